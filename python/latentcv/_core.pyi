@@ -1,0 +1,231 @@
+"""The compiled core. It releases the GIL and trusts nothing: bad sizes raise ValueError."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Ints: TypeAlias = NDArray[np.int64]
+_Codes: TypeAlias = NDArray[np.int32]
+# Two-dimensional, float64 or float32, any strides, read in place. N-way samples are flattened in
+# C order. NaN, infinity and magnitudes over 1e100 raise a ValueError naming the row and column.
+_Table: TypeAlias = NDArray[np.floating[Any]]
+# Every array is two-dimensional; a vector is one column.
+_State: TypeAlias = Mapping[str, _Floats]
+
+# (train rows of X, rows of X to score, rows of y that go with the train rows)
+#   -> (the transformed train rows followed by the transformed rows to score, one sample's shape)
+_Preprocess: TypeAlias = Callable[[_Ints, _Ints, _Ints], tuple[_Table, Sequence[int]]]
+# (rows to split, the row of y that each of the n rows now carries, repeat, outer fold or -1)
+#   -> label vectors as long as `rows`. In one vector, 0, 1, ... are folds that are tested in turn,
+#   TRAIN_ONLY rows always train and UNUSED rows do nothing. An index pair is one such vector.
+# Called before any fit, and again for each draw of the "groups" scheme.
+_Splitter: TypeAlias = Callable[[_Ints, _Ints, int, int], Sequence[_Codes]]
+# (fold scores) -> candidate
+_Rule: TypeAlias = Literal["best", "one_se", "median"] | Callable[[_Floats], int]
+
+# Labels of a plan. Split (partition, fold) tests the rows labelled `fold`, and trains on the other
+# rows whose label is TRAIN_ONLY or at least 0. An outer split can have fold == OUTER_TEST.
+OUTER_TEST: int
+TRAIN_ONLY: int
+UNUSED: int
+# What the codes of `Outcome["status"]` mean: "ok", "no_components", "one_class", "missing_class",
+# "not_converged", and the failures, which score NaN: "separated", "diverged", "rank_deficient",
+# "single_class", "hidden_window".
+STATUSES: list[str]
+__version__: str
+
+class FitError(RuntimeError): ...
+class BackendError(RuntimeError): ...
+class TooLargeError(MemoryError, ValueError): ...
+
+class Model(TypedDict, total=False):
+    method: Literal["simpls", "nipals", "svd", "opls", "ncpls", "fpca"]
+    counts: Sequence[int]  # ascending; `fit` uses the last
+    scaling: Literal["none", "center", "autoscale", "pareto", "scale", "dimension_sd"]
+    n_orthogonal: int
+    # A kernel with "nipals" is Rosipal and Trejo's model, and with "simpls" the direct one.
+    kernel: Literal["linear", "rbf", "poly"]
+    gamma: float  # 0 means 1 / p
+    degree: int
+    coef0: float
+    decision: Literal["lda", "argmax"] | Callable[[_Floats], _Codes]
+    class_weight: Literal["balanced"] | Sequence[float] | None
+    multilinear: bool
+    orthogonalize_modes: bool
+    center_y: bool
+    max_iter: int
+    tol: float
+    grid: Sequence[float]
+    variance_share: float  # FPCA's `fit`: if positive, it sets the count
+    firth: bool
+    gap_blocks: int
+    gap_buffer: int
+    # Models that hold the same callable share each call's result.
+    preprocess: _Preprocess | None
+
+class Data:
+    """Holds references to its arrays, and caches what several runs on them can share."""
+
+    def __init__(
+        self,
+        X: _Table | None,  # None if every model has `preprocess`
+        *,
+        shape: Sequence[int] = (),  # of one sample; by default (columns,)
+        y: _Floats | None = None,  # (n, q)
+        labels: _Codes | None = None,  # 0..n_classes-1
+        n_classes: int = 0,
+        # A function gets the rows of y that form one training set, and returns their weights.
+        weights: _Floats | Callable[[_Ints], _Floats] | None = None,
+        y_extra: _Floats | None = None,  # (n, e)
+        covariates: _Floats | None = None,  # (n, c)
+        groups: _Codes | None = None,  # 0.. in sorted order
+        strata: _Codes | None = None,  # 0..; None means unstratified folds
+        n_rows: int = 0,  # needed only without X
+    ) -> None: ...
+    def duplicates(self) -> _Ints:
+        """(pairs, 2): each row of X that repeats an earlier one, and that earlier row."""
+    def fingerprint(self) -> int:
+        """A hash of X's values."""
+
+class CustomMetric(TypedDict):
+    # (rows of y, then for those rows: (rows, q) predictions, (rows, G) scores or (rows, 1) codes)
+    function: Callable[[_Ints, _Floats], float]
+    greater_is_better: bool
+    uses_scores: bool
+
+class Options(TypedDict, total=False):
+    outer: int | _Splitter  # also the folds of `cross_validate`; a count past the groups is LOGO
+    inner: int | _Splitter  # unused with one candidate
+    repeats: int
+    metric: str | CustomMetric
+    aggregate: Literal["pooled", "mean"]
+    rule: _Rule
+    seed: int  # 0..2**64-1
+    threads: int
+    # "raw", "factor", "gram", "panel", "fold", "basis" or "moments", for the models it can serve.
+    operator: str
+    # Gets the share done, on the calling thread, about ten times a second. Ctrl-C needs no help.
+    progress: Callable[[float], None] | None
+
+class Curves(TypedDict):
+    """One row per selection. Candidates run over the models, then their counts."""
+
+    pooled: _Floats  # (selections, candidates); the mean over repeats
+    mean: _Floats
+    sd: _Floats
+    se: _Floats  # of the aggregate in use
+    n_folds: _Codes  # folds with a finite score
+    baseline: _Floats  # (selections,)
+    chosen: _Codes  # (selections,)
+
+class Outcome(TypedDict):
+    partitions: _Codes  # (partitions, n)
+    # One row per split. Nested: each outer split, followed by its inner splits.
+    # Columns: partition, fold, repeat, outer (the outer split's number, from 0 over all repeats),
+    # inner (its number within that outer split; -1 on the outer split, and in `cross_validate`).
+    splits: _Codes
+    n_train: _Ints  # (splits,)
+    n_test: _Ints
+    class_counts: _Ints  # (splits, G): training rows with positive weight
+    fold_scores: _Floats  # (splits, candidates); an outer split has only its choice, else NaN
+    effective: _Codes  # (splits, candidates); an outer split has only its choice, else 0
+    status: _Codes  # (splits, candidates), likewise
+    # `cross_validate`: one selection. `nested_cv`: one per outer split, none with one candidate.
+    curves: Curves
+    operators: list[str]  # those that ran
+
+class Flat(Outcome):
+    n_tested: _Codes  # (n,)
+    # Averaged or voted over the times a row was tested; NaN or -1 where it never was.
+    # Responses; predicted indicators (empty for classes); FPCA: each curve's error, with q = 1.
+    values: _Floats  # (candidates, n, q)
+    scores: _Floats  # (candidates, n, G)
+    labels: _Codes  # (candidates, n)
+
+class Nested(Outcome):
+    repeat_scores: _Floats  # (repeats,)
+    score: float
+    baseline: float
+    # Every held-out prediction, by outer split and then by row.
+    rows: _Ints  # (N,)
+    values: _Floats  # (N, q): responses, predicted indicators, or FPCA's errors
+    scores: _Floats  # (N, G)
+    labels: _Codes  # (N,)
+    training_means: _Floats  # (outer splits, q): the reference of q2y
+    r2y: _Floats  # (outer splits,)
+
+def cross_validate(data: Data, models: Sequence[Model], options: Options) -> Flat: ...
+def nested_cv(data: Data, models: Sequence[Model], options: Options) -> Nested: ...
+def null_scores(
+    data: Data,
+    models: Sequence[Model],
+    options: Options,
+    scheme: Literal["rows", "blocks", "groups", "within_groups"],
+    first: int,
+    count: int,
+    total: int,
+) -> tuple[_Floats, list[tuple[int, str]]]:
+    """Draws first..first+count-1 of `total`: their scores, and (draw, error) where that is NaN."""
+
+def select(
+    rule: _Rule,
+    aggregate: _Floats,
+    se: _Floats,
+    fold_scores: _Floats,
+    models: _Codes,  # each candidate's configuration
+    counts: _Codes,
+    greater_is_better: bool,
+) -> int: ...
+def greater_is_better(metric: str) -> bool: ...
+def evaluate(
+    metrics: Sequence[str],  # those of `Options`, and "bias", "sep" and "mre"
+    *,
+    y: _Floats | None = None,  # (N, q)
+    labels: _Codes | None = None,
+    n_classes: int = 0,
+    values: _Floats | None = None,
+    scores: _Floats | None = None,
+    predicted: _Codes | None = None,
+    # Rows of one fold are adjacent; by default all rows form one fold.
+    fold_sizes: _Ints | None = None,
+    training_means: _Floats | None = None,  # (folds, q); by default the mean of y, which gives R2
+    aggregate: Literal["pooled", "mean"] = "pooled",
+) -> list[float]:
+    """Scores given predictions. "r2y" is taken as "q2y" is."""
+
+def p_value(null: _Floats, observed: float, upper: bool) -> float: ...
+def fit(data: Data, model: Model, threads: int) -> dict[str, _Floats]:
+    """Fit to all rows. With e components reached and Z = (X - x_mean) / x_scale, PLS models give
+
+    x_mean, x_scale (p); x_scores (n, e); y_loadings (q, e); y_mean (q); y_explained (e, shares);
+    class_totals (G); status (1); and arrays that only `predict` reads.
+    Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations); vip (p);
+    x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
+    With a kernel: x_weights and x_loadings are (n, e), on the training rows' kernel columns.
+    OPLS: orthogonal_weights, orthogonal_loadings (p, k); orthogonal_scores (n, k).
+    N-CPLS: mode_weights_0, mode_weights_1, ... (pj, e; if multilinear); canonical_correlations,
+    rank_one_errors, sweeps, converged (e).
+    """
+
+def transform(model: Model, state: _State, X: _Table, threads: int) -> _Floats:
+    """(rows, e) scores."""
+
+def predict(
+    model: Model, state: _State, X: _Table, threads: int, covariates: _Floats | None = None
+) -> tuple[_Floats, _Floats, _Codes]:
+    """For each of the model's counts: values (counts, rows, q), scores and labels, as in `Nested`."""
+
+def coefficients(state: _State, count: int) -> tuple[_Floats, _Floats]:
+    """Linear PLS models, in raw units: (q, p) coefficients and (q,) intercepts."""
+
+def selectivity_ratio(state: _State) -> _Floats:
+    """Linear PLS models: (q, p)."""
+
+def distances(state: _State, X: _Table, threads: int) -> tuple[_Floats, _Floats]:
+    """Linear PLS models: Hotelling's T2 and the Q residual of each row."""
+
+def max_threads() -> int:
+    """OpenMP's current limit, which follows OMP_NUM_THREADS, affinity and threadpoolctl."""
