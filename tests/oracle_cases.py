@@ -1,0 +1,88 @@
+"""The problems, models and operators that the numerical tests combine, and their tolerance."""
+
+import os
+from unittest import mock
+
+import latentcv as lcv
+import numpy as np
+import oracle_cv
+from numpy.testing import assert_allclose, assert_array_equal
+
+OPERATORS = ("", "raw", "factor", "gram", "panel", "fold", "basis", "moments")
+SCALINGS = ("center", "autoscale", "pareto", "scale", "none")
+TARGETS = ("1y", "3y", "2class", "3class")
+SHAPES = {"wide": (36, 10, 6), "tall": (90, 4, 3)}
+MODELS = {
+    "simpls": ("PLS", {}),
+    "nipals": ("PLS", {"algorithm": "nipals"}),
+    "svd": ("PLS", {"algorithm": "svd"}),
+    "opls": ("OPLS", {"n_orthogonal": 2}),
+    "rbf": ("KernelPLS", {}),
+    "direct": ("KernelPLS", {"algorithm": "direct", "kernel": "poly", "degree": 2}),
+    "ncpls": ("NCPLS", {}),
+    "unfolded": ("NCPLS", {"multilinear": False}),
+}
+LINEAR = tuple(name for name, (family, _) in MODELS.items() if family != "KernelPLS")
+
+
+def forced(operator):
+    """A context in which calls use this operator; "" leaves the choice to the cost estimate."""
+    return mock.patch.dict(os.environ, LATENTCV_OPERATOR=operator)
+
+
+def make_model(name, target="1y", count=4, **options):
+    family, defaults = MODELS[name]
+    task = "Classifier" if target.endswith("class") else "Regressor"
+    return getattr(lcv, family + task)(count, **(defaults | options))
+
+
+def make_problem(shape="wide", target="1y", name="simpls", seed=0):
+    """Correlated columns of unequal size and mean, and a response that they explain in part."""
+    n, *modes = SHAPES.get(shape, shape)
+    p, size = np.prod(modes), int("".join(filter(str.isdigit, target)))
+    rng = np.random.default_rng(seed)
+    latent = rng.normal(size=(n, 5))
+    X = 0.5 * latent @ rng.normal(size=(5, p)) + 0.6 * rng.normal(size=(n, p))
+    X = X * rng.uniform(0.5, 1.5, p) + rng.normal(size=p)
+    y = latent @ rng.normal(size=(5, size)) + rng.normal(size=(n, size)) + 10
+    if target.endswith("class"):
+        # Unequal classes, so that priors and class weights matter.
+        limits = np.quantile(y[:, 0], (np.arange(1, size) / size) ** 0.75)
+        y = np.searchsorted(limits, y[:, 0])
+    elif size == 1:
+        y = y[:, 0]
+    return X.reshape(n, *modes) if MODELS[name][0] == "NCPLS" else X, y
+
+
+def make_weights(n):
+    """Unequal, fractional, and zero for one row."""
+    return np.random.default_rng(1).uniform(0.3, 3, n) * (np.arange(n) != 5)
+
+
+def assert_same(actual, expected, spread=None, note=""):
+    """The promise of every shortcut: 1e-7 of the response's standard deviation."""
+    spread = np.std(expected if spread is None else spread)
+    assert np.shape(actual) == np.shape(expected), note
+    assert_allclose(np.asarray(actual), expected, rtol=0, atol=1e-7 * spread, err_msg=note)
+
+
+def assert_equals_refits(model, X, y, folds, operators=OPERATORS, **rows):
+    """Hold `cross_validate` on each operator to the oracle; return the results by operator."""
+    expected = oracle_cv.cross_validate(model, X, y, oracle_cv.label_splits(folds), **rows)
+    y_pred, y_score = (
+        np.array([oracle_cv.in_row_order(candidate, field) for candidate in expected])
+        for field in ("y_pred", "y_score")
+    )
+    results = {}
+    for operator in operators:
+        with forced(operator):
+            result = results[operator] = lcv.cross_validate(
+                model, X, y, cv=folds, refit=False, **rows
+            )
+        if y.dtype.kind == "f":
+            assert_same(result.y_pred, y_pred, y, f"operator {operator!r}")
+        else:
+            for actual, scores in zip(result.y_score, y_score, strict=True):
+                assert_same(actual, scores, note=f"operator {operator!r}")
+            assert_array_equal(result.y_pred, y_pred, f"operator {operator!r}")
+    return results

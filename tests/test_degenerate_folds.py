@@ -1,0 +1,160 @@
+"""A training set that supports no model, or lacks a class, is recorded and never ends a run."""
+
+import latentcv as lcv
+import numpy as np
+import oracle_cv
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle_cases import (
+    MODELS,
+    OPERATORS,
+    assert_equals_refits,
+    assert_same,
+    forced,
+    make_model,
+    make_problem,
+)
+from sklearn.metrics import roc_auc_score
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+every_model = pytest.mark.parametrize("name", MODELS)
+every_operator = pytest.mark.parametrize("operator", OPERATORS)
+FOLDS = np.arange(36) % 3
+
+
+@every_model
+def test_a_constant_training_response_is_predicted_and_audited(name):
+    X, y = make_problem("wide", "1y", name)
+    y[FOLDS != 0] = 0.1
+    for operator in OPERATORS:
+        with forced(operator):
+            result = lcv.cross_validate(make_model(name), X, y, cv=FOLDS)
+        assert_allclose(result.y_pred[:, FOLDS == 0], 0.1, rtol=1e-12, err_msg=operator)
+        assert len(result.audit) > 0
+
+
+@every_model
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+def test_constant_training_rows_predict_the_mean_or_the_commonest_class(name, scaling):
+    X, y = make_problem("wide", "1y", name)
+    X[FOLDS != 0] = X[1]
+    labels = np.arange(36) // 3 % 4 % 3
+    labels[labels < 2] = 1 - labels[labels < 2]
+    options = {"scaling": scaling, "class_weight": None}
+    for operator in OPERATORS:
+        with forced(operator):
+            numbers = lcv.cross_validate(make_model(name, scaling=scaling), X, y, cv=FOLDS)
+            classes = lcv.cross_validate(make_model(name, "3class", **options), X, labels, cv=FOLDS)
+        assert_allclose(numbers.y_pred[:, FOLDS == 0], y[FOLDS != 0].mean(), err_msg=operator)
+        assert_array_equal(classes.y_pred[:, FOLDS == 0], 1, operator)
+
+
+@pytest.mark.parametrize("name", ["simpls", "svd", "opls", "rbf", "ncpls"])
+def test_a_constant_response_column_does_not_disturb_the_other(name):
+    X, y = make_problem("wide", "1y", name)
+    both = assert_equals_refits(make_model(name), X, np.c_[np.zeros(36), y], FOLDS)[""]
+    assert_same(both.y_pred[..., 1], lcv.cross_validate(make_model(name), X, y, cv=FOLDS).y_pred, y)
+
+
+@every_model
+@pytest.mark.parametrize("decision", ["lda", "argmax"])
+@pytest.mark.parametrize("missing", [0, 1, 2])
+def test_a_missing_class_leaves_the_others_fitted_as_if_alone(name, decision, missing):
+    X, y = make_problem("wide", "2class", name)
+    model = make_model(name, "2class", decision=decision, class_weight=None)
+    others = np.delete(np.arange(3), missing)
+    alone = lcv.cross_validate(model, X, y, cv=FOLDS)
+    labels = others[y]
+    labels[[0, 3]] = missing
+    for operator in OPERATORS:
+        with forced(operator):
+            result = lcv.cross_validate(model, X, labels, cv=FOLDS)
+        assert_array_equal(result.y_pred[:, FOLDS == 0], others[alone.y_pred[:, FOLDS == 0]])
+        margins = np.diff(result.y_score[:, FOLDS == 0][..., others])
+        assert_same(margins, np.diff(alone.y_score[:, FOLDS == 0]), note=operator)
+        # The rows of the missing class count, as errors.
+        assert_allclose(result.curve["pooled"], (result.y_pred == labels).mean(axis=1))
+        assert len(result.audit) > 0
+
+
+def one_class_problem(rare):
+    """The rare class lies wholly in fold 0, which therefore trains on the other."""
+    X, _ = make_problem("wide")
+    y = np.full(36, 1 - rare)
+    y[[0, 3, 6, 9]] = rare
+    X[y == rare] += 1
+    return X, y
+
+
+@every_operator
+@pytest.mark.parametrize("decision", ["lda", "argmax"])
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_one_class_training_set_predicts_that_class(rare, decision, operator):
+    X, y = one_class_problem(rare)
+    model = lcv.PLSClassifier(4, decision=decision)
+    with forced(operator):
+        result = lcv.nested_cv(model, X, y, outer=FOLDS, inner=3, components=[2, 3, 4])
+    assert_array_equal(result.y_pred[FOLDS == 0], 1 - rare)
+    assert result.folds.loc[0, ["n_components", "effective_components"]].tolist() == [2, 0]
+    assert result.score == pytest.approx(np.mean(result.y_pred == y))
+    assert len(result.audit) > 0
+    assert result.notes
+
+
+def test_q2y_counts_a_one_class_fold_by_its_real_errors():
+    X, y = one_class_problem(1)
+    model = lcv.PLSClassifier(2, decision="argmax")
+    held = oracle_cv.cross_validate(model, X, y, oracle_cv.label_splits(FOLDS))[-1]
+    assert np.sum(held[0].residuals ** 2) == pytest.approx(2 * 4)
+    expected = oracle_cv.q2y(oracle_cv.join(held))
+    options = {"components": [2], "metric": "q2y"}
+    assert lcv.nested_cv(model, X, y, outer=FOLDS, **options).score == pytest.approx(expected)
+    flat = lcv.cross_validate(model, X, y, cv=FOLDS, **options)
+    assert flat.curve["pooled"][0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_one_class_folds_score_on_the_scale_of_the_others(rare):
+    X, y = one_class_problem(rare)
+    result = lcv.nested_cv(lcv.PLSClassifier(1), X, y, outer=FOLDS, metric="auroc")
+    log_odds = np.diff(result.y_score)[:, 0]
+    # A class that was never seen has log-odds far below any that were fitted, not 0 or 1.
+    assert_allclose(log_odds[FOLDS == 0], (1 if rare else -1) * np.log(np.finfo(float).tiny))
+    assert result.score == pytest.approx(roc_auc_score(y, log_odds))
+
+
+def test_a_fold_without_components_scores_the_log_odds_of_the_priors():
+    X, y = make_problem("wide", "2class")
+    X[FOLDS != 0] = 1
+    result = lcv.cross_validate(lcv.PLSClassifier(2), X, y, cv=FOLDS, metric="auroc")
+    share = y[FOLDS != 0].mean()
+    assert_allclose(np.diff(result.y_score[:, FOLDS == 0]), np.log(share / (1 - share)))
+
+
+def test_effective_counts_are_reported_by_fold():
+    X, y = make_problem("wide")
+    X = X[:, :2] @ X[:2]
+    X[0] = np.random.default_rng(0).normal(size=X.shape[1])
+    result = lcv.nested_cv(lcv.PLSRegressor(5), X, y, outer=FOLDS, components=[5])
+    assert result.folds["n_components"].tolist() == [5, 5, 5]
+    assert result.folds["effective_components"].tolist() == [2, 3, 3]
+
+
+def test_undefined_fold_scores_are_left_out_of_the_mean():
+    X, y = make_problem("tall", "2class")
+    folds = np.arange(90) % 4
+    folds[np.flatnonzero(y == 0)[:5]] = 4
+    result = lcv.cross_validate(
+        lcv.PLSClassifier(2), X, y, cv=folds, metric="auroc", aggregate="mean"
+    )
+    assert np.isnan(result.fold_scores[4]).all()
+    assert_array_equal(result.curve["n_folds"], 4)
+    assert_allclose(result.curve["mean"], result.fold_scores[:4].mean(axis=0))
+
+
+@every_model
+def test_training_sets_of_one_row(name):
+    X, y = make_problem((4, 3, 2), "1y", name)
+    result = lcv.nested_cv(make_model(name), X, y, outer=2, inner=2, n_permutations=5)
+    assert np.isfinite(result.y_pred).all()
+    assert result.permutation.n_completed == 5

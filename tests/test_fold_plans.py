@@ -1,0 +1,209 @@
+"""Which rows train and which are tested, in both loops."""
+
+import latentcv as lcv
+import numpy as np
+import oracle_cv
+import pytest
+from numpy.testing import assert_array_equal
+from oracle_cases import OPERATORS, assert_same, forced, make_problem
+from sklearn import model_selection
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+
+
+def run(function, y, **options):
+    X = np.random.default_rng(0).normal(size=(len(y), 6))
+    model = lcv.PLSRegressor(2) if y.dtype.kind == "f" else lcv.PLSClassifier(2)
+    return function(model, X, y, refit=False, **options)
+
+
+def numbers(n):
+    return np.linspace(0, 1, n)
+
+
+def as_sets(splits):
+    return [(frozenset(train), frozenset(test)) for train, test in splits]
+
+
+def both_loops(result):
+    """(rows to split, their splits) for the outer loop and each inner one."""
+    inner = [(train, splits) for train, _, splits in oracle_cv.folds_of(result)]
+    return [(np.arange(len(result.y_pred)), list(result.splits)), *inner]
+
+
+def assert_partition(rows, splits):
+    assert sorted(np.concatenate([test for _, test in splits])) == sorted(rows)
+    for train, test in splits:
+        assert sorted([*train, *test]) == sorted(rows)
+
+
+def spread(splits, members):
+    """How much the test folds differ in their number of `members`, a mask over the rows."""
+    return np.ptp([members[test].sum() for _, test in splits])
+
+
+@pytest.mark.parametrize(
+    ("n", "outer", "inner"), [(53, 5, 4), (30, 10, 10), (101, 7, 3), (9, 2, 3)]
+)
+def test_folds_partition_the_rows_evenly(n, outer, inner):
+    loops = both_loops(run(lcv.nested_cv, numbers(n), outer=outer, inner=inner))
+    assert [len(splits) for _, splits in loops] == [outer] + [inner] * outer
+    for rows, splits in loops:
+        assert_partition(rows, splits)
+    everyone = np.ones(n, dtype=bool)
+    assert spread(loops[0][1], everyone) <= 1
+    # A row keeps its inner label in every outer fold, which can cost one more row of balance.
+    assert max(spread(splits, everyone) for _, splits in loops[1:]) <= 2
+
+
+@pytest.mark.parametrize(
+    ("sizes", "k"), [([11] * 4, 10), ([5] * 6, 10), ([11] * 6, 5), ([40, 7, 5], 5), ([57, 3], 3)]
+)
+def test_stratified_folds_are_even_in_size_and_in_every_class(sizes, k):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    outer, *inner = both_loops(run(lcv.nested_cv, y, outer=k, inner=4))
+    assert len(outer[1]) == k
+    assert spread(outer[1], y >= 0) <= 1
+    for label in range(len(sizes)):
+        assert spread(outer[1], y == label) <= 1
+        assert max(spread(splits, y == label) for _, splits in inner) <= 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_class_of_three_is_in_every_training_set(seed):
+    y = np.repeat([0, 1], [37, 3])
+    for _, splits in both_loops(run(lcv.nested_cv, y, random_state=seed)):
+        assert all(y[train].any() for train, _ in splits)
+
+
+def test_a_users_strata_balance_a_regression():
+    strata = np.repeat(["a", "b", "c"], [20, 15, 5])
+    splits = run(lcv.cross_validate, numbers(40), stratify=strata).splits
+    assert [spread(splits, strata == name) for name in "abc"] == [0, 0, 0]
+
+
+def test_unstratified_folds_ignore_the_response():
+    first, second = (
+        as_sets(run(lcv.cross_validate, y, stratify=False).splits)
+        for y in (np.arange(40) % 2, np.arange(40) // 25)
+    )
+    assert first == second
+
+
+def test_folds_are_shuffled_by_the_seed():
+    plans = [
+        as_sets(run(lcv.cross_validate, numbers(40), random_state=seed).splits)
+        for seed in (1, 1, 2)
+    ]
+    assert plans[0] == plans[1]
+    assert not set(plans[0]) & set(plans[2])
+    assert all(len(set(np.diff(sorted(test)))) > 1 for _, test in plans[0])
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 2], ids=["rows", "groups"])
+def test_each_repeat_is_a_new_partition(groups):
+    result = run(lcv.nested_cv, np.arange(60) // 30, outer=4, repeats=3, groups=groups)
+    splits = list(result.splits)
+    assert len(set(as_sets(splits))) == 12
+    for repeat in range(3):
+        assert_partition(range(60), splits[4 * repeat : 4 * repeat + 4])
+    assert result.folds.groupby("repeat").size().tolist() == [4, 4, 4]
+    assert_array_equal(result.folds["n_test"], [len(test) for _, test in splits])
+    assert_array_equal(result.folds["n_train"], [len(train) for train, _ in splits])
+
+
+@pytest.mark.parametrize("task", ["regression", "class per group", "classes within groups"])
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_bind_both_loops_and_stay_balanced(task, seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.permutation(np.repeat(np.arange(24), rng.integers(1, 6, 24)))
+    n = len(groups)
+    y = {"regression": numbers(n), "class per group": groups % 2}.get(task, np.arange(n) % 3)
+    loops = both_loops(run(lcv.nested_cv, y, groups=groups, outer=4, inner=3, random_state=seed))
+    assert [len(splits) for _, splits in loops] == [4, 3, 3, 3, 3]
+    for rows, splits in loops:
+        assert_partition(rows, splits)
+        assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
+    # Whole groups of up to five rows, dealt separately for two classes.
+    assert spread(loops[0][1], groups >= 0) <= 10
+    if task == "class per group":
+        assert all(len(set(y[test])) == 2 for _, test in loops[0][1])
+
+
+@pytest.mark.parametrize("folds", [6, 50, "loo"])
+def test_enough_folds_leave_one_group_out(folds):
+    groups = np.array(list("fbdace"))[np.arange(20) % 6]
+    result = run(lcv.nested_cv, numbers(20), groups=groups, outer=folds, inner=folds)
+    for rows, splits in both_loops(result):
+        assert set(as_sets(splits)) == set(as_sets(oracle_cv.label_splits(groups, rows)))
+
+
+@pytest.mark.parametrize("names", [[30, -2, 7], ["z", "a", "m"]])
+def test_labelled_folds_run_in_sorted_order(names):
+    labels = np.array(names)[np.arange(20) % 3]
+    if labels.dtype.kind == "i":
+        labels += 2
+    expected = as_sets(oracle_cv.label_splits(labels))
+    assert as_sets(run(lcv.cross_validate, numbers(20), cv=labels).splits) == expected
+    assert as_sets(run(lcv.nested_cv, numbers(20), outer=labels).splits) == expected
+
+
+def test_an_inner_array_can_keep_rows_in_training():
+    outer = np.arange(30) % 3
+    inner = np.where(outer == np.arange(3)[:, None], -1, np.arange(30) // 3 % 4)
+    inner[inner == 3] = -2
+    result = run(lcv.nested_cv, numbers(30), outer=outer, inner=inner)
+    for (train, _, splits), labels in zip(oracle_cv.folds_of(result), inner, strict=True):
+        assert as_sets(splits) == as_sets(oracle_cv.label_splits(labels, train)[1:])
+
+
+SPLITTERS = [
+    model_selection.KFold(3),
+    model_selection.StratifiedKFold(3, shuffle=True, random_state=0),
+    model_selection.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+    model_selection.ShuffleSplit(4, test_size=0.25, train_size=0.6, random_state=0),
+    model_selection.TimeSeriesSplit(3, test_size=5),
+    model_selection.GroupKFold(3),
+    model_selection.GroupShuffleSplit(3, test_size=0.3, random_state=0),
+]
+
+
+@pytest.mark.parametrize("shape", [(48, 60, 1), (96, 6, 1)], ids=["wide", "tall"])
+@pytest.mark.parametrize("splitter", SPLITTERS, ids=lambda splitter: type(splitter).__name__)
+def test_a_splitter_serves_both_loops(splitter, shape):
+    X, y = make_problem(shape, "2class")
+    groups = np.arange(len(y)) // 3 if "Group" in type(splitter).__name__ else None
+
+    def split(rows):
+        pairs = splitter.split(X[rows], y[rows], None if groups is None else groups[rows])
+        return [(rows[train], rows[test]) for train, test in pairs]
+
+    folds = [(train, test, split(np.sort(train))) for train, test in split(np.arange(len(y)))]
+    model = lcv.PLSClassifier(3)
+    choices, held = oracle_cv.nested(model, X, y, folds, "q2y")
+    for operator in OPERATORS:
+        with forced(operator):
+            result = lcv.nested_cv(
+                model, X, y, outer=splitter, inner=splitter, groups=groups, metric="q2y"
+            )
+        assert as_sets(result.splits) == as_sets(fold[:2] for fold in folds)
+        assert [as_sets(cv.splits) for cv in result.inner] == [as_sets(fold[2]) for fold in folds]
+        assert_array_equal(result.folds["n_components"], choices + 1)
+        assert_same(result.folds["score"], [oracle_cv.q2y(fold) for fold in held], y, operator)
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_index_pairs_may_skip_rows_and_test_others_twice(operator):
+    X, y = make_problem("tall")
+    pairs = [(np.arange(40), np.arange(50, 65)), (np.arange(10, 55), np.arange(60, 70))]
+    model = lcv.PLSRegressor(3)
+    with forced(operator):
+        result = lcv.nested_cv(model, X, y, outer=pairs, inner=3)
+    assert as_sets(result.splits) == as_sets(pairs)
+    for rows, splits in both_loops(result)[1:]:
+        assert_partition(rows, splits)
+    held = oracle_cv.join(oracle_cv.nested(model, X, y, oracle_cv.folds_of(result), "rmse")[1])
+    assert_array_equal(np.flatnonzero(~np.ma.getmaskarray(result.y_pred)), np.arange(50, 70))
+    averaged = [held.y_pred[held.rows == row].mean() for row in range(50, 70)]
+    assert_same(result.y_pred[50:70], averaged, y)
+    assert result.score == pytest.approx(oracle_cv.METRICS["rmse"](held))

@@ -1,0 +1,171 @@
+"""Data on which a careless shortcut loses its digits."""
+
+import latentcv as lcv
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose
+from oracle_cases import (
+    LINEAR,
+    MODELS,
+    OPERATORS,
+    SCALINGS,
+    SHAPES,
+    assert_equals_refits,
+    assert_same,
+    forced,
+    make_model,
+    make_problem,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+both_shapes = pytest.mark.parametrize("shape", SHAPES)
+two_scalings = pytest.mark.parametrize("scaling", ["center", "autoscale"])
+
+
+def held_out(operator, model, X, y, **options):
+    with forced(operator):
+        return lcv.cross_validate(model, X, y, cv=np.arange(len(y)) % 3, refit=False, **options)
+
+
+@both_shapes
+@pytest.mark.parametrize("scaling", SCALINGS)
+@pytest.mark.parametrize("target", ["1y", "3y"])
+@pytest.mark.parametrize("name", ["simpls", "nipals", "svd"])
+@pytest.mark.parametrize("factor", [1e3, 1e5, 1e7])
+def test_one_column_dwarfs_the_rest(factor, name, target, scaling, shape):
+    X, y = make_problem(shape, target)
+    X[:, 3] *= factor
+    assert_equals_refits(make_model(name, count=6, scaling=scaling), X, y, np.arange(len(y)) % 3)
+
+
+@both_shapes
+@pytest.mark.parametrize("factor", [1e3, 1e5, 1e7])
+def test_opls_beside_a_dwarfing_column_is_still_pls(factor, shape):
+    X, y = make_problem(shape)
+    X[:, 3] *= factor
+    pls = held_out("raw", lcv.PLSRegressor(6), X, y).y_pred[2:]
+    for operator in OPERATORS:
+        assert_same(held_out(operator, make_model("opls"), X, y).y_pred, pls, y, operator)
+
+
+@both_shapes
+def test_a_dwarfing_column_does_not_blur_the_null(shape):
+    X, y = make_problem(shape)
+    X[:, 3] *= 1e7
+    results = {}
+    for operator in OPERATORS:
+        with forced(operator):
+            results[operator] = lcv.nested_cv(lcv.PLSRegressor(6), X, y, n_permutations=9)
+    for operator, result in results.items():
+        assert_same(result.y_pred, results["raw"].y_pred, y, operator)
+        assert_same(result.permutation.null, results["raw"].permutation.null, y, operator)
+
+
+@both_shapes
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "pareto"])
+@pytest.mark.parametrize("name", MODELS)
+def test_large_offsets_change_nothing(name, scaling, shape):
+    X, y = make_problem(shape, "1y", name)
+    # Rounded first, so that adding the offsets is exact.
+    X, y = (X + 1e8) - 1e8, (y + 1e6) - 1e6
+    model = make_model(name, scaling=scaling)
+    expected = held_out("", model, X, y).y_pred
+    for operator in OPERATORS:
+        assert_same(held_out(operator, model, X + 1e8, y + 1e6).y_pred - 1e6, expected, y, operator)
+    shifted = model.fit(X + 1e8, y + 1e6).predict_path(X + 1e8) - 1e6
+    assert_same(shifted, model.fit(X, y).predict_path(X), y)
+
+
+@both_shapes
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-30, 1), (1e30, 1e-30), (1, 1e30)])
+@pytest.mark.parametrize("name", LINEAR)
+def test_units_change_nothing(name, x_unit, y_unit, shape):
+    X, y = make_problem(shape, "3y", name)
+    expected = held_out("", make_model(name), X, y).y_pred
+    for operator in OPERATORS:
+        actual = held_out(operator, make_model(name), X * x_unit, y * y_unit).y_pred / y_unit
+        assert_same(actual, expected, y, operator)
+
+
+@two_scalings
+@pytest.mark.parametrize("shape", [(100, 2000), (400, 45)], ids=str)
+@pytest.mark.parametrize("name", ["simpls", "nipals"])
+def test_components_past_convergence_stay_at_least_squares(name, shape, scaling):
+    rng = np.random.default_rng(0)
+    X, X_new = rng.normal(size=shape), rng.normal(size=(10, shape[1]))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=len(X))
+    model = make_model(name, count=40, scaling=scaling)
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3)
+
+    Z, Z_new = oracle.standardise(X, X_new, np.ones(len(y)), scaling)
+    minimum_norm = y.mean() + Z_new @ np.linalg.lstsq(Z, y - y.mean(), rcond=1e-10)[0]
+    for prediction in model.fit(X, y).predict_path(X_new)[30:]:
+        assert_same(prediction, minimum_norm, y)
+
+
+@two_scalings
+def test_forty_components_of_smooth_spectra(scaling):
+    data = lcv.datasets.make_spectra(90, 300, n_sources=12, noise=1e-4)
+    model = lcv.PLSRegressor(40, scaling=scaling)
+    assert_equals_refits(model, data.X, data.y, np.arange(90) % 5)
+
+
+@both_shapes
+@two_scalings
+@pytest.mark.parametrize("target", ["1y", "3y"])
+@pytest.mark.parametrize("name", ["simpls", "nipals", "unfolded"])
+def test_counts_past_the_rank_repeat_the_last_prediction(name, target, scaling, shape):
+    X, y = make_problem(shape, target)
+    X = X[:, :3] @ np.random.default_rng(0).normal(size=(3, X.shape[1]))
+    model = make_model(name, count=8, scaling=scaling)
+    for operator, result in assert_equals_refits(model, X, y, np.arange(len(y)) % 3).items():
+        assert (np.asarray(result.y_pred[3:]) == np.asarray(result.y_pred[2])).all(), operator
+        assert len(result.audit) > 0
+    assert model.fit(X, y).n_components_ == 3
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_more_components_than_training_rows(name):
+    X, y = make_problem((12, 6, 5), "1y", name)
+    assert_equals_refits(make_model(name, count=15), X, y, np.arange(12) % 3)
+
+
+@both_shapes
+@two_scalings
+@pytest.mark.parametrize("level", [0.1, 1e6 + 0.1])
+@pytest.mark.parametrize("name", ["simpls", "rbf", "ncpls"])
+def test_a_column_that_is_constant_in_one_training_set(name, level, scaling, shape):
+    X, y = make_problem(shape, "1y", name)
+    flat = X.reshape(len(X), -1)
+    flat[:, 7] = level
+    flat[0, 7] += 2
+    assert_equals_refits(make_model(name, scaling=scaling), X, y, np.arange(len(y)) % 3)
+
+
+@both_shapes
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "none"])
+@pytest.mark.parametrize("size", [1e4, 1e12])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_wild_held_out_row_does_not_reach_its_folds_model(name, size, scaling, shape):
+    X, y = make_problem(shape, "1y", name)
+    model = make_model(name, scaling=scaling)
+    # Row 0 is the likeliest to be picked as an origin. Its fold-mates show the fold's model.
+    expected = held_out("", model, X, y).y_pred[:, 3::3]
+    X[0] = size * np.random.default_rng(0).normal(size=X[0].shape)
+    y[0] = size
+    for operator in OPERATORS:
+        assert_same(held_out(operator, model, X, y).y_pred[:, 3::3], expected, y[1:], operator)
+
+
+@both_shapes
+@two_scalings
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_a_wild_outer_fold_does_not_reach_its_inner_loop(operator, scaling, shape):
+    X, y = make_problem(shape)
+    outer, model = np.arange(len(y)) % 4, lcv.PLSRegressor(5, scaling=scaling)
+    wild = 1e9 * (outer == 0)
+    with forced(operator):
+        before = lcv.nested_cv(model, X, y, outer=outer, refit=False)
+        after = lcv.nested_cv(model, X + wild[:, None], y - wild, outer=outer, refit=False)
+    assert_allclose(after.inner[0].fold_scores, before.inner[0].fold_scores, atol=1e-7 * y.std())

@@ -1,0 +1,143 @@
+"""Every operator gives what a plain refit of each fold gives."""
+
+import latentcv as lcv
+import numpy as np
+import oracle_cv
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle_cases import (
+    LINEAR,
+    MODELS,
+    OPERATORS,
+    SCALINGS,
+    SHAPES,
+    TARGETS,
+    assert_equals_refits,
+    assert_same,
+    forced,
+    make_model,
+    make_problem,
+    make_weights,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+every_model = pytest.mark.parametrize("name", MODELS)
+both_shapes = pytest.mark.parametrize("shape", SHAPES)
+
+
+@both_shapes
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("scaling", SCALINGS)
+@every_model
+def test_cross_validation_equals_refits(name, scaling, target, weighted, shape):
+    X, y = make_problem(shape, target, name)
+    model = make_model(name, target, scaling=scaling)
+    weights = make_weights(len(y)) if weighted else None
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3, sample_weight=weights)
+
+
+@pytest.mark.parametrize("scaling", SCALINGS)
+@pytest.mark.parametrize("name", ["simpls", "nipals", "svd", "opls", "rbf", "direct"])
+def test_a_forced_operator_runs_where_it_can(name, scaling):
+    able = ["fold", "basis"]
+    if name in LINEAR:
+        able += ["raw", "moments"]
+        able += ["gram", "factor"] if scaling in ("center", "none") else ["panel"]
+    X, y = make_problem("wide", "3y")
+    for operator in able:
+        with forced(operator):
+            result = lcv.cross_validate(make_model(name, scaling=scaling), X, y, refit=False)
+        assert operator in result.operators
+
+
+@both_shapes
+@pytest.mark.parametrize("decision", ["lda", "argmax"])
+@pytest.mark.parametrize("class_weight", [None, "balanced", {0: 0.5, 2: 4}], ids=str)
+@every_model
+def test_class_weights_are_recomputed_in_each_fold(name, class_weight, decision, shape):
+    X, y = make_problem(shape, "3class", name)
+    options = {"class_weight": class_weight, "decision": decision, "scaling": "autoscale"}
+    model, folds = make_model(name, "3class", **options), np.arange(len(y)) % 4
+    assert_equals_refits(model, X, y, folds, sample_weight=make_weights(len(y)))
+
+
+@both_shapes
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@every_model
+def test_more_responses_than_rows(name, scaling, shape):
+    X, y = make_problem(shape, "120y", name)
+    model, folds = make_model(name, scaling=scaling), np.arange(len(y)) % 3
+    if name in ("ncpls", "unfolded"):
+        # Responses of full rank would make every canonical correlation 1, and the fit arbitrary.
+        y = y[:, :3] @ np.random.default_rng(0).normal(size=(3, 120))
+    assert_equals_refits(model, X, y, folds, sample_weight=make_weights(len(y)))
+
+
+@pytest.mark.parametrize("name", ["simpls", "nipals", "svd", "rbf"])
+def test_many_classes(name):
+    X, y = make_problem((150, 20, 1), "12class")
+    assert_equals_refits(make_model(name, "12class", 8), X, y, np.arange(150) % 3)
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@pytest.mark.parametrize("shape", [(41, 2111, 1), (4999, 13, 1), (203, 197, 1)], ids=str)
+def test_tables_that_span_several_blocks(shape, scaling):
+    X, y = make_problem(shape, "2y")
+    folds = np.random.default_rng(0).permutation(len(y)) % 5
+    assert_equals_refits(make_model("simpls", scaling=scaling), X, y, folds)
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+def test_leave_one_out(scaling):
+    X, y = make_problem((75, 40, 1))
+    assert_equals_refits(make_model("simpls", scaling=scaling), X, y, np.arange(75))
+
+
+@both_shapes
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@pytest.mark.parametrize(("target", "metric"), [("1y", "rmse"), ("3class", "accuracy")])
+@every_model
+def test_nested_cv_equals_a_plain_nested_loop(name, target, metric, scaling, shape):
+    X, y = make_problem(shape, target, name)
+    model, rows = make_model(name, target, scaling=scaling), {"sample_weight": make_weights(len(y))}
+    options = {"outer": 4, "inner": 3, "groups": np.arange(len(y)) // 2, "metric": metric, **rows}
+    expected = None
+    for operator in OPERATORS:
+        with forced(operator):
+            result = lcv.nested_cv(model, X, y, refit=False, **options)
+        # Computed once: the folds may not depend on the operator either.
+        if expected is None:
+            expected = oracle_cv.nested(model, X, y, oracle_cv.folds_of(result), metric, **rows)
+        choices, held = expected
+        assert_array_equal(result.folds["n_components"], choices + 1, operator)
+        assert_same(result.y_pred, oracle_cv.in_row_order(held, "y_pred"), y, operator)
+        assert result.score == pytest.approx(oracle_cv.METRICS[metric](oracle_cv.join(held)))
+
+
+@both_shapes
+@pytest.mark.parametrize("stratify", [False, True])
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@pytest.mark.parametrize("target", ["2y", "2class"])
+@every_model
+def test_the_null_is_the_same_on_every_operator(name, target, scaling, stratify, shape):
+    X, y = make_problem(shape, target, name)
+    rows = np.arange(len(y))
+    nulls = {}
+    for operator in OPERATORS:
+        with forced(operator):
+            nulls[operator] = lcv.nested_cv(
+                make_model(name, target, 3, scaling=scaling),
+                X,
+                y,
+                outer=3,
+                inner=2,
+                metric="q2y",
+                stratify=stratify and (y if target == "2class" else rows % 3),
+                sample_weight=make_weights(len(y)) if shape == "wide" else None,
+                n_permutations=4,
+                refit=False,
+            ).permutation.null
+    assert len(set(nulls[""])) == 4
+    for operator, null in nulls.items():
+        assert_allclose(null, nulls[""], rtol=0, atol=1e-7, err_msg=operator)

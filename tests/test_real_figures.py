@@ -1,0 +1,126 @@
+"""Figures from R's pls and ropls, and whole runs, on public data. Skipped without the data."""
+
+import latentcv as lcv
+import numpy as np
+import oracle_cv
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle_cases import OPERATORS, assert_equals_refits, assert_same, forced
+from sklearn.metrics import root_mean_squared_error
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+every_operator = pytest.mark.parametrize("operator", OPERATORS)
+
+
+@every_operator
+@pytest.mark.parametrize("algorithm", ["simpls", "nipals"])
+def test_gasoline_leave_one_out_table(real_data, algorithm, operator):
+    data = real_data("gasoline")
+    X, y = data["X"], data["y"]
+    model = lcv.PLSRegressor(10, algorithm=algorithm)
+    with forced(operator):
+        result = lcv.cross_validate(model, X[:50], y[:50], cv="loo")
+    assert_allclose([result.baseline, *result.curve["pooled"]], data["ref_loo_rmsep"], rtol=1e-7)
+    assert_same(result.y_pred, data["ref_loo_pred"].T, y)
+    assert result.n_components == 8
+    errors = model.fit(X[:50], y[:50]).predict_path(X[50:]) - y[50:]
+    assert_allclose(np.sqrt(np.mean(errors**2, axis=1)), data["ref_test_rmsep"][1:], rtol=1e-7)
+
+
+@every_operator
+def test_sacurine_leakage_free_figures(real_data, operator):
+    data = real_data("sacurine")
+    X, gender, folds = data["X"], data["gender"], data["ropls_fold"]
+    options = {"scaling": "autoscale", "decision": "argmax"}
+    with forced(operator):
+        q2y, accuracy, auroc = (
+            lcv.cross_validate(lcv.PLSClassifier(5, **options), X, gender, cv=folds, metric=metric)
+            for metric in ("q2y", "accuracy", "auroc")
+        )
+        grid = {"n_orthogonal": [1, 2, 3, 4]}
+        opls = lcv.cross_validate(
+            lcv.OPLSClassifier(1, **options), X, gender, cv=folds, param_grid=grid
+        )
+    expected = [0.396441, 0.548247, 0.592746, 0.596648, 0.585591]
+    assert_allclose(q2y.curve["pooled"], expected, rtol=0, atol=5e-7)
+    assert_allclose(accuracy.curve["pooled"] * 183, [147, 162, 165, 165, 163])
+    assert auroc.curve["pooled"][2] == pytest.approx(0.963253, abs=5e-7)
+    assert_same(q2y.y_score[..., 0], data["ref_cv_pred"].T)
+    assert_same(opls.y_score[..., 0], data["ref_cv_pred"].T[1:])
+
+
+def test_sacurine_vip_matches_ropls(real_data):
+    data = real_data("sacurine")
+    model = lcv.PLSClassifier(3, scaling="pareto").fit(data["X"], data["gender"])
+    assert model.vip_[3] == pytest.approx(0.7034828, abs=5e-8)
+
+
+@every_operator
+def test_oliveoil_leave_one_out_by_response(real_data, operator):
+    data = real_data("oliveoil")
+    model = lcv.PLSRegressor(4, algorithm="nipals", scaling="autoscale")
+    with forced(operator):
+        errors = lcv.cross_validate(model, data["X"], data["Y"], cv="loo").y_pred - data["Y"]
+    assert_allclose(np.sqrt(np.mean(errors**2, axis=1)), data["ref_loo_rmsep"][1:], rtol=1e-7)
+
+
+def test_tecator_test_error(real_data):
+    data = real_data("tecator")
+    X, fat = data["X"], data["Y"][:, 0]
+    predicted = lcv.PLSRegressor(14).fit(X[:172], fat[:172]).predict(X[172:])
+    assert root_mean_squared_error(fat[172:], predicted) == pytest.approx(2.011180, abs=5e-7)
+
+
+@pytest.mark.parametrize(
+    ("folds", "expected"), [(np.arange(268) % 10, 1.818688), (np.arange(268) * 10 // 268, 2.386331)]
+)
+def test_sugar_unfolded_error(real_data, folds, expected):
+    data = real_data("sugar")
+    model = lcv.NCPLSRegressor(6, multilinear=False)
+    result = lcv.cross_validate(model, data["X"], data["Y"][:, 1], cv=folds, refit=False)
+    assert result.curve["pooled"][5] == pytest.approx(expected, abs=5e-7)
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@pytest.mark.parametrize(("name", "count"), [("gasoline", 40), ("tecator", 40), ("freelive", 15)])
+def test_ill_conditioned_real_tables_equal_refits(real_data, name, count, scaling):
+    data = real_data(name)
+    y = data["y"] if "y" in data else data["Y"][:, 0]
+    model = lcv.PLSRegressor(count, scaling=scaling)
+    assert_equals_refits(model, data["X"], y, np.arange(len(y)) % 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "floor"),
+    [
+        ("mayonnaise", lcv.PLSClassifier(15), 0.9),
+        ("vac18", lcv.OPLSClassifier(3, scaling="autoscale"), 0.4),
+        ("srbct", lcv.PLSClassifier(6, scaling="autoscale"), 0.9),
+        ("srbct", lcv.KernelPLSClassifier(6, scaling="autoscale"), 0.9),
+        ("covid_serology", lcv.NCPLSClassifier(4), 0.3),
+    ],
+)
+def test_classes_end_to_end(real_data, name, model, floor):
+    data = real_data(name)
+    classes, codes = np.unique(data["y"], return_inverse=True)
+    result = lcv.nested_cv(
+        model, data["X"], data["y"], groups=data.get("groups"), n_permutations=19
+    )
+    _, held = oracle_cv.nested(model, data["X"], codes, oracle_cv.folds_of(result), result.metric)
+    assert_array_equal(result.y_pred, classes[oracle_cv.in_row_order(held, "y_pred")])
+    assert result.score > floor
+    assert result.permutation.p_value == pytest.approx(0.05)
+    assert set(result.model.predict(data["X"])) == set(classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "response", "groups"), [("sugar", "Y", "day"), ("bread", "y", "groups")]
+)
+def test_multiway_regression_end_to_end(real_data, name, response, groups):
+    data = real_data(name)
+    model, X, y = lcv.NCPLSRegressor(3), data["X"], data[response]
+    result = lcv.nested_cv(model, X, y, outer=3, inner=2, groups=data[groups], n_permutations=9)
+    _, held = oracle_cv.nested(model, X, y, oracle_cv.folds_of(result), "rmse")
+    assert_same(result.y_pred, oracle_cv.in_row_order(held, "y_pred"), y)
+    assert result.permutation.n_completed == 9
+    assert result.model.predict(X).shape == y.shape
