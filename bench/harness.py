@@ -8,6 +8,7 @@ Import this module before NumPy. To add jobs to `targets.py`, put a file named `
         return Case(f"{n} x {p}", ours=..., peer=..., peer_name="NumPy", difference=...)
 """
 
+import argparse
 import os
 import platform
 import sys
@@ -71,6 +72,11 @@ def job(name, target):
         return build
 
     return register
+
+
+def parser(description):
+    formatter = argparse.RawDescriptionHelpFormatter
+    return argparse.ArgumentParser(description=description, formatter_class=formatter)
 
 
 def matches(name, patterns):

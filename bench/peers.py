@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 from ikpls.fast_cross_validation.numpy import PLS as FastPLS
 from ikpls.numpy import PLS
+from scipy.linalg import eigh
 from sklearn.metrics.pairwise import rbf_kernel
 
 
@@ -105,6 +106,25 @@ def ncpls(X, y, X_test, count):
         residual -= loadings[a] * scores[a]
     path = y_mean + np.cumsum(loadings[:, None] * (rotations @ X_test.T), axis=0)
     return path[..., None] if is_numeric else (path > 0.5).astype(int)
+
+
+def principal_axes(X, count):
+    """The leading eigenvectors of centred X, from the smaller of its two cross products."""
+    is_wide = len(X) < X.shape[1]
+    product = X @ X.T if is_wide else X.T @ X
+    vectors = eigh(product, subset_by_index=[len(product) - count, len(product) - 1])[1][:, ::-1]
+    vectors = X.T @ vectors if is_wide else vectors
+    return vectors / np.linalg.norm(vectors, axis=0)
+
+
+def fpca_regression(X, y, X_test, count):
+    """On an even grid, and without the halved weights of its two ends."""
+    mean = X.mean(axis=0)
+    X -= mean
+    axes = principal_axes(X, count)
+    scores = X @ axes
+    slopes = y @ scores / (scores**2).sum(axis=0)
+    return y.mean() + np.cumsum((X_test - mean) @ axes * slopes, axis=1).T[..., None]
 
 
 def loss(y, path, balanced=False):

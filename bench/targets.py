@@ -11,7 +11,6 @@ is 1 if a target is missed or the answers differ.
 import harness
 
 # isort: split
-import argparse
 import importlib
 import sys
 import warnings
@@ -21,9 +20,7 @@ from harness import best_time, duration, print_row, ratio
 
 
 def arguments():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = harness.parser(__doc__)
     parser.add_argument("jobs", nargs="*", help="names or patterns; all by default")
     parser.add_argument("--skip", nargs="+", default=[], help="names or patterns to leave out")
     parser.add_argument("--list", action="store_true", help="print the names and stop")
