@@ -42,7 +42,7 @@ OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 
 
 def timed(call, args):
-    """Like `best_time`, but (inf, None) for a call that overruns --limit or is refused as too large."""
+    """Like `best_time`, but (inf, None) if the call overruns --limit or is too large."""
 
     def overrun(*_):
         raise TimeoutError

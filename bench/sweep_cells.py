@@ -63,7 +63,7 @@ def table(n, p, dtype="float64", order="C"):
 
 @cache
 def machine_rates():
-    """Arithmetic operations per second in a large product, and bytes per second read from memory."""
+    """Operations per second in a large product, and bytes per second read from memory."""
     square, long = np.ones((1000, 1000)), np.ones(30_000_000)
     other = square.copy()
     return (
@@ -72,7 +72,7 @@ def machine_rates():
     )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cell:
     feature: str
     n: int
@@ -80,10 +80,9 @@ class Cell:
     draws: int = DRAWS
 
     def __post_init__(self):
-        call, model, scaling, response = self.feature.split("/")
-        classes = response.endswith("class")
-        q = int(response.removesuffix("class" if classes else "y"))
-        vars(self).update(call=call, family=model, scaling=scaling, classes=classes, q=q)
+        self.call, self.family, self.scaling, response = self.feature.split("/")
+        self.classes = response.endswith("class")
+        self.q = int(response.removesuffix("class" if self.classes else "y"))
 
     @property
     def is_possible(self):
