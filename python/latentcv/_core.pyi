@@ -229,3 +229,14 @@ def distances(state: _State, X: _Table, threads: int) -> tuple[_Floats, _Floats]
 
 def max_threads() -> int:
     """OpenMP's current limit, which follows OMP_NUM_THREADS, affinity and threadpoolctl."""
+
+def inverse_transform(state: _State, scores: _Floats) -> _Floats:
+    """FPCA: (rows, p) curves from their scores on the first components."""
+
+def fill_gaps(X: _Table, shape: Sequence[int], grid: Sequence[float], max_gap: float) -> _Floats:
+    """(rows, p). An empty grid is 0, 1, ..."""
+
+def fpca_stability(
+    data: Data, model: Model, state: _State, replicates: int, seed: int, threads: int
+) -> tuple[_Floats, _Codes, _Floats, _Floats, _Ints]:
+    """Signed similarities, matches and shares (B, e); eigenfunctions (B, e, p); curves (B,)."""
