@@ -1,0 +1,52 @@
+"""Nested cross-validation and permutation tests for PLS, OPLS, kernel PLS, N-CPLS and FPCA.
+
+>>> import latentcv as lcv
+>>> from sklearn.datasets import load_wine
+>>> X, y = load_wine(return_X_y=True)
+>>> result = lcv.nested_cv(lcv.PLSClassifier(8, scaling="autoscale"), X, y)
+>>> result.score > 0.9
+True
+"""
+
+from . import datasets
+from ._axes import Axis
+from ._backends import available_backends
+from ._core import __version__
+from ._cv_result import Choice, CVResult
+from ._distances import Distances
+from ._exceptions import BackendError, FitError, LatentCVWarning
+from ._kernel_pls import KernelPLSClassifier, KernelPLSRegressor
+from ._metrics import Metric, evaluate, p_value
+from ._ncpls import NCPLSClassifier, NCPLSRegressor
+from ._nested_result import NestedCVResult
+from ._permutation import PermutationTest
+from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from ._validation import cross_validate, nested_cv
+
+__all__ = [
+    "Axis",
+    "BackendError",
+    "CVResult",
+    "Choice",
+    "Distances",
+    "FitError",
+    "KernelPLSClassifier",
+    "KernelPLSRegressor",
+    "LatentCVWarning",
+    "Metric",
+    "NCPLSClassifier",
+    "NCPLSRegressor",
+    "NestedCVResult",
+    "OPLSClassifier",
+    "OPLSRegressor",
+    "PLSClassifier",
+    "PLSRegressor",
+    "PermutationTest",
+    "__version__",
+    "available_backends",
+    "cross_validate",
+    "datasets",
+    "evaluate",
+    "nested_cv",
+    "p_value",
+]

@@ -1,0 +1,309 @@
+"""What every estimator shares, and the hooks through which cross-validation uses it."""
+
+import copy
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import NotFittedError
+
+from . import _core
+from ._arrays import column_names
+from ._axes import Axis
+from ._backends import resolve_backend
+from ._checks import check_count, show, thread_count
+from ._dataset import Alignment, Dataset, read_dataset
+from ._exceptions import warn
+from ._inputs import check_same_axes, check_same_columns, read_predictors
+from ._metrics import CLASS_METRICS, REGRESSION_METRICS
+from ._types import Array, Codes, Floats, Task
+
+if TYPE_CHECKING:
+    from ._core import Model
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a fit learned. An estimator's parameters and this record restore it: `_adopt`."""
+
+    model: "Model"  # its last count is the one asked for
+    state: dict[str, Floats]
+    shape: tuple[int, ...]  # of one sample
+    columns: Array | None
+    axes: tuple[Axis, ...] | None  # from an xarray
+    classes: Array | None
+    flat_y: bool  # y was one-dimensional
+    response_names: Array | None
+    n_covariates: int
+    covariate_names: Array | None
+
+
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Base of all models.
+
+    A family sets the class variables, writes `__init__`, a `fit` that calls `_fit`, and
+    `_core_model`, and overrides whichever other hooks differ. Cross-validation uses nothing else.
+    """
+
+    _task: ClassVar[Task]
+    _metrics: ClassVar[tuple[str, ...]]  # those that suit the model
+    _max_modes: ClassVar[float] = 1  # dimensions of one sample
+    _extras: ClassVar[tuple[str, ...]] = ()  # among sample_weight, y_extra and covariates
+
+    n_components: Any
+    backend: str | None
+
+    # Hooks
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "Model":
+        """Check the parameters and translate them. Leave out those that have no effect."""
+        raise NotImplementedError
+
+    def _default_metric(self) -> str:
+        return self._metrics[0]
+
+    def _largest_count(self) -> int:
+        """The count that `fit` asks for, and the last of the default candidates."""
+        return check_count("n_components", self.n_components)
+
+    def _check_responses(self, data: Dataset) -> None:
+        """Refuse a y, y_extra or covariates that this model cannot take. Runs before any fit."""
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        """Refuse samples of this shape. Runs before any fit, and on a pipeline's output."""
+        if len(shape) > self._max_modes:
+            raise ValueError(
+                f"Each sample of X has shape {shape}, but {type(self).__name__} takes at most "
+                f"{self._max_modes + 1:g} dimensions in all. Flatten it with "
+                "X.reshape(len(X), -1), or use NCPLSRegressor or NCPLSClassifier."
+            )
+
+    def _expose(self, fitted: Fitted) -> None:
+        """Set the public fitted attributes."""
+        self.x_scores_ = fitted.state["x_scores"]
+        self.x_loadings_ = fitted.state["x_loadings"]
+        self.x_weights_ = fitted.state["x_weights"]
+        self.n_components_: int = self.x_scores_.shape[1]
+
+    def _fit_notes(self) -> list[str]:
+        """What to warn about after a fit."""
+        return []
+
+    def _importance(self) -> dict[str, Floats]:
+        """Columns of `importance()`: one value per flattened variable. Empty if there are none."""
+        return {}
+
+    # Fitting
+
+    def _check_extras(self, **given: Any) -> None:
+        for name, value in given.items():
+            if value is not None and name not in self._extras:
+                raise ValueError(f"{type(self).__name__} does not take {name}. Leave it out.")
+
+    def _fit(self, X: Any, y: Any, **extras: Any) -> Self:
+        data = read_dataset(X, read_predictors(X), y, self._task, **extras)
+        self._fit_dataset(data, thread_count())
+        for note in self._fit_notes():
+            warn(note)
+        return self
+
+    def _fit_dataset(self, data: Dataset, threads: int) -> Self:
+        model = self._core_model([self._largest_count()], data.classes)
+        resolve_backend(self.backend)
+        self._check_shape(data.X.shape)
+        self._check_responses(data)
+        return self._adopt(
+            Fitted(
+                model=model,
+                state=self._fit_state(data, model, threads),
+                shape=data.X.shape,
+                columns=data.X.columns,
+                axes=data.X.axes,
+                classes=data.classes,
+                flat_y=data.y is None or data.y.ndim == 1,
+                response_names=data.response_names,
+                n_covariates=0 if data.covariates is None else data.covariates.shape[1],
+                covariate_names=data.covariate_names,
+            )
+        )
+
+    def _fit_state(self, data: Dataset, model: "Model", threads: int) -> dict[str, Floats]:
+        return _core.fit(data.core, model, threads)
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self._record = fitted
+        self.n_features_in_ = math.prod(fitted.shape)
+        if fitted.columns is not None and all(isinstance(name, str) for name in fitted.columns):
+            self.feature_names_in_ = fitted.columns
+        if fitted.classes is not None:
+            self.classes_ = fitted.classes
+        self._expose(fitted)
+        return self
+
+    @property
+    def _fitted(self) -> Fitted:
+        try:
+            return self._record
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            ) from None
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    # Parameters
+
+    @classmethod
+    @functools.cache
+    def _parameter_names(cls) -> tuple[str, ...]:
+        return tuple(cls._get_param_names())
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._parameter_names()}
+
+    def _unfitted(self, **changes: Any) -> Self:
+        """What scikit-learn's clone and set_params give, in a small fraction of their time."""
+        parameters = self._parameters() | changes
+        for name, value in parameters.items():
+            if isinstance(value, list | dict | np.ndarray):
+                parameters[name] = copy.deepcopy(value)
+        twin = type(self)(**parameters)
+        if hasattr(self, "_sklearn_output_config"):
+            twin._sklearn_output_config = dict(self._sklearn_output_config)
+        return twin
+
+    # New rows
+
+    def _new_table(self, X: Any) -> Array:
+        fitted, new = self._fitted, read_predictors(X)
+        check_same_columns("X", fitted.columns, new.columns)
+        check_same_axes(fitted.axes, new.axes)
+        assert new.table is not None
+        if new.shape == fitted.shape:
+            return new.table
+        name = type(self).__name__
+        shapes = f"each sample has shape {new.shape}, but had shape {fitted.shape} at fit"
+        if len(new.shape) == len(fitted.shape) == 1:
+            raise ValueError(
+                f"X has {new.shape[0]} features, but {name} is expecting {fitted.shape[0]} "
+                f"features as input: {shapes}."
+            )
+        raise ValueError(
+            f"X of shape {(new.n_rows, *new.shape)} does not suit this {name}: {shapes}. "
+            "Samples go along the first axis; pass a single one as X[None]."
+        )
+
+    def _new_covariates(self, X: Any, n_rows: int, covariates: Any) -> Floats | None:
+        fitted = self._fitted
+        table = None if covariates is None else Alignment(X, n_rows).table("covariates", covariates)
+        check_same_columns("covariates", fitted.covariate_names, column_names(covariates))
+        given = 0 if table is None else table.shape[1]
+        if given != fitted.n_covariates:
+            raise ValueError(
+                f"The model was fitted with {fitted.n_covariates} covariates, but got {given}. "
+                "Pass the same columns as `covariates`."
+            )
+        return table
+
+    def _prefix(self, n_components: Any) -> int:
+        largest = self._fitted.model["counts"][-1]
+        if n_components is None:
+            return largest
+        count = check_count("n_components", n_components)
+        if count > largest:
+            raise ValueError(
+                f"n_components={show(n_components)} is more than the {largest} that were fitted. "
+                "Ask for fewer, or refit with more."
+            )
+        return count
+
+    def _every_prefix(self) -> range:
+        return range(1, self._prefix(None) + 1)
+
+    def _predict(
+        self, X: Any, counts: Sequence[int], covariates: Any = None
+    ) -> tuple[Floats, Floats, Codes]:
+        """Values, class scores and class codes, each with one leading entry per count."""
+        fitted, table = self._fitted, self._new_table(X)
+        model = fitted.model.copy()
+        model["counts"] = list(counts)
+        covariates = self._new_covariates(X, len(table), covariates)
+        return _core.predict(model, fitted.state, table, thread_count(), covariates)
+
+    def transform(self, X: Any) -> Floats:
+        """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""
+        fitted = self._fitted
+        return _core.transform(fitted.model, fitted.state, self._new_table(X), thread_count())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = self._max_modes > 1
+        return tags
+
+
+class Predictor(LatentModel):
+    """A model of a response."""
+
+    def _predictions(self, X: Any, counts: Sequence[int], covariates: Any = None) -> Array:
+        """One prediction per count, in the form that y was given in."""
+        values, _, codes = self._predict(X, counts, covariates)
+        fitted = self._fitted
+        if fitted.classes is not None:
+            return fitted.classes[codes]
+        return values[..., 0] if fitted.flat_y else values
+
+    def predict(self, X: Any, n_components: int | None = None) -> Array:
+        """Predict responses or class labels.
+
+        Parameters
+        ----------
+        X : array-like
+            New samples, with the variables of the training data in the same order.
+        n_components : int, optional
+            Use only the first components. This equals a fit with that count.
+
+        Returns
+        -------
+        ndarray of shape (rows,), or (rows, responses) if y was a table
+        """
+        prediction: Array = self._predictions(X, [self._prefix(n_components)])[0]
+        return prediction
+
+    def predict_path(self, X: Any) -> Array:
+        """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
+        return self._predictions(X, self._every_prefix())
+
+
+class Regressor(RegressorMixin, Predictor):  # type: ignore[misc]
+    _task = "regression"
+    _metrics: ClassVar[tuple[str, ...]] = REGRESSION_METRICS
+
+
+class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
+    _task = "classification"
+    _metrics: ClassVar[tuple[str, ...]] = CLASS_METRICS
+
+    def decision_function(self, X: Any, n_components: int | None = None) -> Floats:
+        """Class scores; the largest wins. They are not probabilities.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            With two classes, shape (rows,): the second class's score minus the first's.
+        """
+        scores: Floats = self._predict(X, [self._prefix(n_components)])[1][0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

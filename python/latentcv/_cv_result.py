@@ -1,0 +1,143 @@
+"""The result of flat cross-validation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import _core
+from ._result import Result, masked, table
+from ._scoring import read_rule
+from ._summary import summarise_flat
+from ._types import Array, Codes, Floats
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The candidate that a rule takes: `index` is its row in `curve`, `model` its model's place."""
+
+    n_components: int
+    params: dict[str, Any]
+    model: int
+    index: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CVResult(Result):
+    """Every candidate's held-out score, and the choice among them.
+
+    The winner's score is optimistic, because the same folds chose it; `nested_cv` gives an honest
+    one. The object is immutable. `model` is the winner fitted to all rows, or None.
+    """
+
+    def __repr__(self) -> str:
+        return summarise_flat(self)
+
+    @table
+    def curve(self) -> pd.DataFrame:
+        """One row per candidate, with its `pooled` score and the `mean` and `sd` of its folds'.
+
+        `se` is the standard error of the aggregate in use; `n_folds` counts finite fold scores.
+        """
+        scores = {name: self.arrays[name][0] for name in ("pooled", "mean", "sd", "se", "n_folds")}
+        return pd.DataFrame(self._describe(np.arange(len(self._candidates))) | scores)
+
+    @property
+    def fold_scores(self) -> Floats:
+        """The metric of each fold and candidate, of shape (folds, candidates)."""
+        return self.arrays["fold_scores"]
+
+    @property
+    def effective_components(self) -> Codes:
+        """The count that each fit reached, of shape (folds, candidates)."""
+        return self.arrays["effective"]
+
+    @property
+    def baseline(self) -> float:
+        """The score with no components; the chance level for class and correlation metrics."""
+        return float(self.arrays["curve_baseline"][0])
+
+    @property
+    def choice(self) -> Choice:
+        """The candidate that the rule took."""
+        return self._choice(int(self.arrays["chosen"][0]))
+
+    @property
+    def n_components(self) -> int:
+        """The chosen count."""
+        return self.choice.n_components
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The chosen point of `param_grid`."""
+        return self.choice.params
+
+    @property
+    def score(self) -> float:
+        """The chosen candidate's aggregate score."""
+        return float(self.arrays[self.settings.aggregate][0, self.arrays["chosen"][0]])
+
+    def _choice(self, index: int) -> Choice:
+        place, count = self.settings.candidates[index]
+        return Choice(count, self._params(place), self.settings.configurations[place].model, index)
+
+    def select(self, rule: Any) -> Choice:
+        """What another rule would choose: "best", "one_se", "median" or a function.
+
+        Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
+        """
+        argument = read_rule(rule, self.metric)
+        if argument == "median" and self.arrays["n_test"].max() == 1:
+            raise ValueError(
+                "rule='median' needs folds of several rows, but each fold tests a single one."
+            )
+        places, counts = self._candidates.T.copy()
+        index = _core.select(
+            argument,
+            self.arrays[self.settings.aggregate][0],
+            self.arrays["se"][0],
+            self.fold_scores,
+            places,
+            counts,
+            self.settings.greater_is_better,
+        )
+        return self._choice(index)
+
+    def _held_out(self, task: str, name: str) -> Array | None:
+        is_there = self.settings.task == task and "n_tested" in self.arrays
+        return self.arrays[name] if is_there else None
+
+    def _masked(self, array: Array | None) -> Array | None:
+        return None if array is None else masked(array, self.arrays["n_tested"][None] == 0)
+
+    @cached_property
+    def y_pred(self) -> Array | None:
+        """Held-out predictions, of shape (candidates, n) or (candidates, n, responses).
+
+        They are averaged or voted over the times a row was tested, and masked where it never was.
+        None for a reconstruction and for the inner results of a nested run.
+        """
+        y, codes = self.settings.y, self._held_out("classification", "labels")
+        if self.classes is not None and codes is not None:
+            return masked(self.classes[codes], codes < 0)  # a failed fit has no label either
+        values = self._held_out("regression", "values")
+        if values is None or y is None:
+            return None
+        return self._masked(values.reshape(-1, *y.shape))
+
+    @cached_property
+    def y_score(self) -> Array | None:
+        """Held-out class scores, of shape (candidates, n, classes); None but for classifiers.
+
+        Probabilities (logistic), discriminant scores less their mean over classes (LDA), or
+        predicted indicators.
+        """
+        return self._masked(self._held_out("classification", "scores"))
+
+    @cached_property
+    def curve_errors(self) -> Array | None:
+        """For `FPCA`, each held-out curve's error, of shape (candidates, n); else None."""
+        errors = self._held_out("reconstruction", "values")
+        return self._masked(None if errors is None else errors[..., 0])

@@ -1,0 +1,169 @@
+"""The arguments of one call, checked and turned into what the core takes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from . import _core
+from ._axes import read_axes
+from ._backends import resolve_backend
+from ._candidates import Recipe, compile_recipes, read_recipes
+from ._checks import check_choice, check_count, check_flag, check_seed, thread_count
+from ._dataset import Dataset, FoldWeights, read_dataset
+from ._folds import Folds, read_inner, read_outer, read_strata, refuse_single_rows
+from ._inputs import read_pipeline_input, read_predictors
+from ._pipelines import refuse_infinity
+from ._scoring import RuleCall, Scoring, read_metric, read_rule
+from ._settings import Settings, plain
+from ._types import Array
+
+if TYPE_CHECKING:
+    from ._core import Model, Options
+
+_AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
+_UNDEFINED_ON_ONE_ROW = ("auroc", "pearson_r", "spearman_r", "rpd", "kappa")
+
+
+@dataclass
+class Job:
+    data: Dataset
+    recipes: list[Recipe]
+    models: list["Model"]  # one per recipe
+    options: "Options"
+    scoring: Scoring
+    outer: Folds
+    inner: Folds | None  # None in a flat run, and with one candidate
+
+    @property
+    def final_folds(self) -> Folds:
+        """Those on which the refit of a nested run makes its choice."""
+        return self.outer if self.inner is None or self.inner.is_explicit else self.inner
+
+    def settings(self, operators: list[str]) -> Settings:
+        data, options, rule = self.data, self.options, self.options["rule"]
+        backends = dict.fromkeys(resolve_backend(r.estimator.backend) for r in self.recipes)
+        axes = getattr(self.recipes[0].estimator, "axes", None) or data.X.axes
+        has_axes = len(data.X.shape) > 1 and self.recipes[0].steps_key is None
+        return Settings(
+            task=self.recipes[0].estimator._task,
+            configurations=tuple(recipe.describe() for recipe in self.recipes),
+            metric=self.scoring.name,
+            custom_metric=not isinstance(self.scoring.argument, str),
+            greater_is_better=self.scoring.greater_is_better,
+            metrics=self.scoring.suitable,
+            aggregate=options["aggregate"],
+            rule=plain(rule.function) if isinstance(rule, RuleCall) else str(rule),
+            outer=self.outer.scheme,
+            inner=self.inner.scheme if self.inner else None,
+            repeats=options["repeats"],
+            stratify=_stratify_kind(data),
+            weights=_weights_kind(data),
+            seed=options["seed"],
+            version=_core.__version__,
+            backend=", ".join(backends),
+            operators=tuple(operators),
+            n_rows=data.n_rows,
+            shape=data.X.shape,
+            n_extra_responses=0 if data.y_extra is None else data.y_extra.shape[1],
+            n_covariates=0 if data.covariates is None else data.covariates.shape[1],
+            sample_names=_sample_names(data.alignment.index),
+            variable_names=data.X.columns,
+            axes=read_axes(axes, data.X.shape) if has_axes else data.X.axes,
+            response_names=data.response_names,
+            covariate_names=data.covariate_names,
+            y=data.y,
+            labels=data.labels,
+            classes=data.classes,
+            groups=data.groups,
+            group_names=data.group_names,
+        )
+
+
+def _stratify_kind(data: Dataset) -> Literal["none", "classes", "given"]:
+    if data.strata is None:
+        return "none"
+    return "classes" if data.strata is data.labels else "given"
+
+
+def _weights_kind(data: Dataset) -> Literal["none", "given", "function"]:
+    if data.weights is None:
+        return "none"
+    return "function" if isinstance(data.weights, FoldWeights) else "given"
+
+
+def _sample_names(index: Any) -> Array | None:
+    if index is None or index.equals(pd.RangeIndex(len(index))):
+        return None
+    return np.array(index.to_numpy())
+
+
+def _read_data(recipes: list[Recipe], given: Mapping[str, Any]) -> Dataset:
+    extras = {name: given[name] for name in ("sample_weight", "y_extra", "covariates")}
+    for recipe in recipes:
+        recipe.estimator._check_extras(**extras)
+    X, task = given["X"], recipes[0].estimator._task
+    is_direct = [recipe.steps_key is None for recipe in recipes]
+    if all(is_direct):
+        predictors = read_predictors(X)
+    else:
+        predictors = read_pipeline_input(X, numeric=any(is_direct))
+        refuse_infinity(predictors)
+    data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
+    data.reads_table = any(is_direct)
+    data.strata = read_strata(given["stratify"], data)
+    return data
+
+
+def prepare(given: Mapping[str, Any]) -> Job:
+    """`given` holds the arguments of `cross_validate` or `nested_cv` by name."""
+    seed, repeats = check_seed(given["random_state"]), check_count("repeats", given["repeats"])
+    aggregate = check_choice("aggregate", given["aggregate"], _AGGREGATES)
+    refit = check_flag("refit", given["refit"])
+    recipes = read_recipes(given["model"], given["param_grid"], given["components"])
+    data = _read_data(recipes, given)
+    recipes, models = compile_recipes(recipes, data, seed)
+    scoring = read_metric(given["metric"], [recipe.estimator for recipe in recipes], data)
+    rule = read_rule(given["rule"], scoring.name)
+
+    name = "cv" if "cv" in given else "outer"
+    outer = read_outer(name, given[name], data, seed, repeats)
+    inner = read_inner(given["inner"], outer, data, seed, repeats) if "inner" in given else None
+    selects = len(recipes) > 1 or len(recipes[0].counts) > 1
+    job = Job(data, recipes, models, {}, scoring, outer, inner if selects else None)
+    if job.inner is not None and data.n_units < 3:
+        units = "rows" if data.groups is None else "groups"
+        raise ValueError(
+            f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
+            "Fix one candidate, as with components=[2]."
+        )
+    if aggregate == "mean" and scoring.name in _UNDEFINED_ON_ONE_ROW:
+        _refuse_single_rows(job, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
+    elif rule == "median" and selects:
+        outer_selects = job.inner is None or (refit and job.final_folds is outer)
+        _refuse_single_rows(job, "rule='median'", outer=outer_selects)
+
+    job.options = {
+        "outer": job.outer.argument,
+        "repeats": repeats,
+        "metric": scoring.argument,
+        "aggregate": aggregate,
+        "rule": rule if selects else "best",
+        "seed": seed,
+        "threads": thread_count(given["n_threads"]),
+    }
+    if job.inner is not None:
+        job.options["inner"] = job.inner.argument
+    if operator := os.environ.get("LATENTCV_OPERATOR"):
+        job.options["operator"] = operator
+    return job
+
+
+def _refuse_single_rows(job: Job, who: str, *, outer: bool) -> None:
+    if job.inner is not None:
+        job.inner = refuse_single_rows(job.inner, job.data, who, within=job.outer)
+    if outer:
+        job.outer = refuse_single_rows(job.outer, job.data, who)

@@ -1,0 +1,212 @@
+"""PLS and OPLS."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from ._base import Fitted
+from ._checks import check_choice, check_count
+from ._pls_family import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
+from ._types import Floats
+
+if TYPE_CHECKING:
+    from ._core import Model
+
+_ALGORITHMS: tuple[Literal["simpls", "nipals", "svd"], ...] = ("simpls", "nipals", "svd")
+
+
+class _PLS(PLSFamily):
+    algorithm: str
+
+    def _method(self) -> "Model":
+        return {"method": check_choice("algorithm", self.algorithm, _ALGORITHMS)}
+
+
+class PLSRegressor(PLSFamilyRegressor, _PLS):
+    """Partial least squares regression of one or many responses.
+
+    Parameters
+    ----------
+    n_components : int
+        Components to fit, and the largest count that cross-validation tries by default. A fit
+        stops early when the data's rank runs out.
+    algorithm : {"simpls", "nipals", "svd"}
+        SIMPLS and NIPALS predict alike for one response. "svd" takes all weights from one
+        decomposition of X'Y, so it gives at most one component per response.
+    scaling : {"center", "autoscale", "pareto", "scale", "none"}
+        Applied to each variable, from the training rows alone. "autoscale" centres and divides by
+        the standard deviation, "pareto" by its root; "scale" divides without centring. Responses
+        are centred and never scaled.
+    backend : {"cpu", "cuda", "metal"}, optional
+        By default the value of ``LATENTCV_BACKEND``, else "cpu".
+
+    Attributes
+    ----------
+    n_components_ : int
+        The count reached.
+    x_scores_ : ndarray of shape (n, components)
+    x_weights_, x_loadings_, x_rotations_ : ndarray of shape (variables, components)
+        Scaled X times the rotations gives the scores. Each component's largest weight is positive.
+    y_loadings_ : ndarray of shape (responses, components)
+    x_explained_, y_explained_ : ndarray of shape (components,)
+        Each component's share of the training sum of squares of scaled X and of y.
+    coef_, intercept_, selectivity_ratio_ : ndarray
+        See each property. `coefficients` gives the first two for fewer components.
+    vip_ : ndarray of shape (variables,)
+        Variable importance in projection (Wold): the root of the mean squared unit NIPALS weight,
+        with components weighted by the y variance that they explain. Its squares average 1.
+    t2_, q_residuals_ : ndarray of shape (n,)
+        Of the training samples. `distances` adds limits and takes new samples.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only if X had names that are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> PLSRegressor(3, scaling="autoscale").fit(X, y).predict_path(X).shape
+    (3, 442)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "simpls",
+        scaling: str = "center",
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.scaling = scaling
+        self.backend = backend
+
+
+class PLSClassifier(PLSFamilyClassifier, _PLS):
+    """PLS discriminant analysis: PLS on one 0/1 column per class, then a decision rule.
+
+    There is no `predict_proba`, because LDA on wide data is near certain even on pure noise. Wrap
+    the model in scikit-learn's `CalibratedClassifierCV` for probabilities.
+
+    Parameters
+    ----------
+    n_components, algorithm, scaling, backend
+        As in `PLSRegressor`.
+    decision : {"lda", "argmax"} or callable
+        Linear discriminant analysis on the scores, the largest predicted indicator, or a function
+        from the (rows, classes) predicted indicators to class indices.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights. "balanced" gives every class the same total weight, anew in
+        each training set, and makes balanced accuracy the default metric.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels. The second of two is the positive class. The other attributes are those
+        of `PLSRegressor`.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "simpls",
+        scaling: str = "center",
+        decision: str | Callable[[Floats], Any] = "lda",
+        class_weight: str | Mapping[Any, float] | None = None,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.scaling = scaling
+        self.decision = decision
+        self.class_weight = class_weight
+        self.backend = backend
+
+
+class _OPLS(PLSFamily):
+    n_orthogonal: int
+
+    def _method(self) -> "Model":
+        return {"method": "opls", "n_orthogonal": check_count("n_orthogonal", self.n_orthogonal, 0)}
+
+    def _expose(self, fitted: Fitted) -> None:
+        super()._expose(fitted)
+        self.orthogonal_scores_ = fitted.state["orthogonal_scores"]
+        self.orthogonal_loadings_ = fitted.state["orthogonal_loadings"]
+        self.orthogonal_weights_ = fitted.state["orthogonal_weights"]
+        self.n_orthogonal_ = self.orthogonal_scores_.shape[1]
+
+
+class OPLSRegressor(PLSFamilyRegressor, _OPLS):
+    """Orthogonal PLS: variation in X that is unrelated to y is set aside before PLS.
+
+    For one response it predicts as PLS with ``n_components + n_orthogonal`` components; the gain
+    is that one score carries all that relates to y.
+
+    Parameters
+    ----------
+    n_components : int
+        Predictive components.
+    n_orthogonal : int
+        Orthogonal components. Tune it with ``param_grid={"n_orthogonal": range(1, 6)}``.
+    scaling, backend
+        As in `PLSRegressor`.
+
+    Attributes
+    ----------
+    n_orthogonal_ : int
+        The count reached; filtering stops when no orthogonal direction is left.
+    orthogonal_scores_ : ndarray of shape (n, n_orthogonal_)
+        Uncorrelated with every response.
+    orthogonal_weights_, orthogonal_loadings_ : ndarray of shape (variables, n_orthogonal_)
+        The other attributes are those of `PLSRegressor`, for the predictive components.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        n_orthogonal: int = 1,
+        scaling: str = "center",
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_orthogonal = n_orthogonal
+        self.scaling = scaling
+        self.backend = backend
+
+
+class OPLSClassifier(PLSFamilyClassifier, _OPLS):
+    """OPLS discriminant analysis. The decision rule sees only the predictive components.
+
+    Parameters
+    ----------
+    n_components, n_orthogonal, scaling, backend
+        As in `OPLSRegressor`, whose attributes it has. G classes need up to G - 1 predictive
+        components.
+    decision, class_weight
+        As in `PLSClassifier`.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        n_orthogonal: int = 1,
+        scaling: str = "center",
+        decision: str | Callable[[Floats], Any] = "lda",
+        class_weight: str | Mapping[Any, float] | None = None,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_orthogonal = n_orthogonal
+        self.scaling = scaling
+        self.decision = decision
+        self.class_weight = class_weight
+        self.backend = backend
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # one predictive component, three classes
+        return tags

@@ -1,0 +1,158 @@
+"""Choosing what a permutation test exchanges, and checking that it can change the response."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from scipy.special import gammaln
+
+from ._checks import check_choice
+from ._dataset import Dataset
+from ._job import Job
+from ._types import Array
+
+Scheme: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
+_SCHEMES: tuple[Scheme, ...] = ("rows", "blocks", "groups", "within_groups")
+_FEW_ARRANGEMENTS = 100
+
+
+@dataclass(frozen=True)
+class Design:
+    scheme: Scheme
+    class_frequencies_preserved: bool | None
+    folds_preserved: bool
+    notes: tuple[str, ...]
+
+
+def check_scheme(permute: Any) -> Scheme | None:
+    return None if permute is None else check_choice("permute", permute, _SCHEMES)
+
+
+def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
+    data = job.data
+    if data.y is None and data.labels is None:
+        raise ValueError(
+            "n_permutations needs a y to shuffle against X, and this model predicts none."
+        )
+    loops = [job.outer] if job.inner is None else [job.outer, job.inner]
+    if scheme is None and data.groups is None and any(folds.is_explicit for folds in loops):
+        raise ValueError(
+            "Your own folds may keep subjects together, and shuffling rows would then give too "
+            "small a p-value. Pass groups, or permute='rows' if the rows are independent."
+        )
+    response = _response_codes(data)
+    scheme = scheme or _default_scheme(data)
+    if obstacle := _obstacle(scheme, data):
+        raise ValueError(f"permute={scheme!r} {obstacle}. {_alternative(response, data)}")
+    arrangements = _count_arrangements(scheme, response, data)
+    if arrangements == 1:
+        raise ValueError(
+            f"permute={scheme!r} cannot change the response in this design, so every draw would "
+            f"repeat the observed run. {_alternative(response, data)}"
+        )
+    notes = []
+    if arrangements < _FEW_ARRANGEMENTS:
+        notes.append(
+            f"permute={scheme!r} allows only {arrangements} distinct arrangements of the response, "
+            f"so the p-value cannot fall much below 1/{arrangements}, however many are drawn."
+        )
+    keeps_frequencies = scheme != "groups" or not _sizes_differ(data)
+    return Design(
+        scheme,
+        class_frequencies_preserved=None if data.labels is None else keeps_frequencies,
+        folds_preserved=scheme != "groups" or all(folds.is_explicit for folds in loops),
+        notes=tuple(notes),
+    )
+
+
+def _response_codes(data: Dataset) -> Array:
+    """Equal for rows with equal responses."""
+    if data.y is None:
+        assert data.labels is not None
+        return data.labels
+    axis = None if data.y.ndim == 1 else 0
+    return np.unique(data.y, axis=axis, return_inverse=True)[1].ravel()
+
+
+def _sizes_differ(data: Dataset) -> bool:
+    return data.groups is not None and bool(np.ptp(np.bincount(data.groups)))
+
+
+def _default_scheme(data: Dataset) -> Scheme:
+    if data.groups is None:
+        return "rows"
+    if _sizes_differ(data) and not _varies_within_groups(data):
+        return "groups"
+    if data.labels is not None and data.classes is not None:
+        n_classes = len(data.classes)
+        if len(_cell_sizes(data.groups, data.labels)) == data.n_units * n_classes:
+            return "within_groups"
+    return "blocks"
+
+
+def _varies_within_groups(data: Dataset) -> str | None:
+    """The first of the arguments that travel with the response to differ inside some group."""
+    assert data.groups is not None
+    member = np.empty(data.n_units, dtype=np.intp)
+    member[data.groups] = np.arange(data.n_rows)
+    for name, array in (
+        ("y", data.labels if data.y is None else data.y),
+        ("sample_weight", data.weights),
+        ("y_extra", data.y_extra),
+        ("covariates", data.covariates),
+        ("stratify", data.strata),
+    ):
+        if isinstance(array, np.ndarray) and (array != array[member[data.groups]]).any():
+            return name
+    return None
+
+
+def _obstacle(scheme: Scheme, data: Dataset) -> str | None:
+    if data.groups is None:
+        return None if scheme == "rows" else "needs groups"
+    if scheme == "rows":
+        return "treats the rows of a group as independent, which makes p-values too small"
+    if scheme == "groups" and (name := _varies_within_groups(data)):
+        return f"needs {name} to be constant in each group, but it varies within some"
+    return None
+
+
+def _alternative(response: Array, data: Dataset) -> str:
+    usable = [
+        f"permute={scheme!r}"
+        for scheme in _SCHEMES
+        if not _obstacle(scheme, data) and _count_arrangements(scheme, response, data) > 1
+    ]
+    return f"Use {' or '.join(usable)}." if usable else "No scheme can change this response."
+
+
+def _cell_sizes(groups: Array, response: Array) -> Array:
+    cells = groups.astype(np.int64) * (int(response.max()) + 1) + response
+    return np.unique(cells, return_counts=True)[1]
+
+
+def _log_orders(totals: Any, repeats: Array) -> float:
+    """The log of how many orders some lists have, given their lengths and their ties."""
+    return float(np.sum(gammaln(np.add(totals, 1))) - gammaln(repeats + 1).sum())
+
+
+def _count_arrangements(scheme: Scheme, response: Array, data: Dataset) -> int:
+    """Distinct responses that the scheme can give. Large counts are capped."""
+    groups = data.groups
+    if groups is None:
+        log_count = _log_orders(data.n_rows, np.bincount(response))
+    elif scheme == "within_groups":
+        log_count = _log_orders(np.bincount(groups), _cell_sizes(groups, response))
+    elif scheme == "groups":
+        of_group = np.empty(data.n_units, dtype=np.intp)
+        of_group[groups] = response
+        log_count = _log_orders(data.n_units, np.bincount(of_group))
+    else:
+        order = np.argsort(groups, kind="stable")
+        sizes = np.bincount(groups)[groups[order]]
+        log_count = 0.0
+        for size in np.unique(sizes):
+            blocks = response[order[sizes == size]].reshape(-1, size)
+            log_count += _log_orders(len(blocks), np.unique(blocks, axis=0, return_counts=True)[1])
+    return round(math.exp(min(log_count, 20)))

@@ -1,0 +1,113 @@
+"""Reading `metric` and `rule`, and wrapping users' functions for the core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._base import LatentModel
+from ._checks import check_choice, is_integer, show
+from ._dataset import Dataset
+from ._metrics import DEFINITIONS, Metric
+from ._types import Array, Floats, Rows
+
+if TYPE_CHECKING:
+    from ._core import CustomMetric
+
+_RULES: tuple[Literal["best", "one_se", "median"], ...] = ("best", "one_se", "median")
+
+
+class Scoring(NamedTuple):
+    name: str
+    argument: "str | CustomMetric"  # what the core takes
+    greater_is_better: bool
+    suitable: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class MetricCall:
+    metric: Metric
+    y_true: Array
+    classes: Array | None
+
+    def __call__(self, rows: Rows, output: Floats) -> float:
+        observed = self.y_true[rows]
+        if self.classes is None:
+            output = output.reshape(observed.shape)
+        elif self.metric.response == "prediction":
+            output = self.classes[output[:, 0].astype(np.intp)]
+        score = np.asarray(self.metric.func(observed, output))
+        if score.size != 1 or score.dtype.kind not in "biuf":
+            raise TypeError(f"The metric function must return one number, not {show(score)}.")
+        return float(score.item())
+
+
+@dataclass(frozen=True)
+class RuleCall:
+    function: Callable[[Floats], Any]
+
+    def __call__(self, fold_scores: Floats) -> int:
+        choice, n_candidates = self.function(fold_scores), fold_scores.shape[1]
+        if not is_integer(choice) or not 0 <= choice < n_candidates:
+            raise ValueError(
+                f"The rule function must return a candidate's index, 0 to {n_candidates - 1}, "
+                f"but returned {show(choice)}."
+            )
+        return int(choice)
+
+
+def read_rule(rule: Any, metric: str) -> Literal["best", "one_se", "median"] | RuleCall:
+    if rule is None:
+        return "one_se" if metric == "gap_rmse" else "best"
+    return RuleCall(rule) if callable(rule) else check_choice("rule", rule, _RULES, "a function")
+
+
+def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Scoring:
+    suitable = estimators[0]._metrics
+    for estimator in estimators[1:]:
+        suitable = tuple(name for name in suitable if name in estimator._metrics)
+    if data.classes is not None and len(data.classes) > 2:
+        suitable = tuple(name for name in suitable if name != "auroc")
+    if isinstance(metric, Metric):
+        return Scoring(metric.name, _custom(metric, data), metric.greater_is_better, suitable)
+    if metric is None:
+        defaults = (estimator._default_metric() for estimator in estimators)
+        metric = next((name for name in defaults if name in suitable), suitable[0])
+    if not isinstance(metric, str):
+        raise TypeError(
+            f"metric must be a name or a latentcv.Metric, but is {show(metric)}. "
+            "Wrap a function as Metric(func, greater_is_better=...)."
+        )
+    if metric not in suitable:
+        raise ValueError(
+            f"metric={metric!r} {_why_not(metric, estimators, data)}. "
+            f"Use one of {', '.join(map(repr, suitable))}."
+        )
+    return Scoring(metric, metric, _core.greater_is_better(metric), suitable)
+
+
+def _why_not(metric: str, estimators: list[LatentModel], data: Dataset) -> str:
+    if metric.lower() in ("r2", "q2"):
+        return "is ambiguous: 'q2y' scores held-out predictions, and 'r2y' the training fit"
+    if metric not in DEFINITIONS:
+        return "is not known"
+    for estimator in estimators:
+        if metric not in estimator._metrics:
+            return f"does not suit {type(estimator).__name__}"
+    assert data.classes is not None
+    return f"needs exactly two classes, but y has {len(data.classes)}"
+
+
+def _custom(metric: Metric, data: Dataset) -> "CustomMetric":
+    uses_scores = metric.response == "score"
+    if data.y_true is None:
+        raise ValueError("metric is a Metric, which needs a model that predicts y.")
+    if uses_scores and data.classes is None:
+        raise ValueError("A Metric with response='score' needs a classifier. Use 'prediction'.")
+    return {
+        "function": MetricCall(metric, data.y_true, data.classes),
+        "greater_is_better": bool(metric.greater_is_better),
+        "uses_scores": uses_scores,
+    }

@@ -1,0 +1,103 @@
+"""The record of what a run was asked to do, in plain values that are easy to report and store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from ._arrays import read_only
+from ._axes import Axis
+from ._types import Array, Codes, Floats, Task
+
+_PLAIN = (str, int, float, bool, type(None))
+
+
+def plain(value: Any) -> Any:
+    """Numbers, text, None, and lists and dicts of them. Anything else becomes its description."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.generic):
+        return plain(value.item())
+    if isinstance(value, Mapping):
+        return {str(plain(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if hasattr(value, "__name__"):
+        return f"{'class' if isinstance(value, type) else 'function'} {value.__name__}"
+    return " ".join(repr(value).split())
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One model at one grid point. Each of its counts is a candidate."""
+
+    model: int  # its place in the user's list
+    name: str  # the class
+    parameters: dict[str, Any]  # all but n_components
+    params: dict[str, Any]  # the grid point
+    steps: tuple[str, ...]  # preprocessing, refitted on every training set
+    counts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class FoldScheme:
+    """How one loop's folds were made. "k-fold" and "leave-one-out" keep groups whole."""
+
+    kind: Literal["k-fold", "leave-one-out", "splitter", "labels", "pairs"]
+    text: str  # a noun phrase, such as "5 stratified folds"
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """What was run, and on what. It holds no X."""
+
+    task: Task
+    configurations: tuple[Configuration, ...]
+    metric: str
+    custom_metric: bool
+    greater_is_better: bool
+    metrics: tuple[str, ...]  # the built-in ones that suit the models and the data
+    aggregate: Literal["pooled", "mean"]
+    rule: str  # "best", "one_se", "median", or "function <name>"
+    outer: FoldScheme  # also the folds of a flat run
+    inner: FoldScheme | None  # None in a flat run, and with one candidate
+    repeats: int
+    stratify: Literal["none", "classes", "given"]  # applies to our own folds
+    weights: Literal["none", "given", "function"]
+    seed: int
+    version: str
+    backend: str
+    operators: tuple[str, ...]
+    n_rows: int
+    shape: tuple[int, ...]  # of one sample
+    n_extra_responses: int
+    n_covariates: int
+    # Names are None where the input had none.
+    sample_names: Array | None
+    variable_names: Array | None
+    axes: tuple[Axis, ...] | None  # if X is multiway
+    response_names: Array | None
+    covariate_names: Array | None
+    y: Floats | None  # regression: (n,) or (n, q), as given
+    labels: Codes | None  # classification: indices into `classes`
+    classes: Array | None
+    groups: Codes | None  # indices into `group_names`
+    group_names: Array | None
+
+    @cached_property
+    def candidates(self) -> list[tuple[int, int]]:
+        """Each candidate's place in `configurations`, and its count."""
+        return [
+            (place, count)
+            for place, configuration in enumerate(self.configurations)
+            for count in configuration.counts
+        ]
+
+    @cached_property
+    def y_true(self) -> Array | None:
+        """The response in the form it was given in; None for a reconstruction."""
+        return self.y if self.classes is None else read_only(self.classes[self.labels])

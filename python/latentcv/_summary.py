@@ -1,0 +1,133 @@
+"""The text of `print(result)`: the answer first, then what to worry about."""
+
+import textwrap
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ._metrics import evaluate
+from ._result import Result
+from ._settings import Settings, plain
+
+if TYPE_CHECKING:
+    from ._cv_result import Choice, CVResult
+    from ._nested_result import NestedCVResult
+
+_WIDTH = 100
+_MOST_CLASSES = 8
+_COMPANIONS = {
+    "regression": ("rmse", "q2y"),
+    "classification": ("accuracy", "balanced_accuracy"),
+    "reconstruction": (),
+}
+
+
+def summarise_flat(result: "CVResult") -> str:
+    settings = result.settings
+    lines = {
+        "chosen": _choice_text(result.choice, settings),
+        result.metric: f"{result.score:.4g} held out (baseline {result.baseline:.4g})",
+    }
+    if len(settings.candidates) > 1:
+        lines[result.metric] += "; optimistic, since these folds also chose"
+    if result.classes is not None and result.y_pred is not None and result.y_true is not None:
+        predicted = result.y_pred[result.choice.index]
+        tested = ~np.ma.getmaskarray(predicted)
+        scores = evaluate(
+            result.y_true[tested], np.ma.getdata(predicted)[tested], task="classification"
+        )
+        lines |= _companions(settings, scores)
+    return _assemble("Cross-validation", result, lines | _design(settings), [])
+
+
+def summarise_nested(result: "NestedCVResult") -> str:
+    settings, test = result.settings, result.permutation
+    answer = f"{result.score:.4g} held out (baseline {result.baseline:.4g})"
+    if settings.repeats > 1:
+        low, high = pd.Series(result.scores).quantile([0.025, 0.975])
+        answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
+    lines = {result.metric: answer} | _companions(settings, result.metrics.median().to_dict())
+    if test is not None:
+        lines["p-value"] = (
+            f"{test.p_value:.4g} from {test.n_completed} permutations (scheme: {test.scheme})"
+        )
+    counts = Counter(result.folds["n_components"].tolist())
+    if settings.inner is None:
+        lines["components"] = f"{result.n_components} (fixed)"
+    else:
+        lines["components"] = (
+            f"{result.n_components}, chosen in {counts[result.n_components]} of {counts.total()} "
+            "outer folds"
+        )
+        if len(counts) > 1:
+            lines["components"] += f" (range {min(counts)} to {max(counts)})"
+    if result.final_selection is not None:
+        lines["final model"] = _choice_text(result.final_selection.choice, settings)
+    return _assemble(
+        "Nested cross-validation", result, lines | _design(settings), _confusion(result.confusion)
+    )
+
+
+def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
+    names = [name for name in _COMPANIONS[settings.task] if name != settings.metric]
+    return {name: f"{scores[name]:.4g}" for name in names if name in scores}
+
+
+def _choice_text(choice: "Choice", settings: Settings) -> str:
+    configuration = settings.configurations[settings.candidates[choice.index][0]]
+    parts = [f"{choice.n_components} component{'s' * (choice.n_components > 1)}"]
+    if settings.configurations[-1].model > 0:
+        parts.append(f"{configuration.name} (model {choice.model})")
+    return ", ".join(parts + [f"{name}={plain(value)}" for name, value in choice.params.items()])
+
+
+def _design(settings: Settings) -> dict[str, str]:
+    folds = settings.outer.text
+    if settings.inner is not None:
+        folds = f"outer: {folds}; inner: {settings.inner.text}"
+    lines = {"folds": folds + (f"; {settings.repeats} repeats" if settings.repeats > 1 else "")}
+    if len(settings.candidates) > 1:
+        lines["selection"] = (
+            f"rule {settings.rule} on {settings.aggregate} {settings.metric}, "
+            f"among {len(settings.candidates)} candidates"
+        )
+    if settings.classes is not None and len(settings.classes) == 2:
+        lines["positive class"] = str(settings.classes[1])
+    return lines
+
+
+def _confusion(counts: pd.DataFrame | None) -> list[str]:
+    if counts is None or len(counts) > _MOST_CLASSES:
+        return []
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    cells = counts.astype(str) + shares.map(" ({:.0%})".format)
+    heading = "Held-out classes, with percentages of each observed class:"
+    return ["", heading, *textwrap.indent(cells.to_string(), "  ").splitlines()]
+
+
+def _assemble(title: str, result: Result, lines: dict[str, str], extra: list[str]) -> str:
+    settings = result.settings
+    models = ", ".join(dict.fromkeys(entry.name for entry in settings.configurations))
+    if any(entry.steps for entry in settings.configurations):
+        models += " with preprocessing"
+    data = f"{settings.n_rows} samples of {' x '.join(map(str, settings.shape))} variables"
+    if settings.group_names is not None:
+        data += f" in {len(settings.group_names)} groups"
+    width = max(map(len, lines))
+    text = [f"{title} of {models}: {data}"]
+    text += [f"  {name:<{width}}  {value}" for name, value in lines.items()]
+    text += extra
+    worries = list(result.notes)
+    if n_exhausted := (result.audit["status"] == "rank_exhausted").sum():
+        worries.append(
+            f"The rank ran out in {n_exhausted} fits, which repeat a smaller count. See audit."
+        )
+    if worries:
+        text += ["", "Worth a look:"]
+        text += [
+            textwrap.fill(worry, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            for worry in worries
+        ]
+    return "\n".join(text)
