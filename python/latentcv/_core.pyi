@@ -105,6 +105,7 @@ class Options(TypedDict, total=False):
     rule: _Rule
     seed: int  # 0..2**64-1
     threads: int
+    predictions: bool  # of `cross_validate`; without them its `values`, `scores` and `labels` are empty
     # "raw", "factor", "gram", "panel", "fold", "basis" or "moments", for the models it can serve.
     operator: str
     # Gets the share done, on the calling thread, about ten times a second. Ctrl-C needs no help.
@@ -218,8 +219,8 @@ def predict(
 ) -> tuple[_Floats, _Floats, _Codes]:
     """For each of the model's counts: values (counts, rows, q), scores and labels, as in `Nested`."""
 
-def coefficients(state: _State, count: int) -> tuple[_Floats, _Floats]:
-    """Linear PLS models, in raw units: (q, p) coefficients and (q,) intercepts."""
+def coefficients(state: _State, count: int, discriminant: bool = False) -> tuple[_Floats, _Floats]:
+    """Linear PLS models, in raw units: (q, p) coefficients and (q,) intercepts, or those of LDA."""
 
 def selectivity_ratio(state: _State) -> _Floats:
     """Linear PLS models: (q, p)."""

@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.24)
+project(latentcv VERSION 0.1.0 LANGUAGES CXX)
+
+option(LATENTCV_PYTHON "Build the Python extension" ${SKBUILD})
+option(LATENTCV_WERROR "Treat warnings as errors" OFF)
+
+if(LATENTCV_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  # The cmeel-eigen wheel keeps its CMake files in a prefix of its own.
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c "import sys; print(*sys.path, sep=';', end='')"
+    OUTPUT_VARIABLE python_paths COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(CONVERT "${python_paths}" TO_CMAKE_PATH_LIST python_paths)
+  list(TRANSFORM python_paths APPEND "/cmeel.prefix" OUTPUT_VARIABLE cmeel_prefixes)
+  list(APPEND CMAKE_PREFIX_PATH ${cmeel_prefixes} ${python_paths})
+  find_package(pybind11 3 CONFIG REQUIRED)
+endif()
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenMP COMPONENTS CXX)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
+add_library(latentcv_core STATIC ${core_sources})
+add_library(latentcv::core ALIAS latentcv_core)
+set_target_properties(latentcv_core PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_compile_features(latentcv_core PUBLIC cxx_std_20)
+target_include_directories(latentcv_core PUBLIC cpp/include PRIVATE cpp/src)
+target_compile_definitions(latentcv_core PRIVATE EIGEN_DONT_PARALLELIZE)
+target_compile_options(latentcv_core PRIVATE -march=native -fno-math-errno -Wall -Wextra)
+target_link_libraries(latentcv_core PRIVATE Eigen3::Eigen Threads::Threads $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_precompile_headers(latentcv_core PRIVATE cpp/src/support/dense.hpp)
+set_target_properties(latentcv_core PROPERTIES COMPILE_WARNING_AS_ERROR ${LATENTCV_WERROR})
+
+if(LATENTCV_PYTHON)
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS OPT_SIZE ${binding_sources})
+  target_link_libraries(_core PRIVATE latentcv::core)
+  target_compile_definitions(_core PRIVATE LATENTCV_VERSION="${PROJECT_VERSION}")
+  target_compile_options(_core PRIVATE -Wall -Wextra)
+  install(TARGETS _core DESTINATION latentcv)
+endif()

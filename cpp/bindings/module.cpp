@@ -1,0 +1,77 @@
+#include "convert.hpp"
+
+namespace latentcv::bindings {
+namespace {
+
+using namespace pybind11::literals;
+using Object = const py::object&;
+
+HeldData make_data(Object x, std::vector<Index> shape, Object y, Object labels, Code classes,
+                   Object weights, Object y_extra, Object covariates, Object groups, Object strata,
+                   Index rows) {
+  Borrowed borrowed;
+  Inputs inputs;
+  inputs.x = x.is_none() ? Table{.rows = rows} : borrowed.table(x);
+  inputs.shape = std::move(shape);
+  inputs.y = borrowed.span<double>(y);
+  inputs.labels = borrowed.span<Code>(labels);
+  inputs.classes = classes;
+  inputs.y_extra = borrowed.span<double>(y_extra);
+  inputs.covariates = borrowed.span<double>(covariates);
+  inputs.groups = borrowed.span<Code>(groups);
+  inputs.strata = borrowed.span<Code>(strata);
+  if (PyCallable_Check(weights.ptr())) {
+    inputs.weights_of = [function = hold(weights)](std::span<const Code> train) {
+      return in_python([&] { return to_vector<double>((*function)(rows_to_numpy(train))); });
+    };
+  } else {
+    inputs.weights = borrowed.span<double>(weights);
+  }
+  return {std::move(borrowed), Data(std::move(inputs))};
+}
+
+void bind_errors(py::module_& module) {
+  py::register_local_exception<FitError>(module, "FitError", PyExc_RuntimeError);
+  py::register_local_exception<BackendError>(module, "BackendError", PyExc_RuntimeError);
+  py::register_local_exception<TooLargeError>(
+      module, "TooLargeError",
+      py::make_tuple(py::handle(PyExc_MemoryError), py::handle(PyExc_ValueError)));
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (CallbackError& error) {
+      error.original.restore();
+    }
+  });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("__version__") = LATENTCV_VERSION;
+  module.attr("OUTER_TEST") = kOuterTest;
+  module.attr("TRAIN_ONLY") = kTrainOnly;
+  module.attr("UNUSED") = kUnused;
+  module.attr("STATUSES") = std::vector<std::string>{
+      "ok",        "no_components", "one_class",      "missing_class", "not_converged",
+      "separated", "diverged",      "rank_deficient", "single_class",  "hidden_window"};
+  module.def("max_threads", max_threads);
+  bind_errors(module);
+
+  const py::none none;
+  py::class_<HeldData>(module, "Data", py::module_local())
+      .def(py::init(&make_data), "X"_a, py::kw_only(), "shape"_a = py::tuple(), "y"_a = none,
+           "labels"_a = none, "n_classes"_a = 0, "weights"_a = none, "y_extra"_a = none,
+           "covariates"_a = none, "groups"_a = none, "strata"_a = none, "n_rows"_a = 0)
+      .def("duplicates",
+           [](const HeldData& held) {
+             return to_numpy(without_gil([&] { return held.data.duplicates(); }));
+           })
+      .def("fingerprint", [](const HeldData& held) {
+        return without_gil([&] { return held.data.fingerprint(); });
+      });
+  bind_validation(module);
+  bind_fitted(module);
+}
+
+}  // namespace latentcv::bindings

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "latentcv/fitted.hpp"
+#include "latentcv/validation.hpp"

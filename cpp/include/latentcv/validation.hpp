@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "latentcv/data.hpp"
+#include "latentcv/folds.hpp"
+#include "latentcv/model.hpp"
+#include "latentcv/scoring.hpp"
+
+namespace latentcv {
+
+struct Options {
+  Folds outer;  ///< Also the folds of `cross_validate`.
+  Folds inner;  ///< Unused with one candidate.
+  Index repeats = 1;
+  Metric metric;
+  Aggregate aggregate = Aggregate::pooled;
+  Rule rule;
+  std::uint64_t seed = 0;
+  int threads = 1;  ///< Never changes a bit of the answer.
+  /// Whether `cross_validate` returns every candidate's held-out predictions.
+  bool predictions = true;
+  /// Overrides the cost estimate, for the models that this operator can serve.
+  std::string forced_operator;
+  /// Gets the share done, about ten times a second on the calling thread. Throw to cancel.
+  std::function<void(double)> progress;
+};
+
+/// One row per selection, one column per candidate. Candidates run over models, then counts.
+struct Curves {
+  Array<double> pooled, mean, sd, se;
+  Array<Code> n_folds;
+  std::vector<double> baseline;
+  Codes chosen;
+};
+
+/// What happened in each split. An outer split of a nested run records only its chosen candidate.
+struct Outcome {
+  Array<Code> partitions;
+  std::vector<Split> splits;  ///< Each outer split is followed by its inner splits.
+  std::vector<Index> n_train, n_test;
+  Array<Index> class_counts;
+  Array<double> fold_scores;
+  Array<Code> effective, status;
+  Curves curves;
+  std::vector<std::string> operators;
+};
+
+/// Predictions are (candidates, rows, ...), averaged or voted over the times a row was tested.
+struct FlatOutcome : Outcome {
+  Codes n_tested;
+  Array<double> values, scores;
+  Array<Code> labels;
+};
+
+/// Predictions have one row for each test row of each outer split.
+struct NestedOutcome : Outcome {
+  std::vector<double> repeat_scores;
+  double score = 0;  ///< The median over repeats.
+  double baseline = 0;
+  std::vector<Index> rows;
+  Array<double> values, scores;
+  Codes labels;
+  Array<double> training_means;
+  std::vector<double> r2y;
+};
+
+/// What a permutation exchanges.
+enum class Scheme { rows, blocks, groups, within_groups };
+
+/// Draws `first` to `first + count - 1` of a test of `total` draws. A draw's score does not depend
+/// on which others run with it.
+struct Draws {
+  Scheme scheme = Scheme::rows;
+  Index first = 0;
+  Index count = 999;
+  Index total = 999;
+};
+
+struct NullScores {
+  std::vector<double> scores;
+  std::vector<std::pair<Index, std::string>> errors;  ///< Of the draws that scored NaN.
+};
+
+FlatOutcome cross_validate(const Data& data, std::span<const Model> models, const Options& options);
+NestedOutcome nested_cv(const Data& data, std::span<const Model> models, const Options& options);
+/// The `score` of `nested_cv` after each draw has broken the link between X and all else.
+NullScores null_scores(const Data& data, std::span<const Model> models, const Options& options,
+                       const Draws& draws);
+
+/// OpenMP's present limit, or the number of processors in a build without it.
+int max_threads();
+
+}  // namespace latentcv

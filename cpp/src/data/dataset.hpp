@@ -1,0 +1,25 @@
+#pragma once
+
+#include "data/predictors.hpp"
+#include "latentcv/data.hpp"
+
+namespace latentcv {
+
+/// Inputs whose sizes, codes and responses have been checked. X is checked by `Predictors::scan`.
+class Dataset : public Inputs {
+ public:
+  explicit Dataset(Inputs inputs);
+
+  Index rows = 0;
+  /// Columns of y; the classes with labels; 0 with neither.
+  Index responses = 0;
+  Index extras = 0;
+  Index n_covariates = 0;
+  /// Absent if every model has its own preprocessing.
+  std::optional<Predictors> predictors;
+
+  bool has_classes() const { return classes > 0; }
+  ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
+};
+
+}  // namespace latentcv

@@ -1,0 +1,72 @@
+#include "data/predictors.hpp"
+
+#include "support/factorisations.hpp"
+
+namespace latentcv {
+
+Predictors::Predictors(const Table& table, std::vector<Index> shape)
+    : table(table), shape(shape.empty() ? std::vector{table.cols} : std::move(shape)) {
+  check_layout(table);
+  double size = 1;
+  for (Index extent : this->shape) size *= static_cast<double>(std::max<Index>(extent, 0));
+  require(size == static_cast<double>(table.cols), "The shape of a sample does not match X.");
+}
+
+const Vector& Predictors::shift(bool centred) const {
+  const std::lock_guard lock(guard_);
+  auto& shift = forms_[centred].shift;
+  if (shift) return *shift;
+  shift = centred ? typical_row(table, {0, table.rows}) : Vector::Zero(table.cols);
+  if (centred) typical_squared_norm_ = shift->squaredNorm();
+  return *shift;
+}
+
+const Vector& Predictors::scan(Team& team) const {
+  const std::lock_guard lock(guard_);
+  if (!fingerprints_) fingerprints_ = scan_rows(table, team);
+  return *fingerprints_;
+}
+
+const SquareMatrix& Predictors::gram(bool centred, Team& team) const {
+  const std::lock_guard lock(guard_);
+  auto& gram = forms_[centred].gram;
+  if (!gram)
+    gram = gram_matrix({table, shift(centred).data()}, {0, table.rows}, 0, table.cols, team);
+  return *gram;
+}
+
+const Predictors& Predictors::factor(bool centred, Team& team) const {
+  const std::lock_guard lock(guard_);
+  Forms& forms = forms_[centred];
+  if (forms.factor) return *forms.factor;
+  // Panels of columns are folded into running triangles, so that X is never copied whole.
+  const Index n = table.rows, panel = std::max<Index>(4 * n, 1024);
+  const Index panels = ceil_div(table.cols, panel);
+  const Index runs = std::clamp<Index>(static_cast<Index>(kBudget / (8.0 * n * (panel + n))), 1,
+                                       std::min<Index>(ceil_div(panels, 4), 64));
+  const Shifted x{table, shift(centred).data()};
+  std::vector<Matrix> triangles(runs, Matrix(0, n));
+  team.parallel_for(runs, [&](Index run) {
+    for (Index first = run * panel; first < table.cols; first += runs * panel) {
+      const Index width = std::min(panel, table.cols - first), known = triangles[run].rows();
+      Matrix stack(known + width, n);
+      stack.topRows(known) = triangles[run];
+      load_rows(x, {0, n}, first, width, stack.data() + known, stack.rows());
+      triangles[run] = triangular_factor(std::move(stack), team);
+    }
+  });
+  for (Index gap = 1; gap < runs; gap *= 2) {
+    team.parallel_for(ceil_div(runs - gap, 2 * gap), [&](Index pair) {
+      Matrix &top = triangles[2 * gap * pair], &bottom = triangles[2 * gap * pair + gap];
+      Matrix stack(top.rows() + bottom.rows(), n);
+      stack << top, bottom;
+      top = triangular_factor(std::move(stack), team);
+    });
+  }
+  forms.triangle = std::move(triangles[0]);
+  forms.factor = std::make_unique<Predictors>(
+      Table::row_major(forms.triangle.data(), n, forms.triangle.rows()), std::vector<Index>{});
+  return *forms.factor;
+}
+
+}  // namespace latentcv

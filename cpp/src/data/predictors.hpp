@@ -1,0 +1,44 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "data/table.hpp"
+
+namespace latentcv {
+
+/// A table of predictors, with the forms of it that fits share, each made on first use.
+/// The forms are of the rows less `shift(centred)`. Threads may share one.
+class Predictors {
+ public:
+  /// Throws unless `shape`, if given, holds as many values as the table has columns.
+  Predictors(const Table& table, std::vector<Index> shape);
+
+  const Table table;
+  const std::vector<Index> shape;
+
+  /// A typical row if the model centres, else zeros.
+  const Vector& shift(bool centred) const;
+  /// Of the typical row. Call `shift(true)` first.
+  double typical_squared_norm() const { return typical_squared_norm_; }
+  /// Checks every value, and returns a fingerprint of each row.
+  const Vector& scan(Team& team) const;
+  const SquareMatrix& gram(bool centred, Team& team) const;
+  /// L of X = L Q', for orthonormal Q: the same geometry in as many columns as there are rows.
+  const Predictors& factor(bool centred, Team& team) const;
+
+ private:
+  struct Forms {
+    std::optional<Vector> shift;
+    std::optional<SquareMatrix> gram;
+    Matrix triangle;
+    std::unique_ptr<Predictors> factor;
+  };
+
+  mutable std::recursive_mutex guard_;
+  mutable std::optional<Vector> fingerprints_;
+  mutable double typical_squared_norm_ = 0;
+  mutable Forms forms_[2];
+};
+
+}  // namespace latentcv

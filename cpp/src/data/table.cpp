@@ -1,0 +1,258 @@
+#include "data/table.hpp"
+
+#include <cmath>
+#include <cstdio>
+
+#include "support/random.hpp"
+
+namespace latentcv {
+namespace {
+
+constexpr double kLargest = 1e100;
+
+template <class T>
+auto as_doubles(const T* values, Index size) {
+  return Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>(values, size).template cast<double>();
+}
+
+// Reads along whichever axis is contiguous, a few lines at a time so that writes fill cache lines.
+template <class T>
+void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
+          Index row_step, Index col_step) {
+  const Table& table = x.table;
+  values += first_col * table.col_stride;
+  const double* shift = x.shift + first_col;
+  const double* factor = x.factor ? x.factor + first_col : nullptr;
+  if (table.col_stride == 1 && col_step == 1) {
+    for (Index i = 0; i < rows.count; ++i) {
+      const T* row = values + rows[i] * table.row_stride;
+      double* target = out + i * row_step;
+      if (factor) {
+        for (Index j = 0; j < cols; ++j) target[j] = (row[j] - shift[j]) * factor[j];
+      } else {
+        for (Index j = 0; j < cols; ++j) target[j] = row[j] - shift[j];
+      }
+    }
+    return;
+  }
+  if (table.row_stride == 1 && row_step == 1 && !rows.list) {
+    for (Index j = 0; j < cols; ++j) {
+      VectorMap(out + j * col_step, rows.count).array() =
+          (as_doubles(values + j * table.col_stride + rows.first, rows.count) - shift[j]) *
+          (factor ? factor[j] : 1.0);
+    }
+    return;
+  }
+  constexpr Index kGroup = 8;
+  for (Index start = 0; start < rows.count; start += kGroup) {
+    const Index size = std::min(kGroup, rows.count - start);
+    const T* group[kGroup];
+    for (Index i = 0; i < kGroup; ++i) {
+      group[i] = values + rows[start + std::min(i, size - 1)] * table.row_stride;
+    }
+    for (Index j = 0; j < cols; ++j) {
+      const double centre = shift[j], scale = factor ? factor[j] : 1.0;
+      double line[kGroup];
+      for (Index i = 0; i < kGroup; ++i)
+        line[i] = (group[i][j * table.col_stride] - centre) * scale;
+      double* target = out + start * row_step + j * col_step;
+      if (size == kGroup && row_step == 1) {
+        std::copy_n(line, kGroup, target);
+      } else {
+        for (Index i = 0; i < size; ++i) target[i * row_step] = line[i];
+      }
+    }
+  }
+}
+
+void refuse_value(const char* name, double value, Index row, Index col) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%g", value);
+  const char* advice =
+      std::isnan(value)
+          ? "Drop that row or column, or impute inside the folds with a Pipeline that starts with "
+            "an imputer."
+      : std::isinf(value)
+          ? "Correct that value, or drop its row or column."
+          : "Magnitudes over 1e100 would overflow: correct it, or change the units.";
+  throw std::invalid_argument(std::string(name) + " has " +
+                              (std::isnan(value)   ? "NaN"
+                               : std::isinf(value) ? "infinity"
+                                                   : text) +
+                              " at row " + std::to_string(row) + ", column " + std::to_string(col) +
+                              ". " + advice);
+}
+
+// Every row goes through the same operations in the same order, so equal rows get equal sums.
+template <class T>
+void sum_rows(const T* values, const Table& table, const Vector& mix, Index first, Index count,
+              double* sums, double* sizes) {
+  if (table.col_stride == 1) {
+    for (Index i = first; i < first + count; ++i) {
+      const auto row = as_doubles(values + i * table.row_stride, table.cols);
+      sums[i] = (row * mix.array()).sum();
+      sizes[i] = row.abs().sum();
+    }
+    return;
+  }
+  for (Index j = 0; j < table.cols; ++j) {
+    const T* column = values + j * table.col_stride;
+    for (Index i = first; i < first + count; ++i) {
+      sums[i] += column[i] * mix[j];
+      sizes[i] += std::abs(column[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void load_rows(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
+               Index stride) {
+  with_values(x.table,
+              [&](auto* values) { load(values, x, rows, first_col, cols, out, stride, 1); });
+}
+
+void load_columns(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
+                  Index stride) {
+  with_values(x.table,
+              [&](auto* values) { load(values, x, rows, first_col, cols, out, 1, stride); });
+  for (Index j = 0; j < cols; ++j) {
+    std::fill(out + j * stride + rows.count, out + j * stride + padded(rows.count), 0.0);
+  }
+}
+
+Vector typical_row(const Table& table, RowSet rows) {
+  // The median of three medians of three. Dealing the rows out keeps a repeated one in the
+  // minority.
+  Code picks[9];
+  for (Index i = 0; i < 9; ++i) picks[i] = static_cast<Code>(rows[(2 * i + 1) * rows.count / 18]);
+  const auto median = [](double a, double b, double c) {
+    return std::max(std::min(a, b), std::min(std::max(a, b), c));
+  };
+  Vector typical(table.cols);
+  with_values(table, [&](auto* values) {
+    for (Index j = 0; j < table.cols; ++j) {
+      const auto at = [&](int i) {
+        return values[picks[i] * table.row_stride + j * table.col_stride];
+      };
+      typical[j] = median(median(at(0), at(3), at(6)), median(at(1), at(4), at(7)),
+                          median(at(2), at(5), at(8)));
+    }
+  });
+  return typical;
+}
+
+Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team) {
+  constexpr Index kRows = 48, kCols = 400, kTilesPerTask = 8;
+  const Index width = weights.cols(), stride = padded(width), cols = x.table.cols;
+  Matrix left = Matrix::Zero(stride, cols), out(rows.count, width);
+  left.topRows(width) = weights.transpose();
+  const Index step = rows.count > 64 * kRows * kTilesPerTask ? kRows * kTilesPerTask : kRows;
+  team.parallel_for(
+      ceil_div(rows.count, step),
+      [&](Index task) {
+        const Index tile_stride = skewed(std::min(kCols, cols));
+        Buffer tile(kRows * tile_stride);
+        Matrix sums(stride, kRows);
+        for (Index row = task * step; row < std::min(rows.count, (task + 1) * step); row += kRows) {
+          const RowSet part = rows.part(row, kRows);
+          for (Index col = 0; col < cols; col += kCols) {
+            const Index depth = std::min(kCols, cols - col);
+            load_rows(x, part, col, depth, tile.data(), tile_stride);
+            multiply(width, part.count, depth, {left.data() + col * stride, stride},
+                     {tile.data(), 1, tile_stride}, {sums.data(), stride},
+                     col == 0 ? Write::assign : Write::add);
+          }
+          out.middleRows(row, part.count) = sums.topLeftCorner(width, part.count).transpose();
+        }
+      },
+      5e-11 * rows.count * cols * (stride + 8));
+  return out;
+}
+
+SquareMatrix::SquareMatrix(Index size) : size_(size), values_(size * skewed(size)) {
+  std::fill_n(data(), size * stride(), 0.0);
+}
+
+SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index cols, Team& team) {
+  SquareMatrix gram(rows.count);
+  const Index size = rows.count, stride = gram.stride();
+  // One thread keeps a panel in its own cache; several share a deeper one, to meet less often.
+  constexpr Index kSlice = 128;
+  const Index slices = team.threads() == 1 ? 1 : std::clamp<Index>(8192 / stride, 1, 64);
+  const Index depth = std::min(cols, kSlice * slices), bands = ceil_div(size, 2 * kStrip);
+  Buffer panel(stride * depth);
+  for (Index done = 0; done < cols; done += depth) {
+    const Index width = std::min(depth, cols - done);
+    constexpr Index kLoad = 32;
+    const Index step = team.threads() == 1 ? width : kLoad;
+    team.parallel_for(
+        ceil_div(width, step),
+        [&](Index part) {
+          load_columns(x, rows, first_col + done + part * step, std::min(step, width - part * step),
+                       panel.data() + part * step * stride, stride);
+        },
+        5e-10 * size * width);
+    team.parallel_for(
+        bands,
+        [&](Index task) {
+          const Index first = (bands - 1 - task) * 2 * kStrip;  // The longest bands start first.
+          add_lower_square(first, std::min(size, first + 2 * kStrip), size, width,
+                           {panel.data(), stride}, {gram.data(), stride});
+        },
+        2.5e-11 * size * size * width);
+    team.checkpoint();
+  }
+  auto matrix = gram.map();
+  constexpr Index kBlock = 32;
+  team.parallel_for(
+      ceil_div(size, kBlock),
+      [&](Index block) {
+        const Index first = block * kBlock, last = std::min(size, first + kBlock);
+        for (Index i = 0; i < last; ++i) {
+          for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
+        }
+      },
+      5e-10 * size * size);
+  return gram;
+}
+
+void check_layout(const Table& table) {
+  require(table.rows >= 0 && table.cols >= 1 && (table.data || table.rows == 0),
+          "X must have at least one column.");
+  require(table.rows <= std::numeric_limits<Code>::max(), "X may have at most 2^31 - 1 rows.");
+  require(table.row_stride == 1 || table.col_stride == 1,
+          "Either the rows or the columns of X must be contiguous.");
+}
+
+Vector scan_rows(const Table& table, Team& team, const char* name) {
+  Vector mix(table.cols), sums = Vector::Zero(table.rows), sizes = Vector::Zero(table.rows);
+  Random random(0);
+  for (double& factor : mix) factor = 1 + random.uniform();
+  const Index step = std::max<Index>(table.col_stride == 1 ? 1 : 256, (1 << 16) / table.cols);
+  team.parallel_for(
+      ceil_div(table.rows, step),
+      [&](Index task) {
+        with_values(table, [&](auto* values) {
+          sum_rows(values, table, mix, task * step, std::min(step, table.rows - task * step),
+                   sums.data(), sizes.data());
+        });
+      },
+      3e-10 * table.rows * table.cols);
+  for (Index row = 0; row < table.rows; ++row) {
+    if (sizes[row] <= kLargest) continue;
+    for (Index col = 0; col < table.cols; ++col) {
+      const double value = entry(table, row, col);
+      if (!(std::abs(value) <= kLargest)) refuse_value(name, value, row, col);
+    }
+  }
+  if (const double largest = table.rows ? sizes.maxCoeff() : 0;
+      largest > 0 && largest < 1 / kLargest) {
+    throw std::invalid_argument(
+        "Every value of " + std::string(name) +
+        " is under 1e-100, and their squares would vanish. Change the units.");
+  }
+  return sums;
+}
+
+}  // namespace latentcv

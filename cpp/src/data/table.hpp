@@ -1,0 +1,89 @@
+#pragma once
+
+#include "support/memory.hpp"
+#include "support/parallel.hpp"
+#include "support/product.hpp"
+
+namespace latentcv {
+
+/// Calls `use` with the table's data as const float* or const double*.
+template <class Use>
+decltype(auto) with_values(const Table& table, Use&& use) {
+  if (table.single) return use(static_cast<const float*>(table.data));
+  return use(static_cast<const double*>(table.data));
+}
+
+inline double entry(const Table& table, Index row, Index col) {
+  return with_values(table, [&](auto* values) -> double {
+    return values[row * table.row_stride + col * table.col_stride];
+  });
+}
+
+/// Some rows of a table: those listed, or `count` in a run from `first`.
+struct RowSet {
+  const Code* list = nullptr;
+  Index first = 0;
+  Index count = 0;
+
+  RowSet(Rows rows) : list(rows.data()), count(std::ssize(rows)) {}
+  RowSet(const Codes& rows) : RowSet(Rows(rows)) {}
+  RowSet(Index first, Index count) : first(first), count(count) {}
+
+  Index operator[](Index i) const { return list ? list[i] : first + i; }
+  RowSet part(Index start, Index size) const {
+    size = std::min(size, count - start);
+    return list ? RowSet(Rows(list + start, size)) : RowSet(first + start, size);
+  }
+};
+
+/// A table whose column j reads as (x - shift[j]) * factor[j]. `factor` may be null.
+struct Shifted {
+  const Table& table;
+  const double* shift;
+  const double* factor = nullptr;
+};
+
+/// Copies `cols` columns from `first_col`, with each row contiguous, `stride` apart.
+void load_rows(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
+               Index stride);
+/// The same with each column contiguous, and zeros up to a whole packet.
+void load_columns(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
+                  Index stride);
+
+/// A value among the bulk of each column, which a few wild rows cannot drag.
+Vector typical_row(const Table& table, RowSet rows);
+
+/// (rows, cols of `weights`): the rows times `weights`.
+Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team);
+
+/// A square matrix whose columns are padded for `multiply`.
+class SquareMatrix {
+ public:
+  SquareMatrix() = default;
+  /// All zeros.
+  explicit SquareMatrix(Index size);
+
+  Index size() const { return size_; }
+  Index stride() const { return skewed(size_); }
+  double* data() const { return values_.data(); }
+  auto map() const {
+    return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(data(), size_, size_,
+                                                       Eigen::OuterStride<>(stride()));
+  }
+
+ private:
+  Index size_ = 0;
+  Buffer values_;
+};
+
+/// The inner products of the rows over `cols` columns from `first_col`, in both triangles.
+SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index cols, Team& team);
+
+/// Throws unless the sizes and strides describe a table that the core can read.
+void check_layout(const Table& table);
+
+/// A fingerprint of each row, equal for equal rows. Throws std::invalid_argument, naming the row
+/// and column, at a value that is not finite or whose square would overflow.
+Vector scan_rows(const Table& table, Team& team, const char* name = "X");
+
+}  // namespace latentcv

@@ -1,0 +1,132 @@
+#include "engine/contest.hpp"
+
+namespace latentcv {
+
+Contest::Contest(const Dataset& data, std::span<const Model> models, const Options& options,
+                 bool baseline)
+    : data(data),
+      models(models),
+      options(options),
+      scorer(options.metric, options.aggregate, data.y_matrix(), data.labels, data.classes),
+      team(options.threads, options.progress),
+      baseline_(baseline) {
+  require(!models.empty(), "There must be at least one model.");
+  bool callbacks = data.weights_of || options.metric.function || options.rule.function;
+  bool reads_x = false;
+  for (Code i = 0; i < std::ssize(models); ++i) {
+    check_model(models[i], data.classes);
+    firsts_.push_back(candidates());
+    model_of.insert(model_of.end(), models[i].counts.size(), i);
+    for (Index count : models[i].counts) count_of.push_back(static_cast<Code>(count));
+    callbacks |= static_cast<bool>(models[i].decide);
+    reads_x |= !models[i].preprocess;
+  }
+  with_baseline_ = models[0].counts;
+  with_baseline_.insert(with_baseline_.begin(), 0);
+  if (callbacks) team.expect_callbacks();
+  if (reads_x && data.predictors) data.predictors->scan(team);
+}
+
+void Contest::visit(Index model, const HeldOut& fit, const Wants& wants,
+                    const HeldOut::Visitor& visitor) const {
+  if (model == 0 && baseline_) {
+    return fit.visit(with_baseline_, wants, [&](Index position, const Prediction& said) {
+      visitor(position == 0 ? candidates() : position - 1, said);
+    });
+  }
+  if (model == 0) return fit.visit(models[0].counts, wants, visitor);
+  fit.visit(models[model].counts, wants, [&](Index position, const Prediction& said) {
+    visitor(firsts_[model] + position, said);
+  });
+}
+
+std::vector<double> Contest::scores(const Ledger& ledger, Aggregate aggregate,
+                                    std::span<const std::shared_ptr<const HeldOut>> whole) {
+  std::vector<double> scores(columns());
+  team.for_each_fit(
+      columns(), [&](Index column) { scores[column] = ledger.score(column, aggregate); },
+      scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * ledger.repeats());
+  if (!scores_training() || aggregate == Aggregate::mean) return scores;
+  for (Index model = 0; model < std::ssize(models); ++model) {
+    visit(model, *whole[model], scorer.wants, [&](Index column, const Prediction& said) {
+      scores[column] = has_failed(said.status) || ledger.failed_fold(column) >= 0 ? kNaN : said.r2y;
+    });
+  }
+  return scores;
+}
+
+Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code outer) const {
+  const auto fold_scores = [&] {
+    Array<double> table({ledger.folds(), candidates()}, kNaN);
+    for (Index candidate = 0; candidate < candidates(); ++candidate) {
+      if (ledger.failed_fold(candidate) >= 0) continue;
+      for (Index fold = 0; fold < ledger.folds(); ++fold) {
+        table[fold][candidate] = ledger.fold_score(fold, candidate);
+      }
+    }
+    return table;
+  };
+  const auto standard_error = [&](Index c) { return ledger.standard_error(c, options.aggregate); };
+  const Index chosen =
+      select(options.rule, {scores.first(candidates()), model_of, count_of,
+                            scorer.greater_is_better, standard_error, fold_scores});
+  const Index fold = ledger.failed_fold(chosen);
+  if (fold < 0) return chosen;
+  for (Index other = 0; !options.rule.function && other < candidates(); ++other) {
+    if (ledger.failed_fold(other) < 0) return other;
+  }
+  const std::string place =
+      outer < 0 ? "fold " + std::to_string(fold)
+                : "inner fold " + std::to_string(fold) + " of outer fold " + std::to_string(outer);
+  throw fit_error(std::string(options.rule.function ? "The rule chose a failed candidate"
+                                                    : "Every candidate failed") +
+                      ": in " + place + ", the fit with " + std::to_string(count_of[chosen]) +
+                      " component(s)",
+                  ledger.status(fold, chosen));
+}
+
+void Contest::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
+  if (options.rule.function || options.rule.kind != Rule::median || candidates() == 1) return;
+  Index folds = 0, single = 0;
+  for (std::size_t i = 0; i < n_test.size(); ++i) {
+    if (nested && plan.splits[i].inner < 0) continue;
+    ++folds;
+    single += n_test[i] == 1;
+  }
+  require(
+      2 * single <= folds,
+      "rule='median' lets each fold vote, and one-row folds vote at random. Use fewer folds, or "
+      "rule='best' or 'one_se'.");
+}
+
+FitError fit_error(const std::string& subject, Status status) {
+  const char* cause = "failed.";
+  switch (status) {
+    case Status::separated:
+      cause =
+          "is separated: the predictors split the classes perfectly, so the coefficients are "
+          "infinite. Use penalty='firth', or fewer components.";
+      break;
+    case Status::diverged:
+      cause = "did not converge. Use penalty='firth', or fewer components or covariates.";
+      break;
+    case Status::rank_deficient:
+      cause =
+          "has a rank-deficient design: a score or covariate is constant there, or follows from "
+          "the others. Use fewer components, drop that covariate, or use more folds.";
+      break;
+    case Status::single_class:
+      cause = "has only one class in its training rows. Use stratified folds, or more folds.";
+      break;
+    case Status::hidden_window:
+      cause =
+          "cannot be scored, as a component lies inside one hidden window. Use more blocks, a "
+          "smaller buffer, or metric='integrated_rmse'.";
+      break;
+    default:
+      break;
+  }
+  return FitError(subject + " " + cause);
+}
+
+}  // namespace latentcv

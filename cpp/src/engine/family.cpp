@@ -1,0 +1,95 @@
+#include "pls/family.hpp"
+
+#include <cmath>
+
+#include "engine/learner.hpp"
+
+namespace latentcv {
+
+const Family& family_of(const Model&) { return pls_family(); }
+
+void check_model(const Model& model, Code classes) {
+  require(!model.counts.empty() && model.counts.front() >= 1 &&
+              model.counts.back() <= std::numeric_limits<Code>::max() &&
+              std::ranges::adjacent_find(model.counts, std::greater_equal()) == model.counts.end(),
+          "Component counts must ascend from at least 1.");
+  require(model.n_orthogonal >= 0 && model.n_orthogonal <= std::numeric_limits<Code>::max(),
+          "n_orthogonal must be at least 0.");
+  require(model.max_iter >= 1 && model.tol >= 0,
+          "max_iter must be at least 1, and tol at least 0.");
+  require(model.gamma >= 0 && std::isfinite(model.gamma + model.coef0) && model.degree >= 1,
+          "gamma must be positive, coef0 finite and degree at least 1.");
+  require(model.kernel == Kernel::linear || model.method == Method::simpls ||
+              model.method == Method::nipals,
+          "Only SIMPLS and NIPALS take a kernel.");
+  require(classes > 0 || !model.balance_classes, "Class weights need labels.");
+  require(
+      model.class_weights.empty() ||
+          (std::ssize(model.class_weights) == classes &&
+           std::ranges::all_of(model.class_weights, [](double w) { return w >= 0 && w <= 1e50; })),
+      "class_weight needs one finite weight, at least 0, per class.");
+}
+
+Matrix state_matrix(const StateView& state, const std::string& name, Index rows, Index cols) {
+  const auto found = state.find(name);
+  if (found == state.end() || found->second.single || (rows >= 0 && found->second.rows != rows) ||
+      (cols >= 0 && found->second.cols != cols)) {
+    throw std::invalid_argument("The fitted model's '" + name +
+                                "' is missing or has the wrong shape.");
+  }
+  const Table& table = found->second;
+  using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  return Eigen::Map<const Matrix, 0, Stride>(static_cast<const double*>(table.data), table.rows,
+                                             table.cols,
+                                             Stride(table.col_stride, table.row_stride));
+}
+
+StateView view(const State& state) {
+  StateView tables;
+  for (const auto& [name, array] : state) {
+    tables[name] = Table::row_major(array.values.data(), array.shape.at(0), array.shape.at(1));
+  }
+  return tables;
+}
+
+State fit(const Data& data, const Model& model, const Running& running) {
+  require(data.dataset().predictors && !model.preprocess,
+          "fit needs X itself, after any preprocessing.");
+  check_model(model, data.dataset().classes);
+  Team team(running.threads, running.poll);
+  return family_of(model).fit(data.dataset(), model, team);
+}
+
+Array<double> transform(const Model& model, const StateView& state, const Table& x,
+                        const Running& running) {
+  check_layout(x);
+  Team team(running.threads, running.poll);
+  return to_array(family_of(model).transform(model, state, x, team));
+}
+
+Predictions predict(const Model& model, const StateView& state, const Table& x,
+                    std::span<const double> covariates, const Running& running) {
+  check_layout(x);
+  check_model(model, model.balance_classes ? 1 : static_cast<Code>(model.class_weights.size()));
+  Team team(running.threads, running.poll);
+  const Index counts = std::ssize(model.counts);
+  Predictions all;
+  family_of(model).predict(
+      model, state, x, covariates, team, [&](Index position, const Prediction& said) {
+        if (position == 0) {
+          require_memory(8.0 * counts * (said.values.size() + said.scores.size()),
+                         "These predictions", "Predict fewer rows at a time.");
+          all.values = Array<double>({counts, x.rows, said.values.cols()});
+          all.scores = Array<double>({counts, x.rows, said.scores.cols()});
+          all.labels = Array<Code>({counts, std::ssize(said.labels)});
+        }
+        Eigen::Map<RowMatrix>(all.values[position], said.values.rows(), said.values.cols()) =
+            said.values;
+        Eigen::Map<RowMatrix>(all.scores[position], said.scores.rows(), said.scores.cols()) =
+            said.scores;
+        std::ranges::copy(said.labels, all.labels[position]);
+      });
+  return all;
+}
+
+}  // namespace latentcv

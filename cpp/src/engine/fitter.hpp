@@ -1,0 +1,33 @@
+#pragma once
+
+#include "engine/learner.hpp"
+
+namespace latentcv {
+
+/// Fits every model on every job, sharing what the models have in common.
+class Fitter {
+ public:
+  /// Throws, before any fit, if a model cannot run. The arguments must outlive it.
+  Fitter(const Dataset& data, std::span<const Model> models, const Workload& workload);
+
+  void run(std::span<const Job> jobs, const Sink& sink, Team& team);
+  std::vector<std::string> operators() const;
+
+ private:
+  struct Group {
+    std::vector<Index> members;
+    std::vector<std::unique_ptr<Learner>> learners;
+  };
+
+  void run_preprocessed(const std::vector<const Group*>& groups, const Job& job, const Sink& sink,
+                        Team& team);
+
+  const Dataset& data_;
+  std::span<const Model> models_;
+  const Workload& workload_;
+  std::optional<Source> source_;
+  std::vector<Group> groups_;
+  std::set<std::string> operators_;
+};
+
+}  // namespace latentcv

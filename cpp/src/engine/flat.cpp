@@ -1,0 +1,173 @@
+#include "engine/fitter.hpp"
+#include "engine/record.hpp"
+
+namespace latentcv {
+namespace {
+
+// Averages or votes each candidate's predictions over the times that a row is tested.
+class Combiner {
+ public:
+  Combiner(const Contest& contest, const Plan& plan, FlatOutcome& outcome)
+      : outcome_(outcome),
+        rows_(contest.data.rows),
+        classes_(contest.data.classes),
+        width_(contest.scorer.responses) {
+    outcome.n_tested.resize(rows_);
+    for (const Codes& labels : plan.partitions) {
+      for (Index row = 0; row < rows_; ++row) outcome.n_tested[row] += labels[row] >= 0;
+    }
+    const Index candidates = contest.options.predictions ? contest.candidates() : 0;
+    require_memory(12.0 * candidates * rows_ * width_,
+                   "The held-out predictions of every candidate",
+                   "Use fewer candidates, or nested_cv.");
+    outcome.values = Array<double>({candidates, rows_, classes_ ? 0 : width_});
+    outcome.scores = Array<double>({candidates, rows_, classes_});
+    outcome.labels = Array<Code>({candidates, classes_ ? rows_ : 0}, -1);
+    if (*std::ranges::max_element(outcome.n_tested) > 1)
+      votes_ = Array<Code>({candidates, rows_, classes_});
+  }
+
+  Wants wants(Wants of_metric) const {
+    (classes_ ? of_metric.scores : of_metric.values) = true;
+    of_metric.labels = classes_ > 0;
+    return of_metric;
+  }
+
+  void add(Index candidate, Rows rows, const Prediction& said) {
+    if (has_failed(said.status)) {
+      for (Code row : rows) sums(candidate).row(row).setConstant(kNaN);
+      return;
+    }
+    auto total = sums(candidate);
+    const Matrix& numbers = classes_ ? said.scores : said.values;
+    for (Index i = 0; i < std::ssize(rows); ++i) total.row(rows[i]) += numbers.row(i);
+    if (!classes_) return;
+    Code* labels = outcome_.labels[candidate];
+    for (Index i = 0; i < std::ssize(rows); ++i) labels[rows[i]] = said.labels[i];
+    if (votes_.values.empty()) return;
+    for (Index i = 0; i < std::ssize(rows); ++i)
+      ++votes_[candidate][rows[i] * classes_ + said.labels[i]];
+  }
+
+  void finish(Index candidate) {
+    auto total = sums(candidate);
+    for (Index row = 0; row < rows_; ++row) {
+      const Code times = outcome_.n_tested[row];
+      if (times == 1) continue;
+      total.row(row) /= times > 0 ? times : kNaN;
+      if (!classes_ || times == 0) continue;
+      const Code* votes = votes_[candidate] + row * classes_;
+      const Code* most = std::max_element(votes, votes + classes_);
+      outcome_.labels[candidate][row] = *most > 0 ? static_cast<Code>(most - votes) : -1;
+    }
+  }
+
+ private:
+  Eigen::Map<RowMatrix> sums(Index candidate) {
+    return {(classes_ ? outcome_.scores : outcome_.values)[candidate], rows_, width_};
+  }
+
+  FlatOutcome& outcome_;
+  Index rows_, classes_, width_;
+  Array<Code> votes_;
+};
+
+std::vector<std::shared_ptr<const HeldOut>> fit_all_rows(Contest& contest) {
+  const Draw draw{std::make_shared<Plan>(whole_plan(contest.data.rows))};
+  const Job job{&draw, &draw.plan->splits[0], true};
+  const Workload workload{*draw.plan, 1, true, contest.scorer.wants,
+                          contest.options.forced_operator};
+  std::vector<std::shared_ptr<const HeldOut>> fits(contest.models.size());
+  Fitter(contest.data, contest.models, workload)
+      .run(
+          {&job, 1},
+          [&](Index, Index model, const Fold&, auto fit) { fits[model] = std::move(fit); },
+          contest.team);
+  return fits;
+}
+
+}  // namespace
+
+FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
+                           const Options& options) {
+  Contest contest(data.dataset(), models, options, true);
+  const Draw draw{std::make_shared<Plan>(make_plan(contest.data, options, false))};
+  const Plan& plan = *draw.plan;
+  const Index splits = std::ssize(plan.splits), n_models = std::ssize(models);
+  FlatOutcome outcome;
+  Record record(contest, plan, 1, outcome);
+  contest.check_rule(plan, outcome.n_test, false);
+  const Workload workload{plan, 1, true, contest.scorer.wants, options.forced_operator};
+  Fitter fitter(contest.data, models, workload);
+  Combiner combiner(contest, plan, outcome);
+  Ledger ledger(contest.scorer, plan.repeat_ends(), contest.columns());
+  const Wants wants =
+      options.predictions ? combiner.wants(contest.scorer.wants) : contest.scorer.wants;
+  const Index combined = options.predictions ? contest.candidates() : 0;
+  contest.team.expect_work(static_cast<double>(splits * n_models));
+
+  // Where each partition's splits end. They test different rows, so they can be added at once.
+  std::vector<Index> ends(plan.partitions.size());
+  for (Index i = 0; i < splits; ++i) ends[plan.splits[i].partition] = i + 1;
+  const auto step =
+      static_cast<Index>(1 + kBudget / (16.0 * contest.data.rows * contest.columns()));
+  Codes tested;
+  for (Index partition = 0, first = 0; partition < std::ssize(ends); partition += step) {
+    const std::span<const Index> batch =
+        std::span(ends).subspan(partition, std::min(step, std::ssize(ends) - partition));
+    std::vector<Job> jobs;
+    for (Index i = first; i < batch.back(); ++i)
+      jobs.push_back({&draw, &plan.splits[i], contest.scores_training()});
+    std::vector<std::shared_ptr<const HeldOut>> fits(jobs.size() * n_models);
+    std::vector<Codes> rows(jobs.size());
+    fitter.run(
+        jobs,
+        [&](Index job, Index model, const Fold& fold, auto fit) {
+          fits[job * n_models + model] = std::move(fit);
+          contest.team.finish_work(1);
+          if (model > 0) return;
+          record.fold(first + job, fold);
+          rows[job].assign(fold.y_scored().begin(), fold.y_scored().begin() + fold.n_test);
+        },
+        contest.team);
+
+    const Index batch_first = first;
+    for (Index end : batch) {
+      const auto add_split = [&](Index i) {
+        const Index split = first + i, job = split - batch_first;
+        const Truth truth = contest.scorer.truth(rows[job]);
+        for (Index model = 0; model < n_models; ++model) {
+          contest.visit(model, *fits[job * n_models + model], wants,
+                        [&](Index column, const Prediction& said) {
+                          ledger.record(split, column, truth, said);
+                          record.fit(split, column, said);
+                          if (column < combined) combiner.add(column, rows[job], said);
+                        });
+        }
+      };
+      contest.team.for_each_fit(
+          end - first, add_split,
+          5e-9 * contest.data.rows * contest.columns() * contest.scorer.responses);
+      first = end;
+    }
+  }
+  for (Index candidate = 0; candidate < combined; ++candidate) combiner.finish(candidate);
+  for (Code row = 0; row < contest.data.rows; ++row) {
+    if (outcome.n_tested[row] > 0) tested.push_back(row);
+  }
+
+  ledger.close();
+  std::vector<std::shared_ptr<const HeldOut>> whole;
+  if (contest.scores_training()) whole = fit_all_rows(contest);
+  const std::vector<double> pooled = contest.scores(ledger, Aggregate::pooled, whole);
+  const Index chosen = contest.choose(ledger,
+                                      options.aggregate == Aggregate::pooled
+                                          ? pooled
+                                          : contest.scores(ledger, options.aggregate, whole),
+                                      -1);
+  record.curve(0, 0, ledger, pooled, chosen, tested);
+  outcome.operators = fitter.operators();
+  return outcome;
+}
+
+}  // namespace latentcv

@@ -1,0 +1,68 @@
+#include "engine/nested.hpp"
+
+namespace latentcv {
+namespace {
+
+class NullRun {
+ public:
+  NullRun(const Dataset& data, std::span<const Model> models, const Options& options,
+          const Draws& draws)
+      : contest_(data, models, options, false),
+        shuffler_(data, options, contest_.candidates() > 1, draws.scheme),
+        nested_(contest_, shuffler_.plan(), draws.total, shuffler_.folds_stay()) {
+    contest_.team.expect_work(static_cast<double>(draws.count) *
+                              std::ssize(shuffler_.plan().splits) * std::ssize(models));
+    for (Index done = 0; done < draws.count; done += nested_.batch()) {
+      run(draws.first + done, std::min(nested_.batch(), draws.count - done));
+    }
+  }
+
+  NullScores null;
+
+ private:
+  // A draw can make a user's step fail, or leave a training set without weight. That ends only it.
+  void run(Index first, Index count) {
+    try {
+      return run_together(first, count);
+    } catch (const BackendError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      if (contest_.team.cancelled()) throw;
+      if (count == 1) return add(first, {kNaN, error.what()});
+    } catch (const std::invalid_argument& error) {
+      if (contest_.team.cancelled()) throw;
+      if (count == 1) return add(first, {kNaN, error.what()});
+    }
+    for (Index i = 0; i < count; ++i) run(first + i, 1);
+  }
+
+  void run_together(Index first, Index count) {
+    std::vector<Draw> draws(count);
+    const double seconds = shuffler_.calls_splitter() ? 0 : 1e-8 * contest_.data.rows * count;
+    contest_.team.parallel_for(
+        count, [&](Index i) { draws[i] = shuffler_.draw(first + i); }, seconds);
+    for (Nested::Result& result : nested_.run(draws)) add(first++, std::move(result));
+  }
+
+  void add(Index draw, Nested::Result result) {
+    null.scores.push_back(result.error.empty() ? result.score : kNaN);
+    if (!result.error.empty()) null.errors.emplace_back(draw, std::move(result.error));
+  }
+
+  Contest contest_;
+  Shuffler shuffler_;
+  Nested nested_;
+};
+
+}  // namespace
+
+NullScores null_scores(const Data& data, std::span<const Model> models, const Options& options,
+                       const Draws& draws) {
+  require(draws.first >= 0 && draws.count >= 0 && draws.total >= 1 &&
+              draws.count <= draws.total - draws.first,
+          "The draws must lie within the test.");
+  require_memory(8.0 * draws.count, "The null scores", "Use fewer permutations.");
+  return std::move(NullRun(data.dataset(), models, options, draws).null);
+}
+
+}  // namespace latentcv

@@ -1,0 +1,146 @@
+#include "operators/fold_kernel.hpp"
+#include "operators/kernel_lane.hpp"
+#include "support/buckets.hpp"
+
+namespace latentcv {
+namespace {
+
+class FoldLane final : public KernelLane {
+ public:
+  FoldLane(const View& view, Fold given, const FoldKernel& kernel)
+      : KernelLane(view, std::move(given)), kernel_(kernel) {
+    set_trace(kernel.trace);
+    doubted = kernel.doubted;
+    if (!view.keeps) return;
+    columns = kernel.columns;
+    kernel_means = kernel.kernel_means;
+  }
+
+ private:
+  // A tridiagonal product is too small to be worth waiting for.
+  bool serve() override {
+    if (KernelLane::serve()) return true;
+    if (kernel_.diagonal.size() == 0) return false;
+    const Index train = fold.n_train;
+    const double *diagonal = kernel_.diagonal.data(), *off = kernel_.off_diagonal.data();
+    for (Index k = 0; k < request.count; ++k) {
+      const double* __restrict in = input(k);
+      double* __restrict out = output(k);
+      for (Index i = 1; i + 1 < train; ++i)
+        out[i] = off[i - 1] * in[i - 1] + diagonal[i] * in[i] + off[i] * in[i + 1];
+      out[0] = diagonal[0] * in[0] + (train > 1 ? off[0] * in[1] : 0);
+      if (train > 1)
+        out[train - 1] = off[train - 2] * in[train - 2] + diagonal[train - 1] * in[train - 1];
+      held_out_.noalias() = kernel_.scored * ConstVectorMap(in, train);
+      std::copy_n(held_out_.data(), scored, out + train);
+    }
+    return true;
+  }
+
+  const FoldKernel& kernel_;
+  Vector held_out_;
+};
+
+class FoldOperator final : public Operator {
+ public:
+  FoldOperator(const View& view, FoldOptions options, LaneCost cost)
+      : view_(view), options_(options), cost_(cost) {}
+
+  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
+    if (options_.from_gram) view_.source.x.gram(view_.centred(), team);
+    if (options_.shared_by_draws) return run_by_split(jobs, work, team);
+    team.for_each_task(
+        std::ssize(jobs),
+        [&](Index i) {
+          const auto job = static_cast<Code>(i);
+          const Fold fold = view_.source.fold(view_.model, jobs[job]);
+          run_block(
+              FoldKernel(view_, fold, options_, team), {&job, 1}, [&](Code) { return fold; }, work,
+              team);
+        },
+        options_.build_seconds + cost_.own_seconds + cost_.product_seconds, options_.bytes);
+  }
+
+ private:
+  // The matrices are kept from batch to batch if they all fit, and else made a few at a time.
+  void run_by_split(std::span<const Job> jobs, const Work& work, Team& team) {
+    const std::vector<Split>& splits = jobs[0].draw->plan->splits;
+    Codes split_of;
+    for (const Job& job : jobs) split_of.push_back(static_cast<Code>(job.split - splits.data()));
+    const Buckets members(split_of);
+    const auto fold_of = [&](Code job) { return view_.source.fold(view_.model, jobs[job]); };
+    const auto wave = static_cast<Index>(std::max(1.0, kFoldCache / options_.bytes));
+    kernels_.resize(splits.size());
+    for (Index first = 0; first < members.size(); first += wave) {
+      const Index last = std::min(members.size(), first + wave),
+                  size = options_.tridiagonal ? kStrip : 2 * kStrip;
+      Codes missing;
+      std::vector<std::pair<Index, Rows>> blocks;
+      for (Index split = first; split < last; ++split) {
+        const Rows own = members[split];
+        if (!own.empty() && !kernels_[split]) missing.push_back(static_cast<Code>(split));
+        for (Index i = 0; i < std::ssize(own); i += size) {
+          blocks.emplace_back(split, own.subspan(i, std::min(size, std::ssize(own) - i)));
+        }
+      }
+      team.for_each_task(
+          std::ssize(missing),
+          [&](Index i) {
+            kernels_[missing[i]].emplace(view_, fold_of(members[missing[i]][0]), options_, team);
+          },
+          options_.build_seconds, options_.bytes);
+      team.for_each_task(
+          std::ssize(blocks),
+          [&](Index i) {
+            run_block(*kernels_[blocks[i].first], blocks[i].second, fold_of, work, team);
+          },
+          (cost_.own_seconds + cost_.product_seconds) * size, cost_.bytes * size);
+      for (Index split = first; wave < std::ssize(splits) && split < last; ++split)
+        kernels_[split].reset();
+    }
+  }
+
+  void run_block(const FoldKernel& kernel, Rows jobs, const std::function<Fold(Code)>& fold_of,
+                 const Work& work, Team& team) const {
+    Block<FoldLane> block(std::ssize(jobs), team, cost_.own_seconds, [&](Index i) {
+      return std::make_unique<FoldLane>(view_, fold_of(jobs[i]), kernel);
+    });
+    const Index train = block.lanes[0]->fold.n_train, rows = block.lanes[0]->fold.size();
+    if (options_.tridiagonal) rotate_responses(block, kernel.rotation, team);
+    Matrix in, out;
+    block.advance(work, [&](std::span<FoldLane* const> waiting) {
+      for_orders(waiting, 10 * kStrip, [&](auto orders) {
+        in.resize(train, std::ssize(orders));
+        for (Index k = 0; const auto& [lane, index] : orders)
+          in.col(k++) = ConstVectorMap(lane->input(index), train);
+        multiply_tall(rows, {kernel.matrix.data(), kernel.matrix.stride()}, in, out, team);
+        for (Index k = 0; const auto& [lane, index] : orders)
+          VectorMap(lane->output(index), rows) = out.col(k++).head(rows);
+      });
+    });
+    block.finish(work, [&](Index i) { return jobs[i]; });
+  }
+
+  static void rotate_responses(Block<FoldLane>& block, const Matrix& rotation, Team& team) {
+    const Index train = rotation.cols(), width = block.lanes[0]->response.cols();
+    Matrix in(train, width * std::ssize(block.lanes)), out;
+    for (Index k = 0; const auto& lane : block.lanes)
+      in.middleCols(width * k++, width) = lane->response;
+    multiply_tall(train, {rotation.data(), rotation.rows()}, in, out, team);
+    for (Index k = 0; const auto& lane : block.lanes)
+      lane->response = out.block(0, width * k++, train, width);
+  }
+
+  const View& view_;
+  FoldOptions options_;
+  LaneCost cost_;
+  std::vector<std::optional<FoldKernel>> kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> fold_operator(const View& view, FoldOptions options, LaneCost cost) {
+  return std::make_unique<FoldOperator>(view, options, cost);
+}
+
+}  // namespace latentcv

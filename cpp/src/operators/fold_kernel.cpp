@@ -1,0 +1,71 @@
+#include "operators/fold_kernel.hpp"
+
+#include "operators/kernel_lane.hpp"
+#include "operators/scaling.hpp"
+#include "support/factorisations.hpp"
+
+namespace latentcv {
+namespace {
+
+// Centres every row and column on the training rows, and returns the means that it removed.
+Vector centre_both_ways(Eigen::Ref<Matrix> matrix, const Fold& fold) {
+  const Index train = fold.n_train;
+  const Vector shares = (fold.weights.size() ? fold.weights : Vector::Ones(train)) / fold.total;
+  Vector means = matrix.leftCols(train) * shares;
+  const double grand = means.head(train).dot(shares);
+  for (Index j = 0; j < matrix.cols(); ++j)
+    matrix.col(j).array() -= means.array() + (means[j] - grand);
+  return means;
+}
+
+}  // namespace
+
+FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& options, Team& team) {
+  const Predictors& x = view.source.x;
+  const Index train = fold.n_train, rows = fold.size(), p = x.table.cols;
+  if (options.from_gram) {
+    const auto all = x.gram(view.centred(), team).map();
+    matrix = SquareMatrix(rows);
+    for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
+  } else {
+    Vector shift;
+    columns = scale_fold(view, fold, x.table, shift, team).columns;
+    matrix =
+        gram_matrix({x.table, columns.mean.data(), columns.factor.data()}, fold.x_rows, 0, p, team);
+    if (!view.keeps) columns = {};
+  }
+  auto values = matrix.map();
+  auto used = values.leftCols(train);
+  const auto weighted_trace = [&] {
+    double sum = 0;
+    for (Index i = 0; i < train; ++i) sum += fold.weight(i) * std::abs(values(i, i));
+    return sum;
+  };
+  if (view.has_kernel()) {
+    if (options.from_gram && view.centred() && view.model.kernel == Kernel::poly)
+      centre_both_ways(used, fold);
+    const Vector norms = values.diagonal();
+    apply_kernel(view.model, p, used, norms, norms.head(train), team);
+  }
+  trace = weighted_trace();
+  doubted = options.from_gram && !view.has_kernel() && near_rounding(view, fold, trace);
+  if (view.centred_scores()) kernel_means = centre_both_ways(used, fold);
+  trace = std::max(trace, weighted_trace());
+  if (fold.weights.size()) {
+    const Vector roots = fold.weights.cwiseSqrt();
+    used.array().rowwise() *= roots.transpose().array();
+    used.topRows(train).array().colwise() *= roots.array();
+  }
+  if (!options.tridiagonal) return;
+
+  Tridiagonal form = tridiagonalise(used.topRows(train));
+  rotation.setZero(padded(train), train);
+  rotation.topRows(train) = form.q.transpose();
+  scored.setZero(padded(rows - train), train);
+  scored.topRows(rows - train).noalias() = used.bottomRows(rows - train) * form.q;
+  diagonal = std::move(form.diagonal);
+  off_diagonal = std::move(form.off_diagonal);
+  matrix = {};
+}
+
+}  // namespace latentcv

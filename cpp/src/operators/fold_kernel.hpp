@@ -1,0 +1,26 @@
+#pragma once
+
+#include "operators/operator.hpp"
+
+namespace latentcv {
+
+/// The weighted, centred Gram or kernel matrix of one fold, from its training rows to all its rows.
+struct FoldKernel {
+  FoldKernel(const View& view, const Fold& fold, const FoldOptions& options, Team& team);
+
+  /// The first `n_train` columns hold it. Dropped for the tridiagonal form.
+  SquareMatrix matrix;
+  double trace = 0;
+  bool doubted = false;
+
+  // The training block is Q T Q', and sample vectors hold their training entries in the basis Q.
+  Matrix rotation;  ///< Q', with padded columns.
+  Vector diagonal, off_diagonal;
+  Matrix scored;  ///< The scored rows times Q, with padded columns.
+
+  // For a view that keeps.
+  ColumnScaling columns;
+  Vector kernel_means;  ///< Of each training column, before centring.
+};
+
+}  // namespace latentcv

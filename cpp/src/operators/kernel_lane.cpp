@@ -1,0 +1,108 @@
+#include "operators/kernel_lane.hpp"
+
+#include <bit>
+#include <cmath>
+
+namespace latentcv {
+namespace {
+
+using Column = Eigen::ArrayXd;
+
+// exp(x) - 1 for x <= 0. Eigen's expm1 is not vectorised.
+void exp_less_one(Eigen::Ref<Vector> values, Column& scratch) {
+  scratch = values.array().max(-700.0).exp() - 1;
+  for (Index i = 0; i < values.size(); ++i) {
+    const double x = values[i], far = scratch[i];
+    const double series =
+        x *
+        (1 + x * (1. / 2 +
+                  x * (1. / 6 +
+                       x * (1. / 24 + x * (1. / 120 +
+                                           x * (1. / 720 + x * (1. / 5040 + x * (1. / 40320))))))));
+    values[i] = x > -0.04 ? series : far;
+  }
+}
+
+// (x + c)^degree - c^degree, by squaring.
+void power_less_constant(Eigen::Ref<Vector> values, double constant, unsigned degree, Column& x) {
+  x = values;
+  double power = constant;
+  for (unsigned bit = std::bit_floor(degree) >> 1; bit > 0; bit >>= 1) {
+    values.array() *= values.array() + 2 * power;
+    power *= power;
+    if (!(degree & bit)) continue;
+    values.array() = values.array() * (x + constant) + power * x;
+    power *= constant;
+  }
+  require(values.lpNorm<1>() < 1e100,
+          "The polynomial kernel overflows. Use scaling='autoscale', or lower gamma or degree.");
+}
+
+}  // namespace
+
+KernelLane::KernelLane(const View& view, Fold given) : RowLane(view, std::move(given)) {
+  const Index train = fold.n_train, rows = fold.size();
+  samples = {rows + (view.keeps ? train : 0), train};
+  variables = view.direct_kernel() ? Space{rows, train} : Space{rows + train, train, rows};
+}
+
+void KernelLane::set_trace(double trace) { energy = view.direct_kernel() ? square(trace) : trace; }
+
+bool KernelLane::serve() {
+  const bool forward = request.product == Product::forward, direct = view.direct_kernel();
+  for (Index i = 0; i < request.count; ++i) {
+    if (forward && !direct) {
+      std::copy_n(input(i), samples.length, output(i));
+    } else if (!direct || (forward && view.keeps)) {
+      std::copy_n(input(i), fold.n_train, output(i) + fold.size());
+    }
+  }
+  return forward && !direct;
+}
+
+bool KernelLane::carries(const double* vector, double squared_norm, double source, bool aims) {
+  if (view.direct_kernel()) return Lane::carries(vector, squared_norm, source, aims);
+  // u' K u is only as good as eps |K| |u| times the largest that u has been. If u itself has
+  // vanished the fit has converged; otherwise a small value may be real, or rounding.
+  const double now = ConstVectorMap(vector + variables.dual, variables.span).norm(),
+               start = std::sqrt(source);
+  const double margin = view.has_kernel() ? 1e-15 : aims ? 1e-12 : 1e-14;
+  if (now > 1e-10 * start && !(squared_norm / energy > margin * now * std::max(now, start))) {
+    doubted |= !view.has_kernel();
+    return false;
+  }
+  return Lane::carries(vector, squared_norm, source, aims);
+}
+
+bool KernelLane::resolves(const double* weight, double squared_norm) {
+  if (view.direct_kernel()) return Lane::resolves(weight, squared_norm);
+  // A kernel has no more stable form to fall back on, so it goes on while any digits are left.
+  if (view.has_kernel()) return squared_norm > 1e-14 * energy;
+  doubted |= !(squared_norm > kResolution * energy);
+  return !doubted;
+}
+
+void apply_kernel(const Model& model, Index variables, Eigen::Ref<Matrix> products,
+                  const Vector& row_norms, const Vector& col_norms, Team& team) {
+  const double gamma = model.gamma > 0 ? model.gamma : 1 / static_cast<double>(variables);
+  constexpr Index kColumns = 32;
+  team.parallel_for(
+      ceil_div(products.cols(), kColumns),
+      [&](Index part) {
+        Column scratch;
+        for (Index j = part * kColumns; j < std::min(products.cols(), (part + 1) * kColumns); ++j) {
+          auto column = products.col(j);
+          if (model.kernel == Kernel::rbf) {
+            column.array() =
+                gamma * (2 * column.array() - (row_norms.array() + col_norms[j])).min(0.0);
+            exp_less_one(column, scratch);
+          } else {
+            column *= gamma;
+            power_less_constant(column, model.coef0, static_cast<unsigned>(model.degree), scratch);
+          }
+        }
+      },
+      3e-9 * products.size());
+}
+
+}  // namespace latentcv

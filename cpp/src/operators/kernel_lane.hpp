@@ -1,0 +1,32 @@
+#pragma once
+
+#include "operators/lane.hpp"
+
+namespace latentcv {
+
+/// A lane whose operator applies only a symmetric matrix K, to the training entries of a vector.
+///
+/// Usually K = Z Z'. The variable vector Z' u is then stored as K u followed by u, so that Z times
+/// it is a copy. For direct kernel PLS, Z = K and variable vectors are plain. Either way, if the
+/// view keeps, a sample vector ends with the vector that K maps to it.
+class KernelLane : public RowLane {
+ public:
+  KernelLane(const View& view, Fold fold);
+
+  /// Sets `energy` from the trace of K, or a bound on it.
+  void set_trace(double trace);
+
+  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
+  bool resolves(const double* weight, double squared_norm) override;
+
+ protected:
+  /// Leaves the operator to write K input(i) to the start of output(i).
+  bool serve() override;
+};
+
+/// Replaces inner products with the model's kernel less a constant, which centring removes anyway.
+/// That keeps the digits of a kernel that is nearly flat. The norms are those of the rows squared.
+void apply_kernel(const Model& model, Index variables, Eigen::Ref<Matrix> products,
+                  const Vector& row_norms, const Vector& col_norms, Team& team);
+
+}  // namespace latentcv

@@ -1,0 +1,165 @@
+#include "operators/lane.hpp"
+
+#include <cmath>
+
+namespace latentcv {
+namespace {
+
+// Four columns at a time: these vectors are short, and a general product's set-up would dominate.
+template <int Count>
+void find_overlaps(const Space& space, const double* basis, Index stride, const double* vector,
+                   double* found) {
+  using Part = Eigen::Array<double, kPacket, 1>;
+  using Load = Eigen::Map<const Part>;
+  Eigen::Array<double, kPacket, Count> sums = Eigen::Array<double, kPacket, Count>::Zero();
+  vector += space.dual;
+  Index i = 0;
+  for (; i + kPacket <= space.span; i += kPacket) {
+    for (int k = 0; k < Count; ++k) sums.col(k) += Load(basis + k * stride + i) * Load(vector + i);
+  }
+  for (int k = 0; k < Count; ++k) {
+    found[k] = sums.col(k).sum();
+    for (Index j = i; j < space.span; ++j) found[k] += basis[k * stride + j] * vector[j];
+  }
+}
+
+template <int Count>
+void remove_along(const Space& space, const double* basis, Index stride, double* __restrict vector,
+                  double* overlaps) {
+  double found[Count];
+  find_overlaps<Count>(space, basis, stride, vector, found);
+  for (Index i = 0; i < space.length; ++i) {
+    double value = vector[i];
+    for (int k = 0; k < Count; ++k) value -= found[k] * basis[k * stride + i];
+    vector[i] = value;
+  }
+  for (int k = 0; overlaps && k < Count; ++k) overlaps[k] += found[k];
+}
+
+void centre(Eigen::Ref<Vector> column, const Fold& fold, double& mean) {
+  mean = (fold.weights.size() ? column.dot(fold.weights) : column.sum()) / fold.total;
+  column.array() -= mean;
+}
+
+}  // namespace
+
+double orthogonalise(const Space& space, const Matrix& basis, Index count, double* vector,
+                     double* overlaps) {
+  const Index stride = basis.rows();
+  // Most of the overlap is with the newest column. Taking that first leaves the full pass little to
+  // remove, so it seldom needs repeating.
+  if (count > 0)
+    remove_along<1>(space, basis.col(count - 1).data(), stride, vector,
+                    overlaps ? overlaps + count - 1 : nullptr);
+  double norm = space.dot(vector, vector);
+  for (int pass = 0; count > 0 && pass < 3; ++pass) {
+    for (Index k = 0; k < count; k += 4) {
+      const Index left = count - k;
+      const auto remove = left >= 4   ? remove_along<4>
+                          : left == 3 ? remove_along<3>
+                          : left == 2 ? remove_along<2>
+                                      : remove_along<1>;
+      remove(space, basis.col(k).data(), stride, vector, overlaps ? overlaps + k : nullptr);
+    }
+    const double before = std::exchange(norm, space.dot(vector, vector));
+    if (norm > before / 2) break;
+  }
+  return norm;
+}
+
+Lane::Lane(const View& view, Fold given) : view(view), fold(std::move(given)) {
+  // Uncentred rows keep their full rank if weights make them stand for more rows.
+  const bool all_rows =
+      !view.centred_scores() && fold.total >= static_cast<double>(fold.n_train + 1);
+  rank_limit = std::max<Index>(fold.n_train - !all_rows, 1);
+  if (!view.has_kernel()) rank_limit = std::min(rank_limit, view.source.x.table.cols);
+  if ((fold.class_totals.array() > 0).count() == 1) rank_limit = 0;
+}
+
+void Lane::correlate(const double* score, double* out) const {
+  const Index width = view.steering.width;
+  const ConstVectorMap values(score, samples.span);
+  for (Index k = 0; k < width; ++k) out[k] = response.col(k).dot(values);
+  out[width] = view.centred_scores() ? 0 : response.rightCols<1>().dot(values);
+}
+
+bool Lane::carries(const double*, double squared_norm, double source, bool) {
+  return squared_norm / energy > square(16 * kEpsilon) * source;
+}
+
+bool Lane::resolves(const double*, double squared_norm) { return squared_norm > 1e-20 * energy; }
+
+RowLane::RowLane(const View& view, Fold given)
+    : Lane(view, std::move(given)), roots(fold.weights.cwiseSqrt()) {
+  const Steering& steering = view.steering;
+  const Index rows = fold.n_train, width = steering.width;
+  scored = fold.n_scored();
+  response.resize(rows, width + view.extras + !view.centred_scores());
+  // About one of its own rows, a constant response comes out as exact zeros.
+  const double* first = steering.row(fold.y_rows[0]);
+  steering.gather(fold.y_train(), first, response);
+  summary.mean.resize(width);
+  for (Index k = 0; k < width; ++k) {
+    centre(response.col(k), fold, summary.mean[k]);
+    summary.mean[k] += first[k] - steering.origin[k];
+  }
+  const double* extra = view.source.data.y_extra.data();
+  for (Index k = 0; k < view.extras; ++k) {
+    for (Index i = 0; i < rows; ++i) {
+      response(i, width + k) =
+          extra[fold.y_rows[i] * view.extras + k] - extra[fold.y_rows[0] * view.extras + k];
+    }
+    double mean;
+    centre(response.col(width + k), fold, mean);
+  }
+  if (!view.centred_scores()) response.rightCols<1>().setOnes();
+  if (roots.size()) response.array().colwise() *= roots.array();
+  summary.squares = summary.variation = response.leftCols(width).squaredNorm();
+  if (!steering.centred) {
+    response.leftCols(width) +=
+        (roots.size() ? roots : Vector::Ones(rows)) * summary.mean.transpose();
+    summary.squares = response.leftCols(width).squaredNorm();
+  }
+  // Only their directions matter, and on F's scale their units cannot sway a decision about rank.
+  for (Index k = 0; k < view.extras; ++k) {
+    response.col(width + k) =
+        response.col(width + k).stableNormalized() * std::sqrt(summary.squares);
+  }
+}
+
+const double* RowLane::input(Index index) const {
+  const Index stride = request.product == Product::cross     ? response.rows()
+                       : request.product == Product::forward ? variables.length
+                                                             : samples.length;
+  return request.in + index * stride;
+}
+
+double* RowLane::output(Index index) const {
+  return request.out + index * (request.product == Product::forward ? samples : variables).length;
+}
+
+void RowLane::scatter(const double* in, double* out, Index stride) const {
+  const Index count = fold.n_train;
+  const ConstVectorMap values(in, count);
+  const double sum = !view.centred_scores() ? 0 : roots.size() ? values.dot(roots) : values.sum();
+  const double mean = sum / fold.total;
+  const Code* rows = fold.x_rows.data();
+  if (roots.size()) {
+    for (Index i = 0; i < count; ++i) out[rows[i] * stride] = roots[i] * (in[i] - roots[i] * mean);
+  } else {
+    for (Index i = 0; i < count; ++i) out[rows[i] * stride] = in[i] - mean;
+  }
+}
+
+void RowLane::gather(const double* in, Index stride, double* out) const {
+  const Code* rows = fold.x_rows.data();
+  for (Index i = 0, size = fold.size(); i < size; ++i) out[i] = in[rows[i] * stride];
+  VectorMap train(out, fold.n_train);
+  if (view.centred_scores()) {
+    VectorMap(out, fold.size()).array() -=
+        (roots.size() ? train.dot(fold.weights) : train.sum()) / fold.total;
+  }
+  if (roots.size()) train.array() *= roots.array();
+}
+
+}  // namespace latentcv

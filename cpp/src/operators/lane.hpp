@@ -1,0 +1,160 @@
+#pragma once
+
+#include "engine/learner.hpp"
+#include "operators/steering.hpp"
+#include "operators/task.hpp"
+
+namespace latentcv {
+
+/// What the lanes of one operator have in common.
+struct View {
+  const Source& source;
+  /// Stands for all the models in its scaling, kernel and class weights.
+  const Model& model;
+  const Steering& steering;
+  Index extras = 0;
+  /// The most components, orthogonal ones included, that a model asks for.
+  Index components = 1;
+  /// Whether the lanes keep what a fitted model needs to score new rows.
+  bool keeps = false;
+
+  bool centred() const { return model.scaling != Scaling::none && model.scaling != Scaling::scale; }
+  bool scaled() const { return model.scaling != Scaling::none && model.scaling != Scaling::center; }
+  bool has_kernel() const { return model.kernel != Kernel::linear; }
+  /// Whether the kernel's columns are themselves the predictors.
+  bool direct_kernel() const { return has_kernel() && model.method == Method::simpls; }
+  bool centred_scores() const { return centred() || has_kernel(); }
+};
+
+/// How an operator stores the vectors of one space. Linear combinations act on all `length`
+/// entries. Inner products read `span` entries from the start of one vector and from `dual` in the
+/// other; the remaining entries ride along.
+struct Space {
+  Index length = 0;
+  Index span = 0;
+  Index dual = 0;
+
+  double dot(const double* a, const double* b) const {
+    return ConstVectorMap(a, span).dot(ConstVectorMap(b + dual, span));
+  }
+};
+
+/// Removes from `vector` its part along the first `count` orthonormal columns of `basis`, adds what
+/// it removed to `overlaps` unless that is null, and returns the squared norm of the rest.
+double orthogonalise(const Space& space, const Matrix& basis, Index count, double* vector,
+                     double* overlaps = nullptr);
+
+/// A lane's training response, in the steering's columns.
+struct ResponseSummary {
+  Vector mean;           ///< Less the steering's origin.
+  double squares = 0;    ///< Of the response that the model sees.
+  double variation = 0;  ///< About the mean.
+};
+
+/// Z = (X - mean) * factor on a lane's training rows. A constant column that is centred has factor
+/// 0.
+struct ColumnScaling {
+  Vector mean;
+  Vector factor;
+  Vector squares;  ///< Of each column of Z.
+};
+
+/// One fit's view of the data: the weighted, preprocessed training matrix Z as a map from the space
+/// of variables to the space of samples. Models are written against this alone.
+class Lane {
+ public:
+  enum class Product { forward, adjoint, cross };
+  struct Request {
+    Product product;
+    const double* in;
+    double* out;
+    Index count = 0;
+  };
+  struct [[nodiscard]] Step {
+    Lane& lane;
+    bool await_ready() const { return lane.serve(); }
+    void await_suspend(std::coroutine_handle<> handle) const { lane.paused = handle; }
+    void await_resume() const {}
+  };
+
+  Lane(const View& view, Fold fold);
+  virtual ~Lane() = default;
+
+  const View& view;
+  const Fold fold;
+  Space samples, variables;
+  /// The entries of a sample vector, after its span, that give the scores of held-out rows.
+  Index scored = 0;
+  Index rank_limit = 0;
+  /// The squared Frobenius norm of Z, or a modest bound on it.
+  double energy = 0;
+  ResponseSummary summary;
+  /// The spans of F, of any additional responses, and of the constant if scores are not centred.
+  /// Empty if the operator does not hold rows.
+  Matrix response;
+  /// Filled if the view keeps.
+  ColumnScaling columns;
+  Vector kernel_means;
+  /// Rounding may have spoiled this fit, which must be redone on a more stable operator.
+  bool doubted = false;
+
+  /// out = Z in, for `count` vectors that follow one another.
+  Step forward(const double* in, double* out, Index count = 1) {
+    return ask({Product::forward, in, out, count});
+  }
+  /// out = Z' in.
+  Step adjoint(const double* in, double* out, Index count = 1) {
+    return ask({Product::adjoint, in, out, count});
+  }
+  /// out = Z' [F, additional responses].
+  Step cross(double* out) {
+    return ask({Product::cross, response.data(), out, view.steering.width + view.extras});
+  }
+
+  /// Writes F' t, and then the weighted sum of t.
+  virtual void correlate(const double* score, double* out) const;
+
+  /// Whether a variable vector, made from a sample vector of squared norm `source`, is more than
+  /// rounding. `aims` says that its inner products with others will set a direction.
+  virtual bool carries(const double* vector, double squared_norm, double source, bool aims);
+  /// Whether the orthogonalised score of a unit `weight` is more than rounding.
+  virtual bool resolves(const double* weight, double squared_norm);
+
+  /// The operator's side: the product waited for, and where to go on once it is written.
+  Request request{};
+  std::coroutine_handle<> paused;
+
+ protected:
+  /// Completes `request` and returns true, unless it needs the operator.
+  virtual bool serve() = 0;
+
+  /// A squared operator keeps about eight digits of a score this much smaller, in squares, than Z.
+  static constexpr double kResolution = 1e-8;
+
+ private:
+  Step ask(Request wanted) {
+    request = wanted;
+    return {*this};
+  }
+};
+
+/// A lane whose sample vectors list its rows: the training rows, each times the root of its weight,
+/// then the scored rows.
+class RowLane : public Lane {
+ public:
+  RowLane(const View& view, Fold fold);
+
+  /// Empty if all the weights are 1.
+  Vector roots;
+
+  /// The vector `index` of the request.
+  const double* input(Index index) const;
+  double* output(Index index) const;
+
+  /// Writes the training entries of `in`, weighted and centred, to out[row of X * stride].
+  void scatter(const double* in, double* out, Index stride) const;
+  /// The reverse, for the scored rows too.
+  void gather(const double* in, Index stride, double* out) const;
+};
+
+}  // namespace latentcv

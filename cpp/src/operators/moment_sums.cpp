@@ -1,0 +1,178 @@
+#include "operators/moment_sums.hpp"
+
+#include <cmath>
+
+#include "support/buckets.hpp"
+
+namespace latentcv {
+namespace {
+
+using Family = LaneMoments::Family;
+
+// A row's place in a family: 0 if it never trains, 1 if it always does, else 2 + its bin.
+Index place_of(const Family& family, Index row) {
+  const Code label = family.labels[row];
+  return label < 0 ? label == kTrainOnly : 2 + (family.span == 1 ? label : label / family.span);
+}
+
+// Rows that have the same place in every family. Long cells are cut so that threads can share them.
+std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index longest) {
+  Codes cell_of(rows.size(), 0);
+  Index count = 1;
+  for (const Family& family : families) {
+    const Index places = family.bins() + 2;
+    Codes renamed(count * places, -1);
+    count = 0;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      Code& cell = renamed[cell_of[i] * places + place_of(family, rows[i])];
+      if (cell < 0) cell = static_cast<Code>(count++);
+      cell_of[i] = cell;
+    }
+  }
+  const Buckets members(cell_of);
+  std::vector<Codes> cells;
+  for (Index cell = 0; cell < members.size(); ++cell) {
+    const Code row = rows[members[cell][0]];
+    if (std::ranges::none_of(families,
+                             [&](const Family& family) { return place_of(family, row) > 0; }))
+      continue;
+    for (Index i = 0; Code member : members[cell]) {
+      if (i++ % longest == 0) cells.emplace_back();
+      cells.back().push_back(rows[member]);
+    }
+  }
+  return cells;
+}
+
+constexpr Index kSlice = 64;
+using Slice = Eigen::Array<double, kSlice, 1>;
+using Slices = Eigen::Array<double, kSlice, Eigen::Dynamic>;
+
+// From a slice of every cell, that of every output: the bins before one plus the bins after it.
+void combine_cells(std::span<const Family> families, const Array<Code>& places, const Slices& cells,
+                   Slices& bins, Slices& outputs) {
+  for (Index f = 0; f < std::ssize(families); ++f) {
+    const Index count = families[f].bins(), first = families[f].first_output;
+    bins.leftCols(count + 2).setZero();
+    for (Index cell = 0; cell < cells.cols(); ++cell) {
+      if (const Code place = places[f][cell]; place > 0) bins.col(place) += cells.col(cell);
+    }
+    outputs.col(first) = bins.col(1);
+    for (Index bin = 0; bin < count; ++bin)
+      outputs.col(first + bin + 1) = outputs.col(first + bin) + bins.col(2 + bin);
+    for (Index bin = count - 2; bin >= 0; --bin) {
+      outputs.col(first + bin) += bins.col(3 + bin);
+      bins.col(2 + bin) += bins.col(3 + bin);
+    }
+  }
+}
+
+}  // namespace
+
+MomentLayout::MomentLayout(const View& view)
+    : cols(view.source.x.table.cols),
+      width(cols + 1 + view.steering.width),
+      view_(view),
+      shift_(view.source.x.shift(view.centred())) {}
+
+void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
+  constexpr Index kRows = 128;
+  const Steering& steering = view_.steering;
+  const std::span<const double> weights = view_.source.data.weights;
+  const Index stride = skewed(width), depth = std::min(kRows, std::ssize(rows));
+  Matrix panel = Matrix::Zero(stride, depth), products = Matrix::Zero(stride, cols + 1);
+  Codes x_rows;
+  double squares = 0;
+  for (Index first = 0; first < std::ssize(rows); first += kRows) {
+    const Rows part = rows.subspan(first, std::min(kRows, std::ssize(rows) - first));
+    x_rows.clear();
+    for (Code row : part) x_rows.push_back(draw.x_of.empty() ? row : draw.x_of[row]);
+    load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
+    for (Index i = 0; i < std::ssize(part); ++i) {
+      const Code y_row = draw.y_of.empty() ? part[i] : draw.y_of[part[i]];
+      auto response = panel.col(i).segment(cols + 1, steering.width);
+      response = ConstVectorMap(steering.row(y_row), steering.width) - steering.origin;
+      panel(cols, i) = 1;
+      if (!weights.empty()) panel.col(i) *= std::sqrt(weights[y_row]);
+      squares += response.squaredNorm();
+    }
+    add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
+                     {products.data(), stride});
+  }
+  if (write == Write::assign) std::fill_n(sums, size(), 0.0);
+  for (Index col = 0; col <= cols; ++col) {
+    VectorMap(sums + start(col), width - col) += products.col(col).segment(col, width - col);
+  }
+  sums[size() - 1] += squares;
+}
+
+void MomentLayout::multiply(const double* sums, const double* in, double* out) const {
+  std::fill_n(out, cols, 0.0);
+  for (Index col = 0; col < cols; ++col) {
+    const Index below = cols - col - 1;
+    const ConstVectorMap column(sums + start(col) + 1, below);
+    out[col] += sums[start(col)] * in[col] + column.dot(ConstVectorMap(in + col + 1, below));
+    VectorMap(out + col + 1, below) += in[col] * column;
+  }
+}
+
+LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Draw& draw,
+                         std::span<const Family> families, const Matrix& class_factors, Team& team)
+    : stride_(ceil_div(layout.size(), kSlice) * kSlice + 8) {
+  const Dataset& data = view.source.data;
+  const Index outputs = families.back().output(kOuterTest) + 1, slices = stride_ / kSlice;
+  const bool by_class = class_factors.size() > 0;
+  Codes class_of(data.rows, 0);
+  for (Index row = 0; by_class && row < data.rows; ++row)
+    class_of[row] = data.labels[draw.y_of.empty() ? row : draw.y_of[row]];
+  const Buckets classes(class_of);
+  if (by_class) std::fill_n(weighted_.reserve(outputs * stride_), outputs * stride_, 0.0);
+  const Index pieces = std::clamp<Index>(static_cast<Index>(kBudget / 8 / stride_), 1, 128);
+
+  for (Index label = 0; label < classes.size(); ++label) {
+    const std::vector<Codes> cells =
+        find_cells(families, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)));
+    const Index count = std::ssize(cells);
+    // Without class weights the outputs replace the cells, a slice at a time.
+    double* const sums = cells_.reserve(std::max(count, by_class ? 0 : outputs) * stride_);
+    outputs_ = by_class ? weighted_.data() : sums;
+    if (count == 0 && by_class) continue;
+    team.parallel_for(
+        count,
+        [&](Index cell) {
+          layout.add_rows(draw, cells[cell], sums + cell * stride_, Write::assign);
+          std::fill(sums + cell * stride_ + layout.size(), sums + (cell + 1) * stride_, 0.0);
+        },
+        5e-11 * std::ssize(classes[label]) * layout.size());
+
+    Array<Code> places({std::ssize(families), count});
+    for (Index f = 0; f < std::ssize(families); ++f) {
+      for (Index cell = 0; cell < count; ++cell)
+        places[f][cell] = static_cast<Code>(place_of(families[f], cells[cell][0]));
+    }
+    constexpr Index kSlicesPerTask = 16;
+    team.parallel_for(
+        ceil_div(slices, kSlicesPerTask),
+        [&](Index task) {
+          Slices in(kSlice, count), bins(kSlice, kMostBins + 2), out(kSlice, outputs);
+          for (Index slice = task * kSlicesPerTask;
+               slice < std::min(slices, (task + 1) * kSlicesPerTask); ++slice) {
+            const auto part = [&](double* base, Index i) {
+              return Eigen::Map<Slice>(base + i * stride_ + slice * kSlice);
+            };
+            for (Index cell = 0; cell < count; ++cell) in.col(cell) = part(sums, cell);
+            combine_cells(families, places, in, bins, out);
+            for (Index i = 0; i < outputs; ++i) {
+              if (by_class) {
+                part(outputs_, i) += class_factors(i, label) * out.col(i);
+              } else {
+                part(outputs_, i) = out.col(i);
+              }
+            }
+          }
+        },
+        2e-9 * outputs * stride_);
+  }
+}
+
+}  // namespace latentcv

@@ -1,0 +1,144 @@
+#pragma once
+
+#include "operators/lane.hpp"
+
+namespace latentcv {
+
+/// What a lane's models have found. `passengers` are rows of the scores: those of the scored
+/// rows, or the rotations that an operator without rows must still turn into them.
+struct Findings {
+  virtual ~Findings() = default;
+  std::vector<Matrix*> passengers;
+};
+
+/// What to do on each lane. Threads call both at once, for different lanes.
+struct Work {
+  std::function<Task(Lane&, std::unique_ptr<Findings>&)> start;
+  /// Called for doubted lanes too.
+  std::function<void(Index job, Lane&, Findings*)> finish;
+};
+
+/// Holds the data in one exact form, and applies it to the lanes of many jobs at once.
+/// A lane's bits never depend on the other jobs or on the threads.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+  virtual void run(std::span<const Job> jobs, const Work& work, Team& team) = 0;
+};
+
+/// Lanes that advance together.
+template <class LaneType>
+class Block {
+ public:
+  /// `make(i)` returns lane i of `count`, whose own steps take about `seconds_each` in all.
+  template <class Make>
+  Block(Index count, Team& team, double seconds_each, const Make& make)
+      : lanes(count), findings(count), team_(team), seconds_(seconds_each * count) {
+    team.for_each_fit(count, [&](Index i) { lanes[i] = make(i); }, seconds_ / 10);
+  }
+
+  std::vector<std::unique_ptr<LaneType>> lanes;
+  std::vector<std::unique_ptr<Findings>> findings;
+
+  /// Runs the models, calling `serve` with the lanes that wait for a product.
+  template <class Serve>
+  void advance(const Work& work, const Serve& serve) {
+    std::vector<Task> tasks;
+    std::vector<LaneType*> waiting;
+    tasks.reserve(lanes.size());
+    waiting.reserve(lanes.size());
+    for (std::size_t i = 0; i < lanes.size(); ++i) {
+      if (lanes[i]->doubted) continue;
+      lanes[i]->paused = tasks.emplace_back(work.start(*lanes[i], findings[i])).handle();
+      waiting.push_back(lanes[i].get());
+    }
+    while (!waiting.empty()) {
+      team_.parallel_for(
+          std::ssize(waiting), [&](Index i) { std::exchange(waiting[i]->paused, {}).resume(); },
+          seconds_ / waiting[0]->view.components);
+      std::erase_if(waiting, [](LaneType* lane) { return !lane->paused; });
+      if (!waiting.empty()) serve(std::span<LaneType* const>(waiting));
+    }
+    for (const Task& task : tasks) task.await_resume();
+  }
+
+  /// `job_of(i)` is the job of lane i.
+  template <class JobOf>
+  void finish(const Work& work, const JobOf& job_of) {
+    team_.for_each_fit(
+        std::ssize(lanes), [&](Index i) { work.finish(job_of(i), *lanes[i], findings[i].get()); },
+        seconds_ / 4);
+  }
+
+ private:
+  Team& team_;
+  double seconds_;
+};
+
+/// One vector of a lane's request.
+template <class LaneType>
+struct Order {
+  LaneType* lane;
+  Index index;
+};
+
+/// Calls `apply` on the requested vectors, at most `limit` at a time.
+template <class LaneType, class Apply>
+void for_orders(std::span<LaneType* const> lanes, Index limit, const Apply& apply) {
+  std::vector<Order<LaneType>> orders;
+  orders.reserve(lanes.size());
+  for (LaneType* lane : lanes) {
+    for (Index i = 0; i < lane->request.count; ++i) orders.push_back({lane, i});
+  }
+  const Index total = std::ssize(orders);
+  for (Index first = 0; first < total; first += limit) {
+    apply(std::span<const Order<LaneType>>(orders).subspan(first, std::min(limit, total - first)));
+  }
+}
+
+/// Sets the first `rows` rows of `out` to left * right, with threads sharing the rows.
+void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, Matrix& out,
+                   Team& team);
+
+/// An estimate of one lane's cost, for cutting jobs into blocks.
+struct LaneCost {
+  double own_seconds = 0;  ///< The model's steps between products.
+  double product_seconds = 0;
+  double bytes = 0;
+};
+
+/// Cuts `count` jobs into even blocks of at most `most`, in whole strips where it can, and runs
+/// block(first, size) on each.
+void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
+                const std::function<void(Index, Index)>& block);
+
+/// X itself, with each lane's scales applied to the vectors. A `block` of 1 reads X in place about
+/// the lane's own centre, and is never doubted.
+std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost);
+/// The same on the triangular factor of a wide X that is not scaled.
+std::unique_ptr<Operator> factor_operator(const View& view, Index block, LaneCost cost);
+/// One Gram or kernel matrix of all the rows, centred for each lane.
+std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost);
+/// Z Z' for scaled lanes, a panel of columns at a time.
+std::unique_ptr<Operator> panel_operator(const View& view, Index block, LaneCost cost);
+
+struct FoldOptions {
+  bool tridiagonal = false;
+  bool shared_by_draws = false;
+  /// Whether to cut each fold's matrix from the Gram matrix of all rows.
+  bool from_gram = false;
+  double build_seconds = 0;
+  double bytes = 0;
+};
+/// The bytes of per-fold matrices that are held at once.
+inline constexpr double kFoldCache = 1.5 * kBudget;
+/// A Gram or kernel matrix per fold.
+std::unique_ptr<Operator> fold_operator(const View& view, FoldOptions options, LaneCost cost);
+
+/// Sums of products of the columns per cell of rows, added up for each lane. With `crossed`, the
+/// outer folds of a repeat share their cells.
+std::unique_ptr<Operator> moments_operator(const View& view, bool crossed, LaneCost cost);
+/// Above this many folds in a partition, the moments operator adds rows to runs of folds.
+inline constexpr Index kMostBins = 32;
+
+}  // namespace latentcv

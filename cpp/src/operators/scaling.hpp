@@ -1,0 +1,33 @@
+#pragma once
+
+#include "operators/lane.hpp"
+#include "operators/table_products.hpp"
+
+namespace latentcv {
+
+/// A lane's scaling, with the squared norms that bound the rounding of its products.
+struct Scaled {
+  ColumnScaling columns;
+  double energy = 0;          ///< Of Z.
+  double shifted_energy = 0;  ///< Of the scaled table that the products really use.
+};
+
+/// From the weighted sums of each shifted column and of its squares over the fold's training rows.
+/// Columns whose variance cancels in those are read again.
+Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
+                     Vector squares);
+
+/// The same for several folds in one pass over X, calling `use(index, scaling)` on any thread.
+/// A `lone` fold reads X in place.
+void scale_folds(const View& view, std::span<const Fold* const> folds, const Shifted& x, bool lone,
+                 Team& team, const std::function<void(Index, Scaled)>& use);
+
+/// Whether an unscaled fold varies so little, beside the size of X's values, that columns which are
+/// constant up to rounding could matter. Only an operator that sees the columns can drop them.
+bool near_rounding(const View& view, const Fold& fold, double energy);
+
+/// Of one fold, about its own typical row, which is left in `shift`.
+Scaled scale_fold(const View& view, const Fold& fold, const Table& table, Vector& shift,
+                  Team& team);
+
+}  // namespace latentcv

@@ -1,0 +1,73 @@
+#include "operators/steering.hpp"
+
+#include <cmath>
+
+#include "support/factorisations.hpp"
+
+namespace latentcv {
+namespace {
+
+Matrix helmert_contrasts(Index classes) {
+  Matrix basis = Matrix::Zero(classes, std::max<Index>(classes - 1, 1));
+  for (Index k = 1; k < classes; ++k) {
+    const double entry = 1 / std::sqrt(static_cast<double>(k * (k + 1)));
+    basis.col(k - 1).head(k).setConstant(-entry);
+    basis(k, k - 1) = static_cast<double>(k) * entry;
+  }
+  return basis;
+}
+
+}  // namespace
+
+Steering::Steering(const Dataset& data, bool centred) : centred(centred) {
+  const Index q = data.responses;
+  require(q > 0, "This model needs a y.");
+  offset.setZero(q);
+  if (data.has_classes()) {
+    require_memory(24.0 * q * q, std::to_string(q) + " classes",
+                   "Use a regressor for a continuous y.");
+    labels_ = data.labels.data();
+    own_ = basis = centred ? helmert_contrasts(q) : Matrix::Identity(q, q);
+    if (centred) offset.setConstant(1 / static_cast<double>(q));
+  } else {
+    if (centred)
+      offset = typical_row(Table::row_major(data.y.data(), data.rows, q), {0, data.rows});
+    if (q <= data.rows + data.rows / 4) {
+      values_ = data.y.data();
+      width = q;
+      origin = offset;
+      return;
+    }
+    Orthogonalised factors = orthogonalise(data.y_matrix().transpose().colwise() - offset);
+    basis = std::move(factors.q);
+    own_ = factors.r.transpose();
+  }
+  values_ = own_.data();
+  width = own_.cols();
+  origin.setZero(width);
+}
+
+void Steering::gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) const {
+  constexpr Index kRows = 256;
+  for (Index first = 0; first < std::ssize(y_rows); first += kRows) {
+    const Index last = std::min(first + kRows, std::ssize(y_rows));
+    for (Index k = 0; k < width; ++k) {
+      double* column = out.col(k).data();
+      const double* values = values_ + k;
+      const double centre = about[k];
+      if (labels_) {
+        for (Index i = first; i < last; ++i)
+          column[i] = values[labels_[y_rows[i]] * width] - centre;
+      } else {
+        for (Index i = first; i < last; ++i) column[i] = values[y_rows[i] * width] - centre;
+      }
+    }
+  }
+}
+
+Matrix Steering::expand(const Eigen::Ref<const Matrix>& rows) const {
+  if (basis.size() == 0) return rows;
+  return rows * basis.transpose();
+}
+
+}  // namespace latentcv

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "support/dense.hpp"
+#include "support/random.hpp"
+
+namespace latentcv {
+
+struct Dealt {
+  Codes folds;      ///< One per row.
+  Index count = 0;  ///< Of folds, none of them empty.
+  Index units = 0;  ///< Groups, or rows without groups.
+};
+
+/// Shuffles rows, or whole groups, into `count` folds that are as even as possible in size and in
+/// each stratum. `groups` and `strata` have one code per row, with gaps allowed, or are empty.
+Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random);
+
+}  // namespace latentcv

@@ -1,0 +1,195 @@
+#include "plan/plan.hpp"
+
+#include "plan/deal.hpp"
+#include "support/buckets.hpp"
+
+namespace latentcv {
+namespace {
+
+// Sharing inner folds between outer ones lets one pass over a tall X serve every fit, but leaves
+// them uneven by a few rows. That matters only when cells are small.
+constexpr Index kUnitsPerCell = 10;
+
+Codes pick(Rows codes, Rows rows) {
+  Codes picked;
+  if (codes.empty()) return picked;
+  picked.reserve(rows.size());
+  for (Code row : rows) picked.push_back(codes[row]);
+  return picked;
+}
+
+class Planner {
+ public:
+  Planner(const Dataset& data, const Options& options, bool nested, Rows responses)
+      : data_(data),
+        options_(options),
+        nested_(nested),
+        responses_(responses.empty() ? first_codes(data.rows)
+                                     : Codes(responses.begin(), responses.end())),
+        strata_(pick(data.strata, responses_)) {}
+
+  Plan make() && {
+    require(options_.repeats >= 1, "repeats must be at least 1.");
+    plan_.repeats = options_.repeats;
+    const Codes rows = first_codes(data_.rows);
+    for (repeat_ = 0; repeat_ < options_.repeats; ++repeat_) {
+      Codes shared;
+      std::vector<Codes> partitions;
+      if (options_.outer.splitter) {
+        partitions = ask(options_.outer, rows, -1);
+      } else {
+        Dealt outer = deal(data_.rows, options_.outer.count, data_.groups, strata_,
+                           Random(options_.seed, {0, repeat_}));
+        require(outer.count >= 2, "Cross-validation needs at least 2 rows, in different groups.");
+        check_size(outer);
+        shared = shared_inner_folds(outer);
+        partitions.push_back(std::move(outer.folds));
+      }
+      for (Codes& labels : partitions) add_outer(std::move(labels), shared);
+    }
+    plan_.outer_starts.push_back(std::ssize(plan_.splits));
+    return std::move(plan_);
+  }
+
+ private:
+  void check_size(const Dealt& outer) const {
+    const double repeats = static_cast<double>(options_.repeats);
+    const double inner =
+        nested_ ? static_cast<double>(std::min(options_.inner.count, outer.units)) : 0;
+    const double splits = repeats * outer.count * (1 + inner);
+    require_memory(4 * repeats * (nested_ ? outer.count : 1) * data_.rows + 200 * splits,
+                   "The folds of this run", "Use fewer folds or repeats.");
+    require(splits < 2e9, "This run has over 2e9 splits. Use fewer folds or repeats.");
+  }
+
+  Codes shared_inner_folds(const Dealt& outer) {
+    plan_.crossed = nested_ && !options_.inner.splitter &&
+                    outer.units / kUnitsPerCell / outer.count >= options_.inner.count &&
+                    count_codes(strata_) <= data_.rows / outer.count;
+    if (!plan_.crossed) return {};
+    Codes cells = outer.folds;
+    for (Index row = 0; row < std::ssize(strata_); ++row) cells[row] += strata_[row] * outer.count;
+    return deal(data_.rows, options_.inner.count, data_.groups, cells,
+                Random(options_.seed, {1, repeat_, -1}))
+        .folds;
+  }
+
+  std::vector<Codes> ask(const Folds& folds, Rows rows, Code outer) const {
+    std::vector<Codes> partitions = folds.splitter(rows, responses_, repeat_, outer);
+    require(!partitions.empty(), "A splitter gave no folds.");
+    for (const Codes& labels : partitions) {
+      require(labels.size() == rows.size(), "A splitter must give one label per row.");
+      require(count_codes(labels) >= 1 && count_codes(labels) <= std::ssize(rows),
+              "A splitter gave a split with no test rows.");
+      const Buckets members(labels);
+      Index usable = 0;
+      for (Code label : labels) {
+        require(label >= 0 || label == kTrainOnly || label == kUnused,
+                "A splitter gave an unknown label.");
+        usable += label != kUnused;
+      }
+      for (Index fold = 0; fold < members.size(); ++fold) {
+        require(!members[fold].empty(), "A splitter gave a split with no test rows.");
+        require(std::ssize(members[fold]) < usable,
+                "A splitter gave a split with no training rows.");
+      }
+    }
+    return partitions;
+  }
+
+  Code keep(Codes labels) {
+    plan_.partitions.push_back(std::move(labels));
+    return static_cast<Code>(plan_.partitions.size() - 1);
+  }
+
+  void open_outer(Code partition, Code fold) {
+    const auto outer = static_cast<Code>(plan_.outer_starts.size());
+    plan_.outer_starts.push_back(std::ssize(plan_.splits));
+    plan_.splits.push_back({partition, fold, repeat_, outer, -1});
+  }
+
+  void add_inner(Code partition) {
+    const Index count = count_codes(plan_.partitions[partition]);
+    for (Code fold = 0; fold < count; ++fold) {
+      const Split last = plan_.splits.back();
+      plan_.splits.push_back({partition, fold, repeat_, last.outer, last.inner + 1});
+    }
+  }
+
+  void add_outer(Codes labels, const Codes& shared) {
+    const Index count = count_codes(labels);
+    if (!nested_) {
+      const Code partition = keep(std::move(labels));
+      for (Code fold = 0; fold < count; ++fold) open_outer(partition, fold);
+      return;
+    }
+    for (Code fold = 0; fold < count; ++fold) {
+      Codes roles(data_.rows);
+      if (shared.empty()) {
+        add_nested(labels, fold, std::move(roles));
+        continue;
+      }
+      for (Index row = 0; row < data_.rows; ++row)
+        roles[row] = labels[row] == fold ? kOuterTest : shared[row];
+      const Code partition = keep(std::move(roles));
+      open_outer(partition, kOuterTest);
+      add_inner(partition);
+    }
+  }
+
+  void add_nested(const Codes& labels, Code fold, Codes roles) {
+    Codes train;
+    for (Code row = 0; row < data_.rows; ++row) {
+      if (trains(labels[row], fold)) train.push_back(row);
+      roles[row] = labels[row] == fold         ? kOuterTest
+                   : trains(labels[row], fold) ? kTrainOnly
+                                               : kUnused;
+    }
+    const auto outer = static_cast<Code>(plan_.outer_starts.size());
+    std::vector<Codes> inner;
+    if (options_.inner.splitter) {
+      inner = ask(options_.inner, train, outer);
+    } else {
+      Dealt dealt = deal(std::ssize(train), options_.inner.count, pick(data_.groups, train),
+                         pick(strata_, train), Random(options_.seed, {1, repeat_, outer}));
+      if (dealt.count < 2) {
+        throw std::invalid_argument(
+            "Outer fold " + std::to_string(outer) +
+            " trains on a single row or group, which the inner loop cannot split. Use more outer "
+            "folds, or a single candidate.");
+      }
+      inner.push_back(std::move(dealt.folds));
+    }
+    // The outer split shares a partition with its inner folds if they use all its training rows.
+    const bool joined = std::ranges::find(inner[0], kUnused) == inner[0].end();
+    open_outer(joined ? static_cast<Code>(plan_.partitions.size()) : keep(roles), kOuterTest);
+    for (const Codes& folds : inner) {
+      for (Index i = 0; i < std::ssize(train); ++i) roles[train[i]] = folds[i];
+      add_inner(keep(roles));
+    }
+  }
+
+  const Dataset& data_;
+  const Options& options_;
+  bool nested_;
+  Codes responses_;
+  Codes strata_;
+  Code repeat_ = 0;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Dataset& data, const Options& options, bool nested, Rows responses) {
+  return Planner(data, options, nested, responses).make();
+}
+
+std::vector<Index> Plan::repeat_ends() const {
+  std::vector<Index> ends(repeats);
+  for (Index i = 0; i < outer_count(); ++i) ends[splits[outer_starts[i]].repeat] = i + 1;
+  return ends;
+}
+
+Plan whole_plan(Index rows) { return {{Codes(rows, kTrainOnly)}, {Split{}}, {0, 1}}; }
+
+}  // namespace latentcv

@@ -1,0 +1,215 @@
+#include <cmath>
+
+#include "pls/fitted.hpp"
+#include "pls/held_out.hpp"
+#include "pls/learner.hpp"
+
+namespace latentcv {
+namespace {
+
+// Turns one lane's components into the arrays of a fitted model. Scores are presented as
+// found.scores * presentation, which sets their scale and sign.
+class Writer {
+ public:
+  Writer(const Model& model, const Components& found, const Matrix& loadings, State& state,
+         Team& team)
+      : model_(model),
+        found_(found),
+        lane_(found.lane),
+        loadings_(loadings),
+        state_(state),
+        team_(team),
+        first_(found.orthogonal),
+        count_(found.count - first_),
+        head_(LaneFit(found, model).head()) {}
+
+  void write() {
+    const Index size = lane_.view.has_kernel() ? lane_.fold.n_train : lane_.variables.span;
+    rotations_ = found_.scores.bottomLeftCorner(size, found_.count);
+    put("x_mean", lane_.columns.mean);
+    put("x_factor", lane_.columns.factor);
+    put("x_scale",
+        (lane_.columns.factor.array() > 0).select(lane_.columns.factor.cwiseInverse(), 1));
+    put("weight_total", Vector::Constant(1, lane_.fold.total));
+    put("status", Vector::Constant(1, static_cast<double>(LaneFit(found_, model_).status)));
+    lane_.view.has_kernel() ? write_kernel() : write_linear();
+    if (model_.method == Method::ncpls) write_modes();
+  }
+
+ private:
+  template <class Derived>
+  void put(const std::string& name, const Eigen::DenseBase<Derived>& values) {
+    state_[name] = to_array(values);
+  }
+
+  // Also makes the largest entry of each weight positive.
+  void write_head(Matrix& weights) {
+    presentation_.setIdentity(found_.count, found_.count);
+    if (model_.method == Method::svd) presentation_ = found_.mixing.topLeftCorner(count_, count_);
+    for (Index k = 0; k < found_.count; ++k) {
+      if (k < first_ || (model_.method == Method::nipals && !lane_.view.has_kernel()))
+        presentation_(k, k) = found_.mixing(k, k);
+      Index largest;
+      weights.col(k).cwiseAbs().maxCoeff(&largest);
+      if (weights(largest, k) > 0) continue;
+      weights.col(k) *= -1;
+      presentation_.col(k) *= -1;
+    }
+    inverse_ = presentation_.triangularView<Eigen::Upper>().solve(
+        Matrix::Identity(found_.count, found_.count));
+    put("score_basis", inverse_);
+    put("head_loadings", head_.loadings);
+    put("head_mixing", head_.mixing);
+    put("score_sums", head_.score_sums);
+    put("class_totals", head_.class_totals);
+    put("y_mean", head_.intercepts);
+    put("y_loadings", (inverse_.bottomRightCorner(count_, count_) * head_.loadings).transpose());
+    put("y_explained", head_.loadings.rowwise().squaredNorm() / lane_.summary.squares);
+  }
+
+  void write_linear() {
+    Matrix weights = found_.weights.leftCols(found_.count);
+    if (model_.method == Method::simpls) weights = rotations_;
+    write_head(weights);
+    const bool diagonal = model_.method != Method::svd;
+    const Matrix rotations = diagonal ? Matrix(rotations_ * presentation_.diagonal().asDiagonal())
+                                      : rotations_ * presentation_;
+    const Matrix loadings = diagonal ? Matrix(loadings_ * inverse_.diagonal().asDiagonal())
+                                     : loadings_ * inverse_.transpose();
+    put("x_weights", weights.rightCols(count_));
+    put("x_rotations", rotations.rightCols(count_));
+    put("x_loadings", loadings.rightCols(count_));
+    put("orthogonal_weights", weights.leftCols(first_));
+    put("orthogonal_rotations", rotations.leftCols(first_));
+    put("orthogonal_loadings", loadings.leftCols(first_));
+    put("x_explained",
+        loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
+    put("x_squares", lane_.columns.squares);
+    put("vip", vip());
+    Placed placed = place_rows(view(state_), lane_.view.source.x.table, team_);
+    put("x_scores", placed.scores.rightCols(count_));
+    put("orthogonal_scores", placed.scores.leftCols(first_));
+    put("t2", VectorMap(placed.distances.hotelling_t2.data(), placed.scores.rows()));
+    put("q_residuals", VectorMap(placed.distances.q_residuals.data(), placed.scores.rows()));
+  }
+
+  // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
+  Vector vip() const {
+    const Index p = lane_.variables.span;
+    Matrix weights = found_.weights.middleCols(first_, count_);
+    const Vector explained = head_.loadings.rowwise().squaredNorm();
+    Vector sums = Vector::Zero(p);
+    for (Index k = 0; k < count_; ++k) {
+      const bool as_found = model_.method == Method::ncpls || model_.method == Method::svd ||
+                            model_.method == Method::nipals || lane_.view.steering.width == 1;
+      if (!as_found)
+        weights.col(k) /= std::sqrt(orthogonalise({p, p}, weights, k, weights.col(k).data()));
+      sums += explained[k] * weights.col(k).cwiseAbs2();
+    }
+    sums.array() *= (lane_.columns.factor.array() > 0).cast<double>();
+    const auto varying = static_cast<double>((lane_.columns.factor.array() > 0).count());
+    return sums.sum() > 0 ? Vector((sums * (varying / sums.sum())).cwiseSqrt())
+                          : Vector::Constant(p, kNaN);
+  }
+
+  void write_kernel() {
+    const auto& lane = static_cast<const RowLane&>(lane_);
+    const Table& table = lane.view.source.x.table;
+    Matrix weights = Matrix::Zero(table.rows, count_), loadings = weights;
+    for (Index k = 0; k < count_; ++k) {
+      lane.scatter(rotations_.col(k).data(), weights.col(k).data(), 1);
+      lane.scatter(loadings_.col(k).data(), loadings.col(k).data(), 1);
+    }
+    write_head(weights);
+    const Matrix used = weights(lane.fold.x_rows, Eigen::all);
+    RowMatrix rows(lane.fold.n_train, table.cols);
+    load_rows({table, lane.columns.mean.data(), lane.columns.factor.data()}, lane.fold.x_rows, 0,
+              table.cols, rows.data(), table.cols);
+    put("x_weights", weights);
+    put("x_loadings", loadings * presentation_);
+    put("kernel_rows", rows);
+    put("kernel_weights", used);
+    put("kernel_offsets", used.transpose() * lane.kernel_means);
+    if (lane.fold.n_train < table.rows)
+      return put("x_scores", pls_scores(model_, view(state_), table, team_));
+    Matrix scores = found_.scores.topLeftCorner(table.rows, count_) * presentation_;
+    if (lane.roots.size()) scores.array().colwise() /= lane.roots.array();
+    put("x_scores", scores);
+  }
+
+  void write_modes() {
+    const ModeRecord& record = found_.modes;
+    const auto put_list = [&](const char* name, const std::vector<double>& list) {
+      put(name, ConstVectorMap(list.data(), count_));
+    };
+    put_list("canonical_correlations", record.correlations);
+    put_list("rank_one_errors", record.errors);
+    put_list("sweeps", record.sweeps);
+    put_list("converged", record.converged);
+    const std::vector<Index>& shape = lane_.view.source.x.shape;
+    for (std::size_t j = 0; model_.multilinear && j < shape.size(); ++j) {
+      Matrix weights(shape[j], count_);
+      for (Index k = 0; k < count_; ++k) {
+        Index largest;
+        record.weights[j].col(k).cwiseAbs().maxCoeff(&largest);
+        weights.col(k) =
+            record.weights[j].col(k) * std::copysign(1.0, record.weights[j](largest, k));
+      }
+      put("mode_weights_" + std::to_string(j), weights);
+    }
+  }
+
+  const Model& model_;
+  const Components& found_;
+  const Lane& lane_;
+  const Matrix& loadings_;
+  State& state_;
+  Team& team_;
+  Index first_, count_;
+  Head head_;
+  Matrix rotations_, presentation_, inverse_;
+};
+
+struct Whole : Findings {
+  Whole(Lane& lane, Index wanted) : found(lane, wanted) {}
+  Components found;
+  Matrix loadings;
+};
+
+Task fit_lane(const Recipe& recipe, Lane& lane, std::unique_ptr<Findings>& findings) {
+  findings = std::make_unique<Whole>(lane, recipe.filters[0] + recipe.components);
+  Whole& whole = static_cast<Whole&>(*findings);
+  const std::function<void(Index)> done = [](Index) {};
+  co_await find_components(recipe, whole.found, done);
+  if (lane.doubted || whole.found.count == 0) {
+    whole.loadings.resize(lane.variables.length, 0);
+    co_return;
+  }
+  whole.loadings.resize(lane.variables.length, whole.found.count);
+  co_await lane.adjoint(whole.found.scores.data(), whole.loadings.data(), whole.found.count);
+}
+
+}  // namespace
+
+State fit_pls(const Dataset& data, const Model& model, Team& team) {
+  const Draw draw{std::make_shared<Plan>(whole_plan(data.rows))};
+  const Job job{&draw, &draw.plan->splits[0]};
+  const Source source{data, *data.predictors};
+  const Workload workload{*draw.plan};
+  const Index only = 0;
+  Lanes lanes(source, {&model, 1}, {&only, 1}, workload, true);
+  State state;
+  const Work work{
+      [&](Lane& lane, auto& findings) { return fit_lane(lanes.recipes[0], lane, findings); },
+      [&](Index, Lane& lane, Findings* findings) {
+        require((lane.fold.class_totals.array() > 0).count() != 1,
+                "Only one class has any weight, and a classifier needs at least two.");
+        const Whole& whole = static_cast<Whole&>(*findings);
+        Writer(model, whole.found, whole.loadings, state, team).write();
+      }};
+  std::set<std::string> names;
+  lanes.run({&job, 1}, work, team, names);
+  return state;
+}
+
+}  // namespace latentcv

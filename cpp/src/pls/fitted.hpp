@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/learner.hpp"
+
+namespace latentcv {
+
+State fit_pls(const Dataset& data, const Model& model, Team& team);
+
+/// The scores of new rows, as `x_scores` holds them for the training rows.
+Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Team& team);
+
+/// With those of the orthogonal components before them.
+struct Placed {
+  Matrix scores;
+  Distances distances;
+};
+Placed place_rows(const StateView& state, const Table& x, Team& team);
+
+}  // namespace latentcv

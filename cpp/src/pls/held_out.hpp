@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pls/components.hpp"
+#include "pls/head.hpp"
+
+namespace latentcv {
+
+/// What a lane's predictive components leave behind, in the steering's columns.
+struct LaneFit {
+  LaneFit(const Components& found, const Model& model);
+
+  /// In the original responses.
+  Head head() const;
+  Vector training_mean() const;
+
+  const Steering& steering;
+  /// Of the scored rows.
+  Matrix scores;
+  /// As in `Components`.
+  Matrix loadings;
+  Matrix mixing;
+  ResponseSummary summary;
+  Vector class_totals;
+  Codes y_rows;
+  Index n_test;
+  Status status;
+};
+
+/// The fit with the model's decision rule. Both must outlive it.
+std::shared_ptr<const HeldOut> held_out(std::shared_ptr<const LaneFit> fit, const Model& model);
+
+}  // namespace latentcv

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "operators/choice.hpp"
+#include "pls/components.hpp"
+
+namespace latentcv {
+
+/// Configurations that see the same lanes, and the operators that serve them.
+class Lanes {
+ public:
+  Lanes(const Source& source, std::span<const Model> models, std::span<const Index> members,
+        const Workload& workload, bool keeps);
+
+  /// Where a configuration's fit comes from.
+  struct Member {
+    Index model, recipe, filter;
+  };
+
+  const Steering steering;
+  View view;
+  std::vector<Recipe> recipes;
+  std::vector<Member> members;
+
+  /// Runs `work` on every job, but finishes only lanes that are not doubted, redoing the others.
+  /// Adds the operators that ran to `names`.
+  void run(std::span<const Job> jobs, const Work& work, Team& team, std::set<std::string>& names);
+
+ private:
+  std::vector<Choice> chain_;
+};
+
+std::vector<std::unique_ptr<Learner>> pls_learners(const Source& source,
+                                                   std::span<const Model> models,
+                                                   std::span<const Index> members,
+                                                   const Workload& workload);
+
+}  // namespace latentcv

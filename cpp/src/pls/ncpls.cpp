@@ -1,0 +1,151 @@
+#include <cmath>
+
+#include "pls/components.hpp"
+#include "pls/rank_one.hpp"
+#include "support/leading.hpp"
+
+namespace latentcv {
+namespace {
+
+// An orthonormal basis of some columns: basis = columns * recipe.
+struct Basis {
+  Matrix vectors;
+  Matrix recipe;
+  std::vector<Index> pivots;
+};
+
+// Takes the column with most left of its `size`, while that is over 1e-10 of it and over `floor`.
+// Both limits are far above rounding, so rounding cannot flip the rank.
+Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor) {
+  const Index count = columns.cols();
+  const Space space{columns.rows(), columns.rows()};
+  Basis basis{Matrix(columns.rows(), count), Matrix::Zero(count, count), {}};
+  Matrix made_of = Matrix::Identity(count, count);
+  for (Index rank = 0; rank < count; ++rank) {
+    Index pivot = -1;
+    double most = 1e-10;
+    for (Index k = 0; k < count; ++k) {
+      const double norm = columns.col(k).stableNorm();
+      if (norm > floor && norm > most * sizes[k]) most = norm / sizes[k], pivot = k;
+    }
+    if (pivot < 0) break;
+    Vector overlaps = Vector::Zero(rank);
+    const double scale = 1 / columns.col(pivot).stableNorm();
+    basis.vectors.col(rank) = columns.col(pivot) * scale;
+    const double norm = std::sqrt(
+        orthogonalise(space, basis.vectors, rank, basis.vectors.col(rank).data(), overlaps.data()));
+    basis.vectors.col(rank) /= norm;
+    basis.recipe.col(rank) =
+        (made_of.col(pivot) * scale - basis.recipe.leftCols(rank) * overlaps) / norm;
+    basis.pivots.push_back(pivot);
+    columns.col(pivot).setZero();
+    for (Index k = 0; k < count; ++k) {
+      const double along = columns.col(k).dot(basis.vectors.col(rank));
+      columns.col(k) -= along * basis.vectors.col(rank);
+      made_of.col(k) -= along * basis.recipe.col(rank);
+    }
+  }
+  basis.vectors.conservativeResize(Eigen::NoChange, std::ssize(basis.pivots));
+  basis.recipe.conservativeResize(Eigen::NoChange, std::ssize(basis.pivots));
+  return basis;
+}
+
+// The combination of the candidate weights whose scores correlate best with the residual response.
+Task canonical_weight(Components& found, const Matrix& cross, const Matrix& residual,
+                      Vector& weight, double& correlation) {
+  Lane& lane = found.lane;
+  weight.setZero();
+  const Basis targets =
+      pivoted_basis(residual, residual.colwise().norm(), 1e-13 * std::sqrt(lane.summary.squares));
+  if (targets.pivots.empty()) co_return;
+  // A response that follows from the others gives a weight that follows from theirs.
+  std::vector<Index> used = targets.pivots;
+  for (Index k = residual.cols(); k < cross.cols(); ++k) used.push_back(k);
+  std::erase_if(used, [&](Index k) {
+    return !lane.carries(cross.col(k).data(), cross.col(k).squaredNorm(), lane.summary.squares,
+                         true);
+  });
+  if (used.empty()) co_return;
+  const Matrix candidates = cross(Eigen::all, used);
+  Matrix scores(lane.samples.length, candidates.cols());
+  co_await lane.forward(candidates.data(), scores.data(), candidates.cols());
+  const Index rows = lane.samples.span;
+  const Vector sizes = scores.topRows(rows).colwise().stableNorm();
+  for (Index k = 0; lane.view.extras > 0 && k < scores.cols(); ++k) {
+    orthogonalise(lane.samples, found.scores, found.count, scores.col(k).data());
+  }
+  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0);
+  if (spanned.pivots.empty()) co_return;
+  const Matrix cosines = targets.vectors.transpose() * spanned.vectors;
+  const Leading best = leading_eigenpair(cosines, cosines);
+  correlation = std::min(1.0, std::sqrt(best.value));
+  weight = (candidates * (spanned.recipe * best.vector)).stableNormalized();
+}
+
+// Replaces the weight with its closest outer product. False if a mode has no direction left.
+bool make_multilinear(const Model& model, Components& found, Vector& weight) {
+  const std::vector<Index>& shape = found.lane.view.source.x.shape;
+  ModeRecord& record = found.modes;
+  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol);
+  Vector product = outer_product(closest.modes);
+  record.errors.back() = (weight - weight.dot(product) * product).norm();
+  record.sweeps.back() = static_cast<double>(closest.sweeps);
+  record.converged.back() = closest.converged;
+  for (std::size_t j = 0; j < shape.size(); ++j) {
+    Vector& mode = closest.modes[j];
+    if (record.weights.size() == j) record.weights.emplace_back(shape[j], found.capacity);
+    if (model.orthogonalize_modes) {
+      if (!(orthogonalise({shape[j], shape[j]}, record.weights[j], found.count, mode.data()) >
+            1e-16))
+        return false;
+      mode.normalize();
+    }
+    record.weights[j].col(found.count) = mode;
+  }
+  weight = model.orthogonalize_modes ? outer_product(closest.modes) : std::move(product);
+  return true;
+}
+
+}  // namespace
+
+// Liland, Indahl, Skogholt and Mishra (2022), with the weights in every inner product.
+Task ncpls(const Model& model, Components& found) {
+  Lane& lane = found.lane;
+  const Index width = lane.view.steering.width;
+  const bool canonical = width + lane.view.extras > 1 || lane.view.keeps;
+  const bool multilinear =
+      model.multilinear && (lane.view.keeps || shapes_weights(model, lane.view.source.x.shape));
+  Matrix cross(lane.variables.length, width + lane.view.extras), residual;
+  co_await lane.cross(cross.data());
+  if (canonical) residual = lane.response.leftCols(width);
+  Vector weight(lane.variables.length), loading(lane.variables.length);
+  ModeRecord& record = found.modes;
+  while (found.count < found.capacity) {
+    double correlation = kNaN;
+    if (canonical) {
+      co_await canonical_weight(found, cross, residual, weight, correlation);
+      if (weight.isZero(0)) break;
+    } else {
+      const double norm = lane.variables.dot(cross.data(), cross.data());
+      if (!lane.carries(cross.data(), norm, lane.summary.squares, false)) break;
+      weight = cross.col(0) / std::sqrt(norm);
+    }
+    record.correlations.push_back(correlation);
+    record.errors.push_back(0);
+    record.sweeps.push_back(0);
+    record.converged.push_back(1);
+    if (multilinear && !make_multilinear(model, found, weight)) break;
+    co_await lane.forward(weight.data(), found.next());
+    if (!found.accept(weight.data()) || found.count == found.capacity) break;
+    co_await lane.adjoint(found.newest(), loading.data());
+    for (Index k = 0; k < width; ++k) {
+      const double along = found.newest_loadings()[k];
+      cross.col(k) -= along * loading;
+      if (canonical) residual.col(k) -= along * ConstVectorMap(found.newest(), residual.rows());
+    }
+  }
+  for (auto* list : {&record.correlations, &record.errors, &record.sweeps, &record.converged})
+    list->resize(found.count);
+}
+
+}  // namespace latentcv

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "support/dense.hpp"
+
+namespace latentcv {
+
+/// The outer product of unit vectors that is closest to an array.
+struct RankOne {
+  std::vector<Vector> modes;
+  Index sweeps = 0;
+  bool converged = true;
+};
+
+/// `values` is a non-zero array of this `shape` in C order. With three or more modes, sweeps go on
+/// until no vector moves by `tolerance`; a tolerance of 0 runs them all.
+RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_sweeps,
+                 double tolerance);
+
+/// The outer product, in C order.
+Vector outer_product(std::span<const Vector> modes);
+
+}  // namespace latentcv

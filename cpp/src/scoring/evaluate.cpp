@@ -1,0 +1,66 @@
+#include "scoring/ledger.hpp"
+
+namespace latentcv {
+namespace {
+
+Matrix indicators(Rows labels, Index classes) {
+  Matrix y = Matrix::Zero(std::ssize(labels), classes);
+  for (Index i = 0; i < y.rows(); ++i) y(i, labels[i]) = 1;
+  return y;
+}
+
+}  // namespace
+
+double evaluate(const std::string& name, const Assessed& given, Aggregate aggregate) {
+  const Index n = given.rows, classes = given.classes;
+  require(n >= 1 && classes >= 0, "There is nothing to evaluate.");
+  const auto are_labels = [&](Rows codes) {
+    return std::ssize(codes) == n &&
+           std::ranges::all_of(codes, [&](Code code) { return code >= 0 && code < classes; });
+  };
+  require(std::ssize(given.y) % n == 0 &&
+              (classes ? given.y.empty() && are_labels(given.labels) : given.labels.empty()),
+          "Give one response, or one class code, per prediction.");
+  const Metric metric{name == "r2y" ? "q2y" : name};
+  const Scorer scorer(metric, aggregate, {given.y.data(), n, std::ssize(given.y) / n}, given.labels,
+                      given.classes);
+  const Wants wants = scorer.wants;
+  const Index q = scorer.responses;
+  require((!(wants.values || wants.errors) || std::ssize(given.values) == n * q) &&
+              (!wants.scores || std::ssize(given.scores) == n * q) &&
+              (!wants.labels || are_labels(given.predicted)),
+          "The predictions that this metric reads are missing, or have the wrong shape.");
+
+  const std::span<const Index> sizes =
+      given.fold_sizes.empty() ? std::span(&n, 1) : given.fold_sizes;
+  const Index folds = std::ssize(sizes);
+  require(std::ranges::all_of(sizes, [&](Index size) { return size >= 1 && size <= n; }) &&
+              std::reduce(sizes.begin(), sizes.end()) == n &&
+              (given.training_means.empty() || std::ssize(given.training_means) == folds * q),
+          "The folds do not match the predictions.");
+
+  Matrix observed;
+  Eigen::RowVectorXd mean;
+  if (wants.errors) {
+    observed = classes ? indicators(given.labels, classes) : Matrix(scorer.y);
+    mean = observed.row(0) + (observed.rowwise() - observed.row(0)).colwise().mean();
+  }
+  Ledger ledger(scorer, {folds}, 1);
+  const Codes rows = first_codes(n);
+  for (Index fold = 0, first = 0; fold < folds; first += sizes[fold++]) {
+    const Index size = sizes[fold];
+    Prediction said;
+    if (wants.values || wants.errors) said.values = ConstRowMap(&given.values[first * q], size, q);
+    if (wants.scores) said.scores = ConstRowMap(&given.scores[first * q], size, q);
+    if (wants.labels) said.labels.assign(&given.predicted[first], &given.predicted[first] + size);
+    if (wants.errors) {
+      if (!given.training_means.empty()) mean = ConstRowMap(&given.training_means[fold * q], 1, q);
+      said.squared_error = (said.values - observed.middleRows(first, size)).squaredNorm();
+      said.squared_total = (observed.middleRows(first, size).rowwise() - mean).squaredNorm();
+    }
+    ledger.record(fold, 0, scorer.truth(Rows(rows).subspan(first, size)), said);
+  }
+  return ledger.score(0, aggregate);
+}
+
+}  // namespace latentcv

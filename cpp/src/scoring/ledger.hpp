@@ -1,0 +1,66 @@
+#pragma once
+
+#include "scoring/ranking.hpp"
+#include "scoring/scorer.hpp"
+
+namespace latentcv {
+
+/// The held-out results of some candidates in some folds, and the scores that follow from them.
+/// Threads may record different folds at once, and score different candidates after `close`.
+class Ledger {
+ public:
+  /// `repeat_ends` holds the number of folds up to the end of each repeat.
+  Ledger(const Scorer& scorer, std::vector<Index> repeat_ends, Index candidates);
+
+  /// The memory that `folds` folds with `rows` test rows in all take per candidate.
+  static double bytes(const Scorer& scorer, double folds, double rows);
+
+  Index folds() const { return repeat_ends_.back(); }
+  Index repeats() const { return std::ssize(repeat_ends_); }
+
+  /// Replaces what was recorded before.
+  void record(Index fold, Index candidate, const Truth& truth, const Prediction& prediction);
+  /// Ends the recording.
+  void close();
+
+  /// The first fold in which the candidate failed, or -1. A failed candidate scores NaN.
+  Index failed_fold(Index candidate) const;
+  Status status(Index fold, Index candidate) const {
+    return statuses_[fold * candidates_ + candidate];
+  }
+
+  double fold_score(Index fold, Index candidate) const;
+  /// Pooled, or the mean of the finite fold scores.
+  double repeat_score(Index repeat, Index candidate, Aggregate aggregate) const;
+  /// The mean over the repeats.
+  double score(Index candidate, Aggregate aggregate) const;
+  /// Of one repeat's score, as repeats reuse the same rows: by jackknife if pooled.
+  double standard_error(Index candidate, Aggregate aggregate) const;
+
+  struct Spread {
+    double mean, sd;
+    Index count;
+  };
+  /// Of the finite scores of folds first..last-1.
+  Spread spread(Index candidate, Index first, Index last) const;
+
+ private:
+  class Pool;
+  struct Kept {
+    Codes rows;
+    Matrix values;  ///< One column per candidate.
+  };
+
+  Index first_fold(Index repeat) const { return repeat == 0 ? 0 : repeat_ends_[repeat - 1]; }
+
+  const Scorer& scorer_;
+  std::vector<Index> repeat_ends_;
+  Index candidates_;
+  std::vector<Status> statuses_;
+  Matrix sums_;  ///< One column per fold and candidate.
+  std::vector<Kept> kept_;
+  /// For Spearman's correlation: of each repeat and response, shared by the candidates.
+  std::vector<Ranking> observed_;
+};
+
+}  // namespace latentcv

@@ -1,0 +1,223 @@
+#include "scoring/metrics.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace latentcv {
+namespace {
+
+void tally_rmse(const Truth& truth, const Prediction& said, const Vector& origin, double* sums) {
+  sums[0] += said.squared_error;
+  sums[1] += static_cast<double>(std::ssize(truth.rows) * origin.size());
+}
+
+void tally_q2(const Truth&, const Prediction& said, const Vector&, double* sums) {
+  sums[0] += said.squared_error;
+  sums[1] += said.squared_total;
+}
+
+void tally_r2(const Truth&, const Prediction& said, const Vector&, double* sums) {
+  if (!std::isfinite(said.r2y)) return;
+  sums[0] += said.r2y;
+  sums[1] += 1;
+}
+
+void tally_mae(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+  sums[0] += (said.values - truth.y).cwiseAbs().sum();
+  sums[1] += static_cast<double>(truth.y.size());
+}
+
+void tally_mape(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+  for (Index i = 0; i < truth.y.size(); ++i) {
+    if (std::abs(truth.y(i)) <= kEpsilon) continue;
+    sums[0] += 100 * std::abs((said.values(i) - truth.y(i)) / truth.y(i));
+    sums[1] += 1;
+  }
+}
+
+void tally_curves(const Truth&, const Prediction& said, const Vector&, double* sums) {
+  sums[0] += said.values.sum();
+  sums[1] += static_cast<double>(said.values.size());
+}
+
+// The count, then for each response these sums.
+enum Moment { kY, kYY, kFit, kFitFit, kYFit, kError, kErrorError, kMoments };
+
+void tally_moments(const Truth& truth, const Prediction& said, const Vector& origin, double* sums) {
+  *sums++ += static_cast<double>(truth.y.rows());
+  for (Index k = 0; k < truth.y.cols(); ++k, sums += kMoments) {
+    Eigen::Array<double, kMoments, 1> total = Eigen::Array<double, kMoments, 1>::Zero();
+    for (Index i = 0; i < truth.y.rows(); ++i) {
+      const double y = truth.y(i, k) - origin[k], fit = said.values(i, k) - origin[k],
+                   error = fit - y;
+      total += decltype(total){y, y * y, fit, fit * fit, y * fit, error, error * error};
+    }
+    Eigen::Map<decltype(total)>{sums} += total;
+  }
+}
+
+// The sum of squares about the mean. What is left of a constant after rounding counts as zero.
+double spread(double count, double sum, double squares) {
+  const double about_mean = squares - sum * sum / count;
+  return about_mean > 16 * kEpsilon * squares ? about_mean : 0;
+}
+
+template <double (*Each)(double count, const double* sums)>
+double mean_over_responses(const double* sums, Index responses) {
+  double total = 0;
+  for (Index k = 0; k < responses; ++k) total += Each(sums[0], sums + 1 + k * kMoments);
+  return total / static_cast<double>(responses);
+}
+
+double rpd(double n, const double* s) {
+  return std::sqrt(ratio(ratio(spread(n, s[kY], s[kYY]), n - 1), s[kErrorError] / n));
+}
+
+double pearson(double n, const double* s) {
+  const double scale =
+      std::sqrt(spread(n, s[kY], s[kYY])) * std::sqrt(spread(n, s[kFit], s[kFitFit]));
+  return std::clamp(ratio(s[kYFit] - s[kY] * s[kFit] / n, scale), -1.0, 1.0);
+}
+
+double bias(double n, const double* s) { return s[kError] / n; }
+double sep(double n, const double* s) {
+  return std::sqrt(ratio(spread(n, s[kError], s[kErrorError]), n - 1));
+}
+
+void tally_hits(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+  Index hits = 0;
+  for (std::size_t i = 0; i < truth.labels.size(); ++i) hits += truth.labels[i] == said.labels[i];
+  sums[0] += static_cast<double>(hits);
+  sums[1] += static_cast<double>(truth.labels.size());
+}
+
+// For each class, these counts.
+enum Count { kObserved, kPredicted, kHits, kCounts };
+
+void tally_classes(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+  for (std::size_t i = 0; i < truth.labels.size(); ++i) {
+    sums[truth.labels[i] * kCounts + kObserved] += 1;
+    sums[said.labels[i] * kCounts + kPredicted] += 1;
+    sums[truth.labels[i] * kCounts + kHits] += truth.labels[i] == said.labels[i];
+  }
+}
+
+auto counts_of(const double* sums, Index classes) {
+  return Eigen::Map<const Eigen::Array<double, kCounts, Eigen::Dynamic>>(sums, kCounts, classes);
+}
+
+template <double (*Each)(const double* counts)>
+double mean_over_classes(const double* sums, Index classes) {
+  double total = 0, observed = 0;
+  for (const double* counts = sums; counts < sums + classes * kCounts; counts += kCounts) {
+    if (counts[kObserved] == 0) continue;
+    total += Each(counts);
+    observed += 1;
+  }
+  return ratio(total, observed);
+}
+
+double recall(const double* c) { return c[kHits] / c[kObserved]; }
+double precision(const double* c) { return c[kPredicted] > 0 ? c[kHits] / c[kPredicted] : 0; }
+double f1(const double* c) { return 2 * c[kHits] / (c[kObserved] + c[kPredicted]); }
+
+double lift(const double* sums, Index classes) {
+  const auto counts = counts_of(sums, classes);
+  return ratio(counts.row(kHits).sum(), counts.row(kObserved).maxCoeff());
+}
+
+double kappa(const double* sums, Index classes) {
+  const auto counts = counts_of(sums, classes);
+  const double n = counts.row(kObserved).sum();
+  const double by_chance = (counts.row(kObserved) * counts.row(kPredicted)).sum();
+  return ratio(n * counts.row(kHits).sum() - by_chance, n * n - by_chance);
+}
+
+template <double (*Loss)(double probability)>
+void tally_loss(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+  for (Index i = 0; i < said.scores.rows(); ++i) sums[0] += Loss(said.scores(i, truth.labels[i]));
+  sums[1] += static_cast<double>(said.scores.rows());
+}
+
+double log_loss(double probability) {
+  return -std::log(std::clamp(probability, kEpsilon, 1 - kEpsilon));
+}
+double brier(double probability) { return square(1 - probability); }
+
+double quotient(const double* sums, Index) { return ratio(sums[0], sums[1]); }
+double root(const double* sums, Index) { return std::sqrt(ratio(std::max(0.0, sums[0]), sums[1])); }
+double explained(const double* sums, Index) { return 1 - ratio(sums[0], sums[1]); }
+
+double zero(const Vector&) { return 0; }
+double half(const Vector&) { return 0.5; }
+double one(const Vector&) { return 1; }
+double commonest(const Vector& shares) { return shares.maxCoeff(); }
+double one_class(const Vector& shares) {
+  return 1 / static_cast<double>((shares.array() > 0).count());
+}
+
+constexpr Wants kValues{.values = true}, kScores{.scores = true}, kLabels{.labels = true},
+    kErrors{.errors = true}, kTraining{.training = true}, kGaps{.values = true, .gaps = true};
+constexpr bool kHigh = true, kLow = false;
+using enum Problem;
+
+// clang-format off
+constexpr MetricDefinition kMetrics[] = {
+  {"rmse", regression, kLow, kErrors, 2, 0, tally_rmse, root},
+  {"mae", regression, kLow, kValues, 2, 0, tally_mae, quotient},
+  {"mape", regression, kLow, kValues, 2, 0, tally_mape, quotient},
+  {"mre", regression, kLow, kValues},
+  {"bias", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>},
+  {"sep", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>},
+  {"rpd", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<rpd>},
+  {"pearson_r", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<pearson>, zero},
+  {"spearman_r", regression, kHigh, kValues, 0, 0, nullptr, nullptr, zero},
+  {"q2y", either, kHigh, kErrors, 2, 0, tally_q2, explained},
+  {"r2y", either, kHigh, kTraining, 2, 0, tally_r2, quotient},
+  {"accuracy", classes, kHigh, kLabels, 2, 0, tally_hits, quotient, commonest},
+  {"balanced_accuracy", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
+  {"macro_recall", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
+  {"macro_precision", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<precision>, one_class},
+  {"macro_f1", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<f1>, one_class},
+  {"lift_accuracy", classes, kHigh, kLabels, 0, kCounts, tally_classes, lift, one},
+  {"kappa", classes, kHigh, kLabels, 0, kCounts, tally_classes, kappa, zero},
+  {"auroc", classes, kHigh, kScores, 0, 0, nullptr, nullptr, half},
+  {"log_loss", classes, kLow, kScores, 2, 0, tally_loss<log_loss>, quotient},
+  {"brier", classes, kLow, kScores, 2, 0, tally_loss<brier>, quotient},
+  {"integrated_rmse", curves, kLow, kValues, 2, 0, tally_curves, quotient},
+  {"gap_rmse", curves, kLow, kGaps, 2, 0, tally_curves, quotient},
+};
+// clang-format on
+
+}  // namespace
+
+const MetricDefinition& metric_named(std::string_view name) {
+  for (const MetricDefinition& metric : kMetrics) {
+    if (metric.name == name) return metric;
+  }
+  throw std::invalid_argument("There is no metric named '" + std::string(name) + "'.");
+}
+
+bool greater_is_better(const Metric& metric) {
+  return metric.function ? metric.greater_is_better : metric_named(metric.name).greater_is_better;
+}
+
+double median_of(std::vector<double> values) {
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.empty()) return kNaN;
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
+
+double p_value(std::span<const double> null, double observed, bool upper) {
+  double completed = 0, reached = 0;
+  for (double score : null) {
+    if (!std::isfinite(score)) continue;
+    const double slack = std::sqrt(kEpsilon) * std::max(std::abs(score), std::abs(observed));
+    completed += 1;
+    reached += upper ? score >= observed - slack : score <= observed + slack;
+  }
+  return completed > 0 && std::isfinite(observed) ? (1 + reached) / (1 + completed) : kNaN;
+}
+
+}  // namespace latentcv

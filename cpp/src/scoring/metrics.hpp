@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string_view>
+
+#include "latentcv/scoring.hpp"
+#include "scoring/prediction.hpp"
+
+namespace latentcv {
+
+enum class Problem { regression, classes, either, curves };
+
+/// A built-in metric. Most are functions of sums that add over folds, so that no prediction is
+/// kept; those without `tally` rank the predictions.
+struct MetricDefinition {
+  std::string_view name;
+  Problem task;
+  bool greater_is_better;
+  Wants wants;
+  /// The sums number `fixed` and `per_response` for each response or class.
+  Index fixed = 0;
+  Index per_response = 0;
+  /// Adds to the sums. `origin` is a typical y, about which squares keep their digits.
+  void (*tally)(const Truth&, const Prediction&, const Vector& origin, double* sums) = nullptr;
+  double (*score)(const double* sums, Index responses) = nullptr;
+  /// The score of guessing, given the share of each class. Null if no components give the baseline.
+  double (*chance)(const Vector& shares) = nullptr;
+};
+
+/// Throws std::invalid_argument at an unknown name.
+const MetricDefinition& metric_named(std::string_view name);
+
+/// NaN for a zero denominator.
+inline double ratio(double numerator, double denominator) {
+  return denominator != 0 ? numerator / denominator : kNaN;
+}
+
+/// Of the finite values; NaN if there are none.
+double median_of(std::vector<double> values);
+
+}  // namespace latentcv

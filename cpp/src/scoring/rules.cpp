@@ -1,0 +1,85 @@
+#include <cmath>
+
+#include "scoring/metrics.hpp"
+
+namespace latentcv {
+namespace {
+
+class Chooser {
+ public:
+  explicit Chooser(const Evidence& evidence)
+      : evidence_(evidence), sign_(evidence.greater_is_better ? 1 : -1) {
+    for (Index candidate = 0; candidate < std::ssize(evidence.aggregate); ++candidate) {
+      if (std::isfinite(evidence.aggregate[candidate])) open_.push_back(candidate);
+    }
+  }
+
+  Index choose(Rule::Kind kind) {
+    const Index top = best(evidence_.aggregate.data());
+    if (top < 0 || kind == Rule::best) return std::max<Index>(top, 0);
+    std::erase_if(open_,
+                  [&](Index other) { return evidence_.models[other] != evidence_.models[top]; });
+    return kind == Rule::one_se ? within_one_error(top) : by_median(top);
+  }
+
+ private:
+  // The earliest open candidate that reaches `target`, or ties with it.
+  Index first_reaching(const double* scores, double target) const {
+    for (Index candidate : open_) {
+      const double score = sign_ * scores[candidate];
+      if (std::isfinite(score) && score >= target - 1e-12 * std::abs(target)) return candidate;
+    }
+    return -1;
+  }
+
+  Index best(const double* scores) const {
+    double top = -std::numeric_limits<double>::infinity();
+    for (Index candidate : open_) {
+      if (std::isfinite(scores[candidate])) top = std::max(top, sign_ * scores[candidate]);
+    }
+    return first_reaching(scores, top);
+  }
+
+  Index within_one_error(Index top) const {
+    const double error = evidence_.standard_error(top);
+    return first_reaching(
+        evidence_.aggregate.data(),
+        sign_ * evidence_.aggregate[top] - (std::isfinite(error) ? std::abs(error) : 0));
+  }
+
+  Index by_median(Index top) const {
+    const Array<double> scores = evidence_.fold_scores();
+    std::vector<double> votes;
+    for (Index fold = 0; fold < scores.shape[0]; ++fold) {
+      if (const Index vote = best(scores[fold]); vote >= 0) votes.push_back(evidence_.counts[vote]);
+    }
+    const double middle = median_of(std::move(votes));
+    for (Index candidate : open_) {
+      if (evidence_.counts[candidate] <= middle) top = candidate;
+    }
+    return top;
+  }
+
+  const Evidence& evidence_;
+  double sign_;
+  std::vector<Index> open_;
+};
+
+}  // namespace
+
+Index select(const Rule& rule, const Evidence& evidence) {
+  const Index candidates = std::ssize(evidence.aggregate);
+  require(candidates > 0 && std::ssize(evidence.models) == candidates &&
+              std::ssize(evidence.counts) == candidates,
+          "A rule needs one score, model and count per candidate.");
+  if (!rule.function) return Chooser(evidence).choose(rule.kind);
+  const Index chosen = rule.function(evidence.fold_scores());
+  if (chosen < 0 || chosen >= candidates) {
+    throw std::invalid_argument("rule returned " + std::to_string(chosen) +
+                                ", but it must return a candidate's index, from 0 to " +
+                                std::to_string(candidates - 1) + ".");
+  }
+  return chosen;
+}
+
+}  // namespace latentcv

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+
+#include "latentcv/types.hpp"
+
+namespace latentcv {
+
+/// One more than the largest code.
+inline Index count_codes(std::span<const Code> codes) {
+  Code largest = -1;
+  for (Code code : codes) largest = std::max(largest, code);
+  return Index{largest} + 1;
+}
+
+/// The positions that hold each code, ascending. Negative codes are left out.
+class Buckets {
+ public:
+  Buckets() : starts_(1) {}
+  explicit Buckets(std::span<const Code> codes) : starts_(count_codes(codes) + 1) {
+    for (Code code : codes) {
+      if (code >= 0) ++starts_[code + 1];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    positions_.resize(starts_.back());
+    Codes next = starts_;
+    for (Code i = 0; i < std::ssize(codes); ++i) {
+      if (codes[i] >= 0) positions_[next[codes[i]]++] = i;
+    }
+  }
+
+  Index size() const { return std::ssize(starts_) - 1; }
+  std::span<const Code> operator[](Index code) const { return range(code, code + 1); }
+  /// The positions of the codes first..last-1, by code.
+  std::span<const Code> range(Index first, Index last) const {
+    return {positions_.data() + starts_[first], positions_.data() + starts_[last]};
+  }
+
+ private:
+  Codes starts_;
+  Codes positions_;
+};
+
+}  // namespace latentcv

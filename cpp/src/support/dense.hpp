@@ -1,0 +1,42 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <limits>
+#include <string>
+
+#include "latentcv/types.hpp"
+
+namespace latentcv {
+
+using Vector = Eigen::VectorXd;
+using Matrix = Eigen::MatrixXd;
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using VectorMap = Eigen::Map<Vector>;
+using ConstVectorMap = Eigen::Map<const Vector>;
+using ConstRowMap = Eigen::Map<const RowMatrix>;
+using Rows = std::span<const Code>;
+
+inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+constexpr double square(double value) { return value * value; }
+constexpr Index ceil_div(Index value, Index step) { return (value + step - 1) / step; }
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+template <class Derived>
+Array<double> to_array(const Eigen::DenseBase<Derived>& matrix) {
+  Array<double> array({matrix.rows(), matrix.cols()});
+  Eigen::Map<RowMatrix>(array.values.data(), matrix.rows(), matrix.cols()) = matrix;
+  return array;
+}
+
+inline Codes first_codes(Index count) {
+  Codes codes(count);
+  std::iota(codes.begin(), codes.end(), 0);
+  return codes;
+}
+
+}  // namespace latentcv

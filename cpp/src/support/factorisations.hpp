@@ -1,0 +1,29 @@
+#pragma once
+
+#include "support/parallel.hpp"
+
+namespace latentcv {
+
+// Eigen's decompositions are slow to compile, so they live in one translation unit.
+
+/// R of the Householder factorisation Q R, with at most as many rows as columns.
+Matrix triangular_factor(Matrix matrix, Team& team);
+
+struct Orthogonalised {
+  Matrix q;  ///< Orthonormal columns.
+  Matrix r;
+};
+
+/// The thin Q R of a matrix with at least as many rows as columns.
+Orthogonalised orthogonalise(Matrix matrix);
+
+/// symmetric = Q T Q', for a tridiagonal T.
+struct Tridiagonal {
+  Matrix q;
+  Vector diagonal;
+  Vector off_diagonal;
+};
+
+Tridiagonal tridiagonalise(const Eigen::Ref<const Matrix>& symmetric);
+
+}  // namespace latentcv

@@ -1,0 +1,55 @@
+#include "support/memory.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+
+#ifndef _WIN32
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+namespace latentcv {
+namespace {
+
+bool can_hold(double bytes) {
+  if (bytes > 1e15) return false;
+#ifndef _WIN32
+  if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)) return false;
+#endif
+  // Untouched pages cost nothing, and the attempt meets any limit on the address space.
+  void* volatile trial = std::malloc(static_cast<std::size_t>(bytes));
+  const bool granted = trial != nullptr;
+  std::free(trial);
+  return granted;
+}
+
+}  // namespace
+
+void require_memory(double bytes, const std::string& what, const std::string& advice) {
+  if (bytes < 2 * kBudget || can_hold(bytes)) return;
+  char size[64];
+  std::snprintf(size, sizeof size, "%.1f GB", bytes / 1e9);
+  throw TooLargeError(what + " would need " + size +
+                      " of memory, more than this process can have. " + advice);
+}
+
+double* Buffer::reserve(Index size) {
+  if (size <= capacity_) return start_;
+  constexpr std::size_t kHugePage = 2 << 20;
+  const std::size_t bytes = size * sizeof(double);
+  const std::size_t alignment = bytes >= 2 * kHugePage ? kHugePage : 64;
+  std::size_t space = bytes + alignment;
+  capacity_ = 0;
+  storage_.reset();
+  storage_.reset(new char[space]);
+  void* start = storage_.get();
+  start_ = static_cast<double*>(std::align(alignment, bytes, start, space));
+  capacity_ = size;
+#ifdef MADV_HUGEPAGE
+  // Faulting in small pages can take longer than the arithmetic that fills them.
+  if (alignment == kHugePage) madvise(start_, bytes, MADV_HUGEPAGE);
+#endif
+  return start_;
+}
+
+}  // namespace latentcv

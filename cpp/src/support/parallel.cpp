@@ -1,0 +1,172 @@
+#include "support/parallel.hpp"
+
+#include <mutex>
+
+#include "latentcv/validation.hpp"
+#include "support/memory.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+#endif
+
+namespace latentcv {
+namespace {
+
+// Waking another thread costs about this much.
+constexpr double kSecondsPerThread = 4e-5;
+constexpr double kLongTask = 0.1;
+constexpr int kMostThreads = 1024;
+
+struct Cancelled {};
+
+thread_local bool inside_loop = false;
+
+#ifdef _OPENMP
+// libgomp hangs in a child whose parent had used it.
+bool forked = false;
+#ifndef _WIN32
+[[maybe_unused]] const int watching_forks = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+#endif
+#endif
+
+// Runs `work`, which must not throw, on this thread and on threads - 1 others.
+void run_together(int threads, const std::function<void()>& work) {
+#ifdef _OPENMP
+  if (!forked) {
+#pragma omp parallel num_threads(threads)
+    work();
+    return;
+  }
+#endif
+  std::vector<std::thread> others;
+  others.reserve(threads - 1);
+  try {
+    while (std::ssize(others) + 1 < threads) others.emplace_back(work);
+  } catch (const std::system_error&) {
+    // Those that did start share the work.
+  }
+  work();
+  for (auto& other : others) other.join();
+}
+
+}  // namespace
+
+int max_threads() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+#endif
+}
+
+Team::Team(int threads, std::function<void(double)> poll)
+    : threads_(std::min(threads, kMostThreads)), poll_(std::move(poll)) {
+  require(threads >= 1, "The number of threads must be at least 1.");
+}
+
+int Team::threads() const { return inside_loop ? 1 : threads_; }
+
+void Team::checkpoint() {
+  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
+  if (!poll_ || std::this_thread::get_id() != caller_) return;
+  const auto now = Clock::now();
+  if (now - polled_ < std::chrono::milliseconds(100)) return;
+  polled_ = now;
+  try {
+    poll_(std::min(1.0, static_cast<double>(finished_) / expected_));
+  } catch (...) {
+    cancelled_ = true;
+    throw;
+  }
+}
+
+void Team::parallel_for(Index count, const std::function<void(Index)>& body, double seconds) {
+  // OpenMP rebuilds its pool whenever the size of the team changes, so it is all threads or one.
+  if (threads() == 1 || count < 2 || seconds < 2 * kSecondsPerThread) {
+    for (Index i = 0; i < count; ++i) {
+      if (seconds > 1e-3) checkpoint();
+      body(i);
+    }
+    return;
+  }
+  std::atomic<Index> next = 0;
+  std::mutex guard;
+  std::exception_ptr error;
+  Index error_index = count;
+  run_together(threads_, [&] {
+    inside_loop = true;
+    for (Index i; (i = next++) < count;) {
+      try {
+        checkpoint();
+        body(i);
+      } catch (const Cancelled&) {
+        next = count;
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(guard);
+        if (i < error_index) error = std::current_exception(), error_index = i;
+      }
+    }
+    inside_loop = false;
+  });
+  if (error) std::rethrow_exception(error);
+}
+
+void Team::for_each_fit(Index count, const std::function<void(Index)>& body, double seconds) {
+  if (!callbacks_) return parallel_for(count, body, seconds);
+  for (Index i = 0; i < count; ++i) {
+    checkpoint();
+    body(i);
+  }
+}
+
+void Team::for_each_task(Index count, const std::function<void(Index)>& body, double seconds_each,
+                         double bytes_each) {
+  const bool splits_well = seconds_each > 50 * kSecondsPerThread * threads_;
+  const bool too_few = count < 4 * threads_ && count % threads_ != 0;
+  if (seconds_each < kLongTask && !(splits_well && (too_few || bytes_each * threads_ > kBudget))) {
+    return for_each_fit(count, body, seconds_each * count);
+  }
+  for (Index i = 0; i < count; ++i) {
+    checkpoint();
+    body(i);
+  }
+}
+
+void Team::parallel_sum(Index chunks, Matrix& total,
+                        const std::function<void(Index, Matrix&)>& body, double seconds) {
+  total.setZero();
+  if (chunks == 1) return body(0, total);
+  const auto affordable = static_cast<Index>(kBudget / 4 / (8.0 * total.size() + 1));
+  const Index wave =
+      threads() == 1
+          ? 1
+          : std::min(chunks, std::max<Index>(threads(), affordable / threads() * threads()));
+  std::vector<Matrix> parts(wave);
+  constexpr Index kSlice = 4096;
+  for (Index first = 0; first < chunks; first += wave) {
+    const Index count = std::min(wave, chunks - first);
+    parallel_for(
+        count,
+        [&](Index i) {
+          parts[i].setZero(total.rows(), total.cols());
+          body(first + i, parts[i]);
+        },
+        seconds * count / chunks);
+    parallel_for(
+        ceil_div(total.size(), kSlice),
+        [&](Index slice) {
+          const Index start = slice * kSlice, size = std::min(kSlice, total.size() - start);
+          for (Index i = 0; i < count; ++i) {
+            VectorMap(total.data() + start, size) += ConstVectorMap(parts[i].data() + start, size);
+          }
+        },
+        5e-10 * total.size() * count);
+    checkpoint();
+  }
+}
+
+}  // namespace latentcv

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "support/dense.hpp"
+
+namespace latentcv {
+
+/// The threads, progress and cancellation of one call. All parallel work goes through here.
+class Team {
+ public:
+  /// `poll` gets the share done. Only the thread that makes the team calls it.
+  Team(int threads, std::function<void(double)> poll);
+
+  /// The threads that a loop started here would get: 1 inside another loop.
+  int threads() const;
+
+  /// Runs body(0..count-1) in any order, and rethrows the exception of the lowest index.
+  /// Work of an estimated few `seconds` in all stays on this thread.
+  void parallel_for(Index count, const std::function<void(Index)>& body, double seconds = 1);
+
+  /// As `parallel_for`, for bodies that may reach a user's callback.
+  void for_each_fit(Index count, const std::function<void(Index)>& body, double seconds = 1);
+
+  /// As `for_each_fit`, for tasks with parallel loops of their own. Long, large or few tasks run in
+  /// turn with every thread inside each, which bounds memory and the wait for a cancellation.
+  void for_each_task(Index count, const std::function<void(Index)>& body, double seconds_each,
+                     double bytes_each);
+
+  /// Sets `total` to the sum of what body(chunk, part) writes to `part`, which has its shape and
+  /// starts at zero. Chunks are added in order, whatever the thread count.
+  void parallel_sum(Index chunks, Matrix& total, const std::function<void(Index, Matrix&)>& body,
+                    double seconds = 1);
+
+  /// Keeps `for_each_fit` on the calling thread, where callbacks must run.
+  void expect_callbacks() { callbacks_ = true; }
+  void expect_work(double units) { expected_ = units; }
+  void finish_work(Index units) { finished_.fetch_add(units, std::memory_order_relaxed); }
+
+  /// Throws if the call was cancelled. Long loops call it every few milliseconds.
+  void checkpoint();
+  bool cancelled() const { return cancelled_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  int threads_;
+  bool callbacks_ = false;
+  std::function<void(double)> poll_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  Clock::time_point polled_ = Clock::now();
+  double expected_ = 1;
+  std::atomic<bool> cancelled_ = false;
+  alignas(64) std::atomic<Index> finished_ = 0;
+};
+
+}  // namespace latentcv

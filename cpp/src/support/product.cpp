@@ -1,0 +1,91 @@
+#include "support/product.hpp"
+
+#include <utility>
+
+namespace latentcv {
+namespace {
+
+using Packet = Eigen::internal::packet_traits<double>::type;
+
+// Three packets by this many columns of sums, with their operands, fill the vector registers.
+constexpr int kWidth = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 8 : 4;
+// A strip of the left side this deep stays in the first-level cache.
+constexpr Index kDepth = 2400 / kStrip;
+
+template <int... I, class Step>
+EIGEN_ALWAYS_INLINE void unroll(std::integer_sequence<int, I...>, const Step& step) {
+  (step(I), ...);
+}
+
+template <int Packets, int Width>
+void tile(Index depth, Columns<const double> left, Strided right, Columns<double> out, bool add) {
+  using namespace Eigen::internal;
+  constexpr auto every = std::make_integer_sequence<int, Packets * Width>();
+  const auto place = [&](int s) {
+    return out.data + s / Packets * out.stride + s % Packets * kPacket;
+  };
+  Packet sums[Packets * Width];
+  unroll(every, [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
+  for (; depth > 0; --depth, left.data += left.stride, right.data += right.row_stride) {
+    Packet column[Packets];
+    unroll(std::make_integer_sequence<int, Packets>(),
+           [&](int i) { column[i] = ploadu<Packet>(left.data + i * kPacket); });
+    unroll(every, [&](int s) {
+      const Packet factor = pset1<Packet>(right.data[s / Packets * right.col_stride]);
+      sums[s] = pmadd(column[s % Packets], factor, sums[s]);
+    });
+  }
+  unroll(every, [&](int s) { pstoreu(place(s), sums[s]); });
+}
+
+template <int Packets, int Width = kWidth>
+void strip(Index cols, Index depth, Columns<const double> left, Strided right, Columns<double> out,
+           bool add) {
+  for (; cols >= Width; cols -= Width) {
+    tile<Packets, Width>(depth, left, right, out, add);
+    right.data += Width * right.col_stride;
+    out.data += Width * out.stride;
+  }
+  if constexpr (Width > 1) {
+    if (cols > 0) strip<Packets, Width - 1>(cols, depth, left, right, out, add);
+  }
+}
+
+// `cols_of(row)` is the number of columns wanted from the strip that ends before that row.
+template <class ColsOf>
+void strips(Index first, Index last, ColsOf cols_of, Index depth, Columns<const double> left,
+            Strided right, Columns<double> out, bool add) {
+  const Index step = ceil_div(depth, std::max<Index>(1, ceil_div(depth, kDepth)));
+  Index done = 0;
+  do {
+    const Index size = std::min(step, depth - done);
+    const Strided factors{right.data + done * right.row_stride, right.row_stride, right.col_stride};
+    for (Index row = first; row < last;) {
+      const Index remaining = ceil_div(last - row, kPacket);
+      // A strip of one packet cannot hide the latency of its sums, so four go as two and two.
+      const Index packets = remaining == 4 ? 2 : std::min<Index>(remaining, 3);
+      const auto run = packets == 3 ? strip<3> : packets == 2 ? strip<2> : strip<1>;
+      run(cols_of(row + packets * kPacket), size,
+          {left.data + done * left.stride + row, left.stride}, factors,
+          {out.data + row, out.stride}, add || done > 0);
+      row += packets * kPacket;
+    }
+    done += size;
+  } while (done < depth);
+}
+
+}  // namespace
+
+void multiply(Index rows, Index cols, Index depth, Columns<const double> left, Strided right,
+              Columns<double> out, Write write) {
+  strips(0, rows, [cols](Index) { return cols; }, depth, left, right, out, write == Write::add);
+}
+
+void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,
+                      Columns<double> out) {
+  strips(
+      first, last, [cols](Index end) { return std::min(cols, end); }, depth, left,
+      {left.data, left.stride, 1}, out, true);
+}
+
+}  // namespace latentcv

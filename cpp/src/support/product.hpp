@@ -1,0 +1,47 @@
+#pragma once
+
+#include "support/dense.hpp"
+
+namespace latentcv {
+
+// Products on Eigen's packets. Unlike Eigen's own they repack nothing, which pays when one side is
+// thin, and they sum each entry strictly in order of depth, so that a lane's bits do not depend on
+// the lanes beside it.
+
+inline constexpr Index kPacket = Eigen::internal::packet_traits<double>::size;
+
+/// Rounded up to whole packets.
+constexpr Index padded(Index size) { return ceil_div(size, kPacket) * kPacket; }
+
+/// Rounded up to an odd number of cache lines, so that neighbouring columns use different sets.
+constexpr Index skewed(Index size) { return (ceil_div(size, 8) | 1) * 8; }
+
+/// Columns of `padded(rows)` readable values, `stride` apart.
+template <class T>
+struct Columns {
+  T* data;
+  Index stride;
+};
+
+/// Any layout: entry (i, j) is data[i * row_stride + j * col_stride].
+struct Strided {
+  const double* data;
+  Index row_stride;
+  Index col_stride;
+};
+
+enum class Write { assign, add };
+
+/// out (rows x cols) = or += left (rows x depth) * right (depth x cols), with the padding rows.
+void multiply(Index rows, Index cols, Index depth, Columns<const double> left, Strided right,
+              Columns<double> out, Write write = Write::assign);
+
+/// Adds left * left' to the rows first..last-1 of `out`, in its columns before `cols`, on and below
+/// the diagonal. Entries just above it may change too. `first` is a whole number of packets.
+void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,
+                      Columns<double> out);
+
+/// The rows that a product handles at a time.
+inline constexpr Index kStrip = 3 * kPacket;
+
+}  // namespace latentcv
