@@ -15,6 +15,9 @@ from ._core import __version__
 from ._cv_result import Choice, CVResult
 from ._distances import Distances
 from ._exceptions import BackendError, FitError, LatentCVWarning
+from ._fpca import FPCA, FPCAClassifier, FPCARegressor
+from ._fpca_curves import fill_gaps
+from ._fpca_stability import FPCAStability, fpca_stability
 from ._kernel_pls import KernelPLSClassifier, KernelPLSRegressor
 from ._metrics import Metric, evaluate, p_value
 from ._ncpls import NCPLSClassifier, NCPLSRegressor
@@ -24,11 +27,15 @@ from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
 from ._validation import cross_validate, nested_cv
 
 __all__ = [
+    "FPCA",
     "Axis",
     "BackendError",
     "CVResult",
     "Choice",
     "Distances",
+    "FPCAClassifier",
+    "FPCARegressor",
+    "FPCAStability",
     "FitError",
     "KernelPLSClassifier",
     "KernelPLSRegressor",
@@ -47,6 +54,8 @@ __all__ = [
     "cross_validate",
     "datasets",
     "evaluate",
+    "fill_gaps",
+    "fpca_stability",
     "nested_cv",
     "p_value",
 ]

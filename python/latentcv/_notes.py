@@ -44,8 +44,8 @@ def design_notes(job: Job) -> Iterator[str]:
     if job.scoring.name == "integrated_rmse" and sum(len(r.counts) for r in job.recipes) > 1:
         yield (
             "integrated_rmse projects each held-out curve on the components, so it falls with "
-            "every added component and favours the largest count. Select on metric='gap_rmse', which "
-            "predicts held-out points."
+            "every added component and favours the largest count. Select on metric='gap_rmse', "
+            "which predicts held-out points."
         )
 
 
