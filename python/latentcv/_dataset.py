@@ -194,7 +194,7 @@ def _names(value: Any) -> Array | None:
     if type(value) is np.ndarray:
         return None
     names = column_names(value)
-    if names is None and np.ndim(value) == 1 and getattr(value, "name", None):
+    if names is None and getattr(value, "name", None) and len(value.shape) == 1:
         return np.array([str(value.name)], dtype=object)
     return names
 

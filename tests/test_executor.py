@@ -1,0 +1,132 @@
+"""Permutations on an executor give the null of a local run."""
+
+import multiprocessing
+import os
+import pickle
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import latentcv as lcv
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_info
+
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(30, 200))
+y = X[:, 0] + rng.normal(size=30)
+groups = np.repeat(np.arange(12), [2, 3] * 6)
+BASE = {"model": lcv.PLSRegressor(3), "X": X, "y": y, "outer": 3, "inner": 3, "refit": False}
+
+
+def null(n_permutations=10, **arguments):
+    test = lcv.nested_cv(**BASE | arguments, n_permutations=n_permutations).permutation
+    assert test.errors == ()
+    return test.null
+
+
+@pytest.fixture(scope="module")
+def processes():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"model": lcv.PLSClassifier(3, scaling="autoscale"), "y": y > 0, "repeats": 2},
+        {"model": lcv.PLSClassifier(3), "y": groups % 3, "groups": groups, "inner": GroupKFold(3)},
+        {
+            "metric": lcv.Metric(lambda a, b: np.abs(a - b).max(), greater_is_better=False),
+            "sample_weight": lambda rows, _: 1 + rows % 2,
+        },
+    ],
+    ids=["rows", "stratified", "groups", "lambdas"],
+)
+def test_pools_give_the_local_null(processes, arguments):
+    local = null(**arguments)
+    assert_array_equal(null(**arguments, executor=processes), local)
+    with ThreadPoolExecutor(2) as threads:
+        assert_array_equal(null(**arguments, executor=threads), local)
+
+
+def test_a_workers_steps_run_on_one_thread(processes):
+    parent = os.getpid()
+
+    def check_threads(X):
+        assert os.getpid() == parent or {pool["num_threads"] for pool in threadpool_info()} == {1}
+        return X
+
+    pipeline = make_pipeline(FunctionTransformer(check_threads), lcv.PLSRegressor(1))
+    assert len(null(2, model=pipeline, executor=processes)) == 2
+
+
+def test_x_does_not_travel_with_every_draw():
+    sent = []
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, *task):
+            sent.append(len(pickle.dumps(task)))
+            return super().submit(*task)
+
+    with Counting(1) as executor:
+        null(400, executor=executor)
+    assert sum(sent) < 25 * X.nbytes
+
+
+def test_progress_follows_the_blocks(processes):
+    shares = []
+    null(50, executor=processes, progress=shares.append)
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    assert len(shares) > 1
+
+
+def test_ctrl_c_cancels_the_waiting_blocks():
+    release, blocks = threading.Event(), []
+
+    class Recording(ThreadPoolExecutor):
+        def submit(self, *task):
+            blocks.append(super().submit(*task))
+            return blocks[-1]
+
+    def interrupt(share):
+        if blocks:
+            raise KeyboardInterrupt
+
+    with Recording(1) as executor:
+        ThreadPoolExecutor.submit(executor, release.wait, 60)  # keeps the only worker busy
+        with pytest.raises(KeyboardInterrupt):
+            null(100, executor=executor, progress=interrupt)
+        release.set()
+    assert [block.cancelled() for block in blocks] == [True] * 10
+
+
+def test_killing_a_dask_worker_loses_no_draw(tmp_path):
+    parent, marker = os.getpid(), tmp_path / "killed"
+
+    def die_once(observed, predicted):
+        if os.getpid() != parent and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return np.abs(observed - predicted).mean()
+
+    metric = lcv.Metric(die_once, greater_is_better=False)
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        local_directory=tmp_path,
+    )
+    with cluster, Client(cluster) as client:
+        remote = null(30, metric=metric, executor=client.get_executor())
+    assert marker.exists()
+    assert_array_equal(remote, null(30, metric=metric))
