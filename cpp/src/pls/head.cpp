@@ -104,13 +104,10 @@ void Predictor::predict(Index count, Prediction& out) {
   if (count == done_) return;
   if (wants_.values) {
     if (done_ < 0) out.values = head_.intercepts.transpose().replicate(scores_.rows(), 1);
-    const Index first = std::max<Index>(done_, 0), added = count - first;
-    if (added == 1) {
-      for (Index k = 0; k < out.values.cols(); ++k)
-        out.values.col(k) += head_.loadings(first, k) * scores_.col(first);
-    } else if (added > 1) {
-      out.values.noalias() +=
-          scores_.middleCols(first, added) * head_.loadings.middleRows(first, added);
+    // One component at a time, so that a count gives the same bits alone as along the path.
+    for (Index k = 0; k < out.values.cols(); ++k) {
+      for (Index a = std::max<Index>(done_, 0); a < count; ++a)
+        out.values.col(k) += head_.loadings(a, k) * scores_.col(a);
     }
   }
   done_ = count;
