@@ -1,0 +1,104 @@
+#include "fpca/basis.hpp"
+
+#include <cmath>
+
+#include "fpca/passes.hpp"
+#include "support/factorisations.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+Symmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix& removed,
+                           Team& team) {
+  const Index n = std::ssize(rows), p = z.table.cols, size = side == Side::curves ? n : p;
+  const auto load = [&](Index first, Index count, double* out, Index stride) {
+    if (side == Side::curves) return load_columns(z, rows, first, count, out, stride);
+    load_rows(z, RowSet(rows).part(first, count), 0, p, out, stride);
+  };
+  const Matrix lower = sum_of_squares(size, n + p - size, load, removed, team);
+  return {size, [&](Index j, double* out) { std::copy_n(&lower(j, j), size - j, out + j); }, team};
+}
+
+void append(Eigenpairs& known, const Eigenpairs& more) {
+  const Index count = known.count() + more.count();
+  known.values.conservativeResize(count);
+  known.vectors.conservativeResize(more.vectors.rows(), count);
+  known.values.tail(more.count()) = more.values;
+  known.vectors.rightCols(more.count()) = more.vectors;
+}
+
+}  // namespace
+
+Centring centre(const Training& training, Team& team) {
+  const Grid& grid = training.grid;
+  const auto n = static_cast<double>(training.size());
+  Basis basis;
+  basis.scales.setOnes(grid.channels);
+  basis.mean = typical_row(training.x, training.rows);
+  const Matrix sums = column_sums({training.x, basis.mean.data()}, training.rows, team);
+  basis.mean += sums.col(0) / n;
+  const Vector weights = grid.factors(basis.scales).cwiseAbs2();
+  const Vector spreads =
+      (sums.col(1) - sums.col(0).cwiseAbs2() / n).cwiseMax(0).cwiseProduct(weights);
+  // A column cannot hold more rounding than it has spread: a constant one has none, however large.
+  const Vector roundings =
+      spreads.cwiseMin(n * square(kFlat) * basis.mean.cwiseAbs2().cwiseProduct(weights));
+  const Vector spread = grid.channel_sums(spreads), rounding = grid.channel_sums(roundings);
+  double noise = 0;
+  for (Index c = 0; c < grid.channels; ++c) {
+    if (training.scale_channels) {
+      if (!(spread[c] > rounding[c])) {
+        throw std::invalid_argument(
+            "Channel " + std::to_string(c) + " of X is the same in all " +
+            std::to_string(training.size()) +
+            " curves of a training set, so scaling=\"dimension_sd\" would divide it by zero. Drop "
+            "that channel, or use scaling=\"none\".");
+      }
+      basis.scales[c] = std::sqrt(spread[c] / n);
+    }
+    basis.total += spread[c] / square(basis.scales[c]);
+    noise += rounding[c] / square(basis.scales[c]);
+  }
+  basis.factors = grid.factors(basis.scales);
+  return {std::move(basis), std::sqrt(noise)};
+}
+
+Basis decompose(const Training& training, Centring centring, Side side, Eigenpairs known,
+                Index count, Team& team) {
+  Basis basis = std::move(centring.basis);
+  const Shifted z = basis.scaled(training.x);
+  const Index n = training.size(), p = training.x.cols;
+  count = std::min({count, n - 1, p});
+  const auto negligible = [&](double value) {
+    const double first = known.count() > 0 ? std::sqrt(known.values[0]) : 0;
+    return !(value > square(1.01 * centring.noise + kEpsilon * std::max(n, p) * first));
+  };
+  while (known.count() < count) {
+    const Symmetric rest = remaining_square(z, training.rows, side, known.vectors, team);
+    if (negligible(rest.trace())) break;
+    const Eigenpairs more =
+        resolved_eigenpairs(rest, known.vectors, count - known.count(), 0, team);
+    if (more.count() == 0) break;
+    append(known, more);
+  }
+  Index rank = 0;
+  while (rank < known.count() && !negligible(known.values[rank])) ++rank;
+  basis.squares = known.values.head(rank);
+  known.vectors.conservativeResize(side == Side::curves ? n : p, rank);
+  if (side == Side::columns || rank == 0) {
+    basis.weights = std::move(known.vectors);
+    basis.weights.conservativeResize(p, rank);
+  } else {
+    // Z' magnifies what a later vector holds of the earlier ones, which this takes out again.
+    known.vectors.array().rowwise() *= basis.squares.array().rsqrt().transpose();
+    basis.weights = orthogonalise(combine_rows(z, training.rows, known.vectors, team)).q;
+  }
+  for (auto weight : basis.weights.colwise()) {
+    Index largest;
+    weight.cwiseAbs().maxCoeff(&largest);
+    if (weight[largest] < 0) weight = -weight;
+  }
+  return basis;
+}
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "data/table.hpp"
+#include "fpca/grid.hpp"
+#include "fpca/lanczos.hpp"
+
+namespace latentcv::fpca {
+
+/// One FPCA fit. Z is the training rows less `mean`, times `factors`.
+struct Basis {
+  Vector mean;
+  Vector scales;  ///< Per channel.
+  Vector factors;
+  Matrix weights;    ///< The leading right singular vectors of Z, as many as its rank allows.
+  Vector squares;    ///< Their singular values, squared.
+  double total = 0;  ///< The sum of the squares of Z.
+
+  Index count() const { return weights.cols(); }
+  Shifted scaled(const Table& x) const { return {x, mean.data(), factors.data()}; }
+  Matrix scores(const Table& x, RowSet rows, Team& team) const {
+    return count() > 0 ? project(scaled(x), rows, weights, team) : Matrix(rows.count, 0);
+  }
+  /// The weights in data units.
+  Matrix eigenfunctions() const { return weights.array().colwise() / factors.array(); }
+};
+
+/// The curves of one training set, in which a row may repeat.
+struct Training {
+  const Table& x;
+  const Grid& grid;
+  bool scale_channels;
+  Rows rows;
+
+  Index size() const { return std::ssize(rows); }
+};
+
+/// Which square of Z some eigenpairs belong to: Z Z' has a row per curve, and Z' Z one per column.
+enum class Side { curves, columns };
+
+/// A channel's spread under this share of its level is rounding.
+inline constexpr double kFlat = 8 * kEpsilon;
+
+/// The mean, scales and total of a basis with no components yet.
+struct Centring {
+  Basis basis;
+  /// The largest singular value that the rounding of X alone could give Z.
+  double noise = 0;
+};
+
+/// Throws std::invalid_argument if a channel to be scaled does not vary.
+Centring centre(const Training& training, Team& team);
+
+/// Extends the `known` leading eigenpairs to `count`, or to the rank of Z, as accurately as an SVD
+/// of Z would. Each round removes the known ones from the data before it squares them.
+Basis decompose(const Training& training, Centring centring, Side side, Eigenpairs known,
+                Index count, Team& team);
+
+}  // namespace latentcv::fpca

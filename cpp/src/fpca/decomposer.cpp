@@ -1,0 +1,103 @@
+#include "fpca/decomposer.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+constexpr const char* kRouteNames[] = {"raw", "gram", "moments"};
+
+// Rough seconds on one core. Only their ratios matter.
+double squaring_seconds(double size, double depth) { return 2.7e-11 * size * (size + 40) * depth; }
+double eigen_seconds(double size) { return 1e-8 * size * (size + 300); }
+double pass_seconds(double rows, double cols) { return 8e-10 * rows * cols; }
+
+struct Cost {
+  double shared_seconds, seconds_each, shared_bytes;
+};
+
+}  // namespace
+
+Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& demand,
+                       const std::string& forced)
+    : x(x), grid(x.shape, model.grid), scale_channels(model.scaling == Scaling::dimension_sd) {
+  require(grid.points >= 2, "FPCA needs at least 2 points per curve.");
+  require(scale_channels || model.scaling == Scaling::none || model.scaling == Scaling::center,
+          "FPCA takes the scaling 'none' or 'dimension_sd'.");
+  const auto n = static_cast<double>(x.table.rows), p = static_cast<double>(x.table.cols);
+  const auto train = static_cast<double>(demand.train_rows), side = std::min(train, p);
+  const auto matrices = static_cast<double>(scale_channels ? grid.channels : 1);
+  const double pass = pass_seconds(train, p);
+  const Cost costs[] = {
+      {0, squaring_seconds(side, train + p - side) + eigen_seconds(side) + 3 * pass, 0},
+      {squaring_seconds(n, p),
+       eigen_seconds(train) + 1e-9 * matrices * square(train) + (demand.functions ? 3 * pass : 0),
+       8 * matrices * square(n)},
+      {demand.passes * squaring_seconds(p, n),
+       eigen_seconds(p) + 3e-10 * demand.cells * square(p) + pass,
+       8 * demand.cells * square(p + 16)}};
+  bytes_each_ = 12 * square(side) + 16 * (n + p) * std::min<double>(model.counts.back(), side);
+  require_memory(bytes_each_, "The FPCA of one training set",
+                 "Use fewer curves, points or components.");
+
+  const double affordable =
+      std::max(2 * kBudget + (x.table.single ? 1 : 2) * n * p, 16 * square(side));
+  const auto total = [&](const Cost& cost) {
+    return cost.shared_seconds + demand.sets * cost.seconds_each;
+  };
+  Index chosen = 0;
+  for (Index route = 1; route < (demand.cells > 0 ? 3 : 2); ++route) {
+    if (forced == kRouteNames[chosen] || costs[route].shared_bytes > affordable) continue;
+    // A lone set gains nothing from sharing.
+    if (forced == kRouteNames[route] ||
+        (demand.sets > 1 && total(costs[route]) < total(costs[chosen]))) {
+      chosen = route;
+    }
+  }
+  require_memory(costs[chosen].shared_bytes + bytes_each_, "The products that FPCA's folds share",
+                 "Use fewer curves or points.");
+  route_ = static_cast<Route>(chosen);
+  seconds_each_ = costs[chosen].seconds_each;
+}
+
+const char* Decomposer::route_name() const { return kRouteNames[static_cast<int>(route_)]; }
+
+void Decomposer::prepare(Team& team) {
+  if (route_ == Route::gram && !grams_) grams_.emplace(x, grid, scale_channels, team);
+}
+
+void Decomposer::use_cells(Codes cells, Team& team) {
+  moments_.emplace(x, grid, std::move(cells), team);
+}
+
+Basis Decomposer::complete(Rows train, Eigenpairs of_curves, Index count, Team& team) const {
+  const bool by_curves = std::ssize(train) <= grid.columns() || of_curves.count() == count;
+  if (!by_curves) of_curves = {};
+  return decompose(training(train), centre(training(train), team),
+                   by_curves ? Side::curves : Side::columns, std::move(of_curves), count, team);
+}
+
+Basis Decomposer::basis(Rows train, Index count, Team& team) const {
+  if (moments_) {
+    if (auto fit = moments_->fit(training(train), count, team)) {
+      if (fit->second.count() < count) fit->first = centre(training(train), team);
+      return decompose(training(train), std::move(fit->first), Side::columns,
+                       std::move(fit->second), count, team);
+    }
+  }
+  return complete(train, grams_ ? grams_->fit(train, count, team).pairs : Eigenpairs{}, count,
+                  team);
+}
+
+Matrix Decomposer::scores(Rows rows, Index n_train, Index count, Team& team) const {
+  const Rows train = rows.first(n_train);
+  Basis found;
+  if (grams_) {
+    Grams::Fit fit = grams_->fit(train, count, team);
+    if (fit.pairs.count() == count) return grams_->scores(fit, rows, team);
+    found = complete(train, std::move(fit.pairs), count, team);
+  } else {
+    found = basis(train, count, team);
+  }
+  return found.scores(x.table, rows, team);
+}
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "fpca/shared.hpp"
+#include "latentcv/model.hpp"
+
+namespace latentcv::fpca {
+
+/// What training sets start from: their own rows, or products that they share.
+enum class Route { raw, gram, moments };
+
+/// The decompositions of a whole run.
+struct Demand {
+  double sets = 1;
+  Index train_rows = 0;  ///< Of the largest.
+  /// Whether eigenfunctions are needed, and not just scores.
+  bool functions = true;
+  /// Passes over X that would gather the moments of cells, and the cells held at once. 0 if none
+  /// can.
+  double passes = 0;
+  Index cells = 0;
+};
+
+/// Fits FPCA to training sets of one X. Every route gives the same answer to rounding, as a set
+/// goes back to its own rows for whatever the shared products cannot resolve.
+class Decomposer {
+ public:
+  /// Takes the fastest route that fits in memory, unless `forced` names one that is open.
+  /// Throws std::invalid_argument at a bad grid or scaling, and TooLargeError.
+  Decomposer(const Predictors& x, const Model& model, const Demand& demand,
+             const std::string& forced = {});
+
+  const Predictors& x;
+  const Grid grid;
+  const bool scale_channels;
+
+  Route route() const { return route_; }
+  const char* route_name() const;
+  /// Estimates for one training set.
+  double seconds_each() const { return seconds_each_; }
+  double bytes_each() const { return bytes_each_; }
+
+  /// Call before the fits. Threads may then share this.
+  void prepare(Team& team);
+  /// The moments route needs this too: the fits that follow train on unions of these `cells`.
+  void use_cells(Codes cells, Team& team);
+
+  Basis basis(Rows train, Index count, Team& team) const;
+  /// The scores of `rows` in the fit to the first `n_train`, up to sign, as many as the rank
+  /// allows.
+  Matrix scores(Rows rows, Index n_train, Index count, Team& team) const;
+
+ private:
+  Training training(Rows train) const { return {x.table, grid, scale_channels, train}; }
+  Basis complete(Rows train, Eigenpairs of_curves, Index count, Team& team) const;
+
+  Route route_ = Route::raw;
+  double seconds_each_ = 0;
+  double bytes_each_ = 0;
+  std::optional<Grams> grams_;
+  std::optional<Moments> moments_;
+};
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,63 @@
+#include "fpca/design.hpp"
+
+#include <cmath>
+
+namespace latentcv::fpca {
+
+void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, Index, Matrix&)>& add,
+                   Team& team) {
+  constexpr Index kTask = 8 * kRun;
+  const auto add_task = [&](Index task, Matrix& part) {
+    const Index end = std::min(rows, (task + 1) * kTask);
+    for (Index first = task * kTask; first < end; first += kRun)
+      add(first, std::min(kRun, end - first), part);
+  };
+  team.parallel_sum(ceil_div(rows, kTask), total, std::cref(add_task), 1e-8 * rows);
+}
+
+Design::Design(const Matrix& scores, std::span<const double> covariates, Index n_covariates,
+               Rows rows, Index n_train, Team& team)
+    : n_train(n_train), fixed(1 + n_covariates), columns(scores.rows(), fixed + scores.cols()) {
+  const Index size = columns.cols();
+  const auto n = static_cast<double>(n_train);
+  // Computed scores are good to about 1e-12, so a smaller tolerance would miss a copy of one.
+  const double tolerance = std::max(kEpsilon * std::max(n_train, size), 1e-11);
+  to_raw.setIdentity(size, size);
+  Vector raw_norms = Vector::Ones(size);
+  Matrix sums;
+  // Takes `overlap` of the earlier columns off column k, and measures what is left of them in it.
+  const auto subtract = [&](Index k, const Vector& overlap) {
+    sums.resize(k + 1, 1);
+    sum_over_rows(
+        columns.rows(), sums,
+        [&](Index first, Index count, Matrix& part) {
+          auto run = columns.block(first, 0, count, k + 1);
+          if (overlap.size() > 0) run.col(k).noalias() -= run.leftCols(k) * overlap;
+          const auto train = run.topRows(std::clamp<Index>(n_train - first, 0, count));
+          part.col(0).noalias() += train.transpose() * train.col(k);
+        },
+        team);
+    if (overlap.size() > 0) to_raw.col(k).noalias() -= to_raw.leftCols(k) * overlap;
+    return std::sqrt(sums(k, 0) / n);
+  };
+  columns.col(0).setOnes();
+  for (; rank < std::min(size, n_train); ++rank) {
+    team.checkpoint();
+    if (rank >= fixed) {
+      columns.col(rank) = scores.col(rank - fixed);
+    } else {
+      for (Index i = 0; i < columns.rows(); ++i)
+        columns(i, rank) = covariates[rows[i] * n_covariates + rank - 1];
+    }
+    double norm = raw_norms[rank] = subtract(rank, {});
+    for (int pass = 0; pass < 3 && sums.topRows(rank).norm() > 1e-13 * n * norm; ++pass) {
+      norm = subtract(rank, sums.topRows(rank) / n);
+    }
+    // The ratio is, within a small factor, the least singular value of the normalised columns.
+    if (!(norm > tolerance * to_raw.col(rank).cwiseProduct(raw_norms).norm())) break;
+    columns.col(rank) *= 1 / norm;
+    to_raw.col(rank) *= 1 / norm;
+  }
+}
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,81 @@
+#include "fpca/folds.hpp"
+
+#include "support/buckets.hpp"
+
+namespace latentcv::fpca {
+
+PlanSizes::PlanSizes(const Plan& plan) {
+  std::vector<Index> in_fold;
+  Index usable = 0;
+  Code counted = -1;
+  for (const Split& split : plan.splits) {
+    if (split.partition != counted) {
+      const Codes& labels = plan.partitions[counted = split.partition];
+      in_fold.assign(count_codes(labels), 0);
+      usable = 0;
+      for (Code label : labels) {
+        if (label >= 0) ++in_fold[label];
+        usable += label >= 0 || label == kTrainOnly;
+      }
+      folds = std::max(folds, std::ssize(in_fold));
+    }
+    const bool tests = split.fold >= 0 && split.fold < std::ssize(in_fold);
+    const Index size = usable - (tests ? in_fold[split.fold] : 0);
+    if (size < smallest) smallest = size, smallest_split = split;
+    largest = std::max(largest, size);
+    nested |= split.inner >= 0;
+  }
+}
+
+void PlanSizes::check_count(Index count, Index columns) const {
+  if (count <= std::min(smallest - 1, columns)) return;
+  const std::string start =
+      std::to_string(count) + (count == 1 ? " component is" : " components are") + " too many: ";
+  if (columns < smallest) {
+    throw std::invalid_argument(start + "a curve has " + std::to_string(columns) +
+                                " values (points times channels), which allows " +
+                                std::to_string(columns) + ". Lower n_components.");
+  }
+  const std::string set =
+      smallest_split.inner >= 0 ? "inner training set (outer fold " : "training set (fold ";
+  throw std::invalid_argument(start + "the smallest " + set + std::to_string(smallest_split.outer) +
+                              ") has " + std::to_string(smallest) + " curves, which allows " +
+                              std::to_string(smallest - 1) +
+                              " after centring. Lower n_components or use more folds.");
+}
+
+Codes cells_for(const Job& job, bool whole_repeat) {
+  const Plan& plan = *job.draw->plan;
+  Codes cells(job.labels().size(), 0), renamed;
+  Index count = 1;
+  // Splits each cell by the labels of one more partition.
+  const auto refine = [&](Rows labels) {
+    const Index kinds = count_codes(labels) - kUnused;
+    renamed.assign(count * kinds, -1);
+    count = 0;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      Code& name = renamed[cells[row] * kinds + labels[row] - kUnused];
+      if (name < 0) name = static_cast<Code>(count++);
+      cells[row] = name;
+    }
+  };
+  if (whole_repeat) {
+    Code done = -1;
+    for (const Split& split : plan.splits) {
+      if (split.repeat == job.split->repeat && split.partition != done)
+        refine(plan.partitions[done = split.partition]);
+    }
+  } else {
+    refine(job.labels());
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (job.labels()[row] == kOuterTest || job.labels()[row] == kUnused) cells[row] = -1;
+    }
+  }
+  const Codes& x_of = job.draw->x_of;
+  if (x_of.empty()) return cells;
+  Codes moved(cells.size());
+  for (std::size_t row = 0; row < cells.size(); ++row) moved[x_of[row]] = cells[row];
+  return moved;
+}
+
+}  // namespace latentcv::fpca

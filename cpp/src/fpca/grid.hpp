@@ -1,0 +1,25 @@
+#pragma once
+
+#include "support/dense.hpp"
+
+namespace latentcv::fpca {
+
+/// The points and channels of a curve. Column j * channels + c of X is channel c at point j.
+struct Grid {
+  /// Empty `given` times are 0, 1, ... Throws std::invalid_argument unless they suit the shape of
+  /// one sample and increase strictly.
+  Grid(std::span<const Index> shape, std::span<const double> given);
+
+  Index points;
+  Index channels;
+  Vector times;
+  Vector weights;  ///< Of the trapezoid rule.
+
+  Index columns() const { return points * channels; }
+  /// Per column, the root of its weight over its channel's scale.
+  Vector factors(const Vector& scales) const;
+  /// The sum of each channel's columns.
+  Vector channel_sums(const Vector& by_column) const;
+};
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,187 @@
+#include "fpca/lanczos.hpp"
+
+#include <cmath>
+
+#include "fpca/tridiagonal.hpp"
+#include "support/random.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+// A vector is uncertain by rounding of the norm over its gap. It is taken if that gap exceeds
+// kResolvedGap of the norm, or if its value exceeds kLarge of it, where an SVD does little better.
+constexpr double kResolvedGap = 1e-8;
+constexpr double kLarge = 1e-4;
+constexpr double kResidual = 1e-12;
+// The chance of overlooking a copy of a repeated eigenvalue.
+constexpr double kMissChance = 1e-6;
+
+// Lanczos's recurrence with full reorthogonalisation, on the matrix over its trace.
+class Lanczos {
+ public:
+  Lanczos(const Symmetric& matrix, const Matrix& excluded, Team& team)
+      : matrix_(matrix),
+        team_(team),
+        skipped_(excluded.cols()),
+        room_(matrix.size() - skipped_),
+        basis_(matrix.padded_size(), skipped_ + std::min<Index>(room_, 160)),
+        diagonal_(room_),
+        off_(room_),
+        next_(Matrix::Zero(matrix.padded_size(), 1)) {
+    basis_.leftCols(skipped_).setZero();
+    if (skipped_ > 0) basis_.topLeftCorner(matrix.size(), skipped_) = excluded;
+    start_afresh(0);
+  }
+
+  Index room() const { return room_; }
+  Bands bands() const { return {diagonal_.data(), off_.data(), steps_}; }
+  /// What couples the basis to the rest of the space.
+  double coupling() const { return off_[steps_ - 1]; }
+
+  void extend(Index steps) {
+    for (; steps_ < steps; ++steps_) advance(steps_);
+  }
+
+  Matrix combine(const Matrix& coordinates) const {
+    const Index stride = basis_.rows();
+    Matrix vectors(stride, coordinates.cols());
+    multiply(stride, vectors.cols(), steps_, {basis_.data() + skipped_ * stride, stride},
+             {coordinates.data(), 1, coordinates.rows()}, {vectors.data(), stride});
+    return vectors.topRows(matrix_.size());
+  }
+
+  /// Whether the matrix has more eigenvalues above `level` than the basis shows, as one start
+  /// vector reaches only one copy of each. Any such is an eigenvalue above `level` of the Schur
+  /// complement of the basis, so a second recurrence runs on that. Its polynomial at `level` turns
+  /// negative if there is one, and otherwise grows until the start can have held none.
+  bool hides_eigenvalue_above(double level) {
+    if (steps_ == room_) return false;
+    double pivot = level - diagonal_[0];
+    for (Index i = 1; i < steps_; ++i) pivot = level - diagonal_[i] - square(off_[i - 1]) / pivot;
+    const Vector link = basis_.col(skipped_ + steps_);
+    const double last_off = std::exchange(off_[steps_ - 1], 0);
+    start_afresh(steps_);
+    const double enough = std::sqrt(static_cast<double>(room_)) / kMissChance;
+    double value = 1, before = 0;
+    for (Index i = steps_; value > 0 && value < enough; ++i) {
+      advance(i, &link, square(last_off) / pivot);
+      const double next = (level - diagonal_[i]) * value - off_[i - 1] * before;
+      before = std::exchange(value, next / off_[i]);
+    }
+    basis_.col(skipped_ + steps_) = link;
+    off_[steps_ - 1] = last_off;
+    return !(value > 0);
+  }
+
+ private:
+  // Makes `next_` orthogonal to the first `known` Lanczos vectors, and returns its norm.
+  double orthogonalise(Index known) {
+    const auto basis = basis_.leftCols(skipped_ + known);
+    auto next = next_.col(0);
+    double norm = next.norm();
+    for (int pass = 0; pass < 3; ++pass) {
+      overlap_.noalias() = basis.transpose() * next;
+      next.noalias() -= basis * overlap_;
+      const double before = std::exchange(norm, next.norm());
+      if (norm >= 0.7 * before) break;
+    }
+    return norm;
+  }
+
+  void store(Index i, double norm) {
+    if (skipped_ + i == basis_.cols()) {
+      basis_.conservativeResize(Eigen::NoChange, skipped_ + std::min(room_, 2 * i));
+    }
+    basis_.col(skipped_ + i) = next_.col(0) * (1 / norm);
+  }
+
+  void start_afresh(Index i) {
+    for (Index row = 0; row < matrix_.size(); ++row) next_(row, 0) = random_.uniform() - 0.5;
+    store(i, orthogonalise(i));
+  }
+
+  // One step on the matrix plus weight * link * link'.
+  void advance(Index i, const Vector* link = nullptr, double weight = 0) {
+    team_.checkpoint();
+    const auto vector = basis_.col(skipped_ + i);
+    matrix_.apply(vector.data(), next_, team_);
+    auto next = next_.col(0);
+    next *= 1 / matrix_.trace();
+    if (link) next += weight * link->dot(vector) * *link;
+    diagonal_[i] = vector.dot(next);
+    largest_ = std::max(largest_, diagonal_[i]);
+    off_[i] = 0;
+    if (i + 1 == room_) return;
+    next -= diagonal_[i] * vector;
+    if (i > 0) next -= off_[i - 1] * basis_.col(skipped_ + i - 1);
+    const double norm = orthogonalise(i + 1);
+    if (!(norm > kEpsilon * largest_)) return start_afresh(i + 1);
+    off_[i] = norm;
+    store(i + 1, norm);
+  }
+
+  const Symmetric& matrix_;
+  Team& team_;
+  Index skipped_;
+  Index room_;
+  Index steps_ = 0;
+  double largest_ = kEpsilon;
+  Matrix basis_;
+  Vector diagonal_, off_, overlap_;
+  Matrix next_;
+  Random random_{0};
+};
+
+// How many of the first `count` values rounding of `norm` leaves usable.
+Index resolved_count(const Vector& values, Index count, double norm) {
+  Index large = 0;
+  while (large < count && values[large] > kLarge * norm) ++large;
+  for (Index k = large; k < count; ++k) {
+    const double next = k + 1 < values.size() ? values[k + 1] : 0;
+    if (!(values[k] - next > kResolvedGap * norm)) return large;
+  }
+  return count;
+}
+
+// A missing copy of the last value would change nothing, so look above it. 0 if all are tied.
+double level_above_last(const Vector& values, Index count) {
+  for (Index k = count - 2; k >= 0; --k) {
+    if (values[k] - values[count - 1] > 1e-11 * values[0]) return (values[k] + values[k + 1]) / 2;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
+                               double cancelled, Team& team) {
+  count = std::min(count, matrix.size() - excluded.cols());
+  if (count <= 0 || !(matrix.trace() > 0)) return {};
+  Lanczos lanczos(matrix, excluded, team);
+  for (Index steps = 2 * count + 12;;) {
+    steps = std::min(steps, lanczos.room());
+    lanczos.extend(steps);
+    const Vector values = largest_eigenvalues(lanczos.bands(), std::min(steps, count + 1), team);
+    const double norm = values[0] + cancelled / matrix.trace();
+    const Index kept = resolved_count(values, count, norm);
+    if (kept == 0) return {};
+    const Matrix coordinates = eigenvectors(lanczos.bands(), values, kept, team);
+    double excess = 0;
+    for (Index k = 0; k < kept; ++k) {
+      const double residual = lanczos.coupling() * std::abs(coordinates(steps - 1, k));
+      excess = std::max(excess, residual / (kResidual * values[k] + 0.05 * kEpsilon * norm));
+    }
+    if (excess > 1) {
+      // Among the close eigenvalues of noise, a digit takes a few steps.
+      steps += 3 + static_cast<Index>(std::min(3 * std::log10(excess), 1.0 * steps));
+    } else if (const double level = level_above_last(values, kept);
+               level > 0 && lanczos.hides_eigenvalue_above(level)) {
+      // Rounding has seeded the missing copy, and it grows with every step.
+      steps += steps / 2;
+    } else {
+      return {values.head(kept) * matrix.trace(), lanczos.combine(coordinates)};
+    }
+  }
+}
+
+}  // namespace latentcv::fpca

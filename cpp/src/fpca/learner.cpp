@@ -1,0 +1,223 @@
+#include "fpca/family.hpp"
+#include "fpca/folds.hpp"
+#include "fpca/held_out.hpp"
+#include "fpca/reconstruction.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+// What the regressions of a fold share, whatever the response. Covariates travel with that.
+struct Regressors {
+  Matrix scores;
+  std::optional<Design> design;
+};
+
+// Models with one grid and scaling, which share each training set's decomposition.
+class FpcaLearner final : public Learner {
+ public:
+  FpcaLearner(const Source& source, std::span<const Model> models, std::vector<Index> members,
+              const Workload& workload)
+      : source_(source), models_(models), members_(std::move(members)), workload_(workload) {
+    const Model* longest = &models[members_[0]];
+    for (Index member : members_) {
+      check_data(source.data, models[member]);
+      if (models[member].counts.back() > longest->counts.back()) longest = &models[member];
+    }
+    count_ = longest->counts.back();
+    Demand demand;
+    if (source.only_fold) {
+      demand.train_rows = source.only_fold->n_train;
+    } else {
+      demand = survey();
+    }
+    demand.functions = !regresses();
+    decomposer_.emplace(source.x, *longest, demand, workload.forced_operator);
+    for (Index member : members_) {
+      blocks_.push_back(workload.wants.gaps ? Blocks(models[member], decomposer_->grid) : Blocks());
+    }
+    if (workload.draws > 1 && workload.folds_stay && !source.only_fold) {
+      const double bytes = 8.0 * source.x.table.rows * (count_ + 1) + 8.0 * square(count_ + 1);
+      kept_.resize(
+          std::min(workload.plan.splits.size(), static_cast<std::size_t>(kBudget / bytes)));
+    }
+  }
+
+  void run(std::span<const Job> jobs, const Sink& sink, Team& team) override {
+    // A pipeline's columns are known only now, when its steps have run on the first fold.
+    if (source_.only_fold && (place(jobs[0]) == 0 || count_ > source_.x.table.cols)) {
+      PlanSizes(workload_.plan).check_count(count_, source_.x.table.cols);
+    }
+    operators.insert(decomposer_->route_name());
+    decomposer_->prepare(team);
+    const std::vector<Set> sets = training_sets(jobs);
+    const double seconds =
+        decomposer_->seconds_each() + seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
+    for (std::span rest(sets); !rest.empty();) {
+      const std::span<const Set> ready = rest.first(prepare_cells(jobs, rest, team));
+      team.for_each_task(
+          std::ssize(ready), [&](Index i) { run_set(jobs, ready[i], sink, team); }, seconds,
+          decomposer_->bytes_each());
+      rest = rest.subspan(ready.size());
+    }
+  }
+
+ private:
+  // The jobs that train on the same rows of X.
+  using Set = std::vector<Index>;
+
+  bool regresses() const { return source_.data.responses > 0; }
+
+  double seconds_per_job() const {
+    const double fits = source_.data.has_classes() ? 8.0 * count_ : 1;
+    return 1e-9 * fits * source_.x.table.rows * (count_ + 10);
+  }
+
+  Demand survey() {
+    const Plan& plan = workload_.plan;
+    const PlanSizes sizes(plan);
+    const Index columns = source_.x.table.cols;
+    sizes.check_count(count_, columns);
+    const auto draws = static_cast<double>(workload_.folds_stay ? 1 : workload_.draws);
+    const Index crossed_cells = plan.outer_count() / plan.repeats * sizes.folds;
+    whole_repeats_ = plan.crossed && 8.0 * crossed_cells * square(columns + 16) <= 2 * kBudget;
+    return {.sets = draws * std::ssize(plan.splits),
+            .train_rows = sizes.largest,
+            .passes = draws * (whole_repeats_ ? plan.repeats : std::ssize(plan.partitions)),
+            .cells = whole_repeats_ ? crossed_cells : sizes.folds + 1};
+  }
+
+  // The job's place in the plan that every draw shares, or -1.
+  Index place(const Job& job) const {
+    const bool stays = workload_.folds_stay && job.draw->plan.get() == &workload_.plan;
+    return stays ? job.split - workload_.plan.splits.data() : -1;
+  }
+
+  std::vector<Set> training_sets(std::span<const Job> jobs) const {
+    std::vector<Set> sets;
+    std::map<Index, std::size_t> set_of;
+    for (Index job = 0; job < std::ssize(jobs); ++job) {
+      const Index split = place(jobs[job]);
+      const std::size_t set =
+          split < 0 ? sets.size() : set_of.try_emplace(split, sets.size()).first->second;
+      if (set == sets.size()) sets.emplace_back();
+      sets[set].push_back(job);
+    }
+    return sets;
+  }
+
+  std::shared_ptr<const Regressors>* kept(const Job& job) {
+    const Index split = place(job);
+    return split >= 0 && split < std::ssize(kept_) ? &kept_[split] : nullptr;
+  }
+
+  // Readies the moments for the first of `sets`, and returns how many of them these serve.
+  std::size_t prepare_cells(std::span<const Job> jobs, std::span<const Set> sets, Team& team) {
+    if (decomposer_->route() != Route::moments) return sets.size();
+    const auto by_repeat = [&](const Job& job) {
+      return whole_repeats_ && job.draw->plan->crossed;
+    };
+    const auto key = [&](const Job& job) {
+      return std::pair(place(job) < 0 ? job.draw : nullptr,
+                       by_repeat(job) ? job.split->repeat : job.split->partition);
+    };
+    const Job& first = jobs[sets[0][0]];
+    std::size_t served = 0;
+    bool needed = false;
+    for (; served < sets.size() && key(jobs[sets[served][0]]) == key(first); ++served) {
+      const auto* slot = kept(jobs[sets[served][0]]);
+      needed |= !slot || !*slot;
+    }
+    // A draw's address may be another draw's in the next batch, so only shared cells carry over.
+    const Code name = place(first) < 0 ? -1 : key(first).second;
+    if (needed && (name < 0 || name != cells_in_use_)) {
+      cells_in_use_ = -1;
+      decomposer_->use_cells(cells_for(first, by_repeat(first)), team);
+      cells_in_use_ = name;
+    }
+    return served;
+  }
+
+  void run_set(std::span<const Job> jobs, const Set& set, const Sink& sink, Team& team) {
+    const Model& any = models_[members_[0]];
+    const Fold first = source_.fold(any, jobs[set[0]]);
+    if (!regresses()) return reconstruct(first, set, sink, team);
+    auto* slot = kept(jobs[set[0]]);
+    const auto shared = slot && *slot ? *slot : regressors(first, team);
+    if (slot) *slot = shared;
+    const Dataset& data = source_.data;
+    const auto regress = [&](Index job, const Fold& fold) {
+      std::optional<Design> own;
+      if (!shared->design) {
+        own.emplace(shared->scores, data.covariates, data.n_covariates, fold.y_rows, fold.n_train,
+                    team);
+      }
+      for (Index member : members_) {
+        sink(job, member, fold,
+             held_out_regression(own ? *own : *shared->design, data, fold, models_[member],
+                                 jobs[job].scores_training, team));
+      }
+    };
+    team.for_each_task(
+        std::ssize(set),
+        [&](Index i) {
+          i == 0 ? regress(set[0], first) : regress(set[i], source_.fold(any, jobs[set[i]]));
+        },
+        seconds_per_job(), 8.0 * first.size() * (count_ + 4));
+  }
+
+  std::shared_ptr<const Regressors> regressors(const Fold& fold, Team& team) const {
+    auto shared = std::make_shared<Regressors>();
+    shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
+    if (source_.data.n_covariates == 0) {
+      shared->design.emplace(shared->scores, std::span<const double>(), 0, Rows(), fold.n_train,
+                             team);
+      shared->scores = {};
+    }
+    return shared;
+  }
+
+  void reconstruct(const Fold& fold, const Set& set, const Sink& sink, Team& team) const {
+    const Basis basis = decomposer_->basis(fold.x_train(), count_, team);
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      const auto fit =
+          held_out_curves(curve_errors(source_.x.table, fold.x_scored().first(fold.n_test),
+                                       decomposer_->grid, basis, blocks_[i], team),
+                          basis.count());
+      for (Index job : set) sink(job, members_[i], fold, fit);
+    }
+  }
+
+  const Source& source_;
+  std::span<const Model> models_;
+  std::vector<Index> members_;
+  const Workload& workload_;
+  Index count_ = 0;
+  std::optional<Decomposer> decomposer_;
+  std::vector<Blocks> blocks_;
+  bool whole_repeats_ = false;
+  Code cells_in_use_ = -1;
+  /// By split, for the draws of later batches.
+  std::vector<std::shared_ptr<const Regressors>> kept_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Learner>> learners(const Source& source, std::span<const Model> models,
+                                               std::span<const Index> members,
+                                               const Workload& workload) {
+  std::vector<std::unique_ptr<Learner>> found;
+  for (std::vector<Index> rest(members.begin(), members.end()); !rest.empty();) {
+    const Model& first = models[rest[0]];
+    std::vector<Index> alike;
+    std::erase_if(rest, [&](Index member) {
+      if (models[member].grid != first.grid || models[member].scaling != first.scaling)
+        return false;
+      alike.push_back(member);
+      return true;
+    });
+    found.push_back(std::make_unique<FpcaLearner>(source, models, std::move(alike), workload));
+  }
+  return found;
+}
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,168 @@
+#include "fpca/reconstruction.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+constexpr double kSmallestPivot = 1e-10;
+constexpr Index kPanel = 1024;
+
+// One value for each curve of a strip.
+using Strip = Eigen::Matrix<double, kStrip, 1>;
+using Strips = Eigen::Matrix<double, kStrip, Eigen::Dynamic>;
+
+// Turns the part of each block into the sum of the parts that stay visible while it is scored.
+// Adding these, rather than taking the hidden ones from a total, cancels nothing.
+template <class Part>
+class VisibleSums {
+ public:
+  VisibleSums(const Blocks& blocks, const Part& zero)
+      : blocks_(blocks), before_(blocks.count + 1, zero), after_(blocks.count + 1, zero) {}
+
+  void apply(std::vector<Part>& parts) {
+    const Index count = blocks_.count;
+    if (!blocks_.hidden) return;
+    for (Index b = 0; b < count; ++b) before_[b + 1] = before_[b] + parts[b];
+    for (Index b = count - 1; b >= 0; --b) after_[b] = after_[b + 1] + parts[b];
+    for (Index b = 0; b < count; ++b) {
+      parts[b] = before_[std::max<Index>(b - blocks_.buffer, 0)] +
+                 after_[std::min(b + blocks_.buffer + 1, count)];
+    }
+  }
+
+ private:
+  const Blocks& blocks_;
+  std::vector<Part> before_, after_;
+};
+
+class Reconstruction {
+ public:
+  Reconstruction(const Table& x, const Grid& grid, const Basis& basis, const Blocks& blocks,
+                 Team& team)
+      : z_(basis.scaled(x)), basis_(basis), blocks_(blocks), count_(basis.count()) {
+    for (Index b = 0; b <= blocks.count; ++b) {
+      starts_.push_back(ceil_div(b * grid.points, blocks.count) * grid.channels);
+    }
+    const Vector units =
+        blocks.hidden ? Vector::Ones(grid.channels).eval() : basis.scales.cwiseAbs2().eval();
+    column_weights_ = units.replicate(grid.points, 1) / (grid.weights.sum() * grid.channels);
+    Matrix weights = basis.weights;
+    if (blocks.hidden) factor_blocks(team);
+    for (Index b = 0; blocks.hidden && b < blocks.count; ++b) {
+      team.checkpoint();
+      divide_by_transpose(weights.block(starts_[b], 0, starts_[b + 1] - starts_[b], count_),
+                          factors_[b]);
+    }
+    predictors_ = weights.leftCols(count_).transpose();
+  }
+
+  Index count() const { return count_; }
+
+  void score(RowSet rows, Eigen::Ref<Matrix> out) const {
+    const Index p = z_.table.cols;
+    const Strips zero = Strips::Zero(kStrip, count_);
+    VisibleSums<Strips> visible(blocks_, zero);
+    std::vector<Strips> scores(blocks_.count, zero);
+    Strips panel = Strips::Zero(kStrip, std::min(p, kPanel)), sums(kStrip, count_ + 1);
+    for (Index row = 0; row < rows.count; row += kStrip) {
+      const RowSet strip = rows.part(row, kStrip);
+      for (Strips& part : scores) part.setZero();
+      sweep(strip, panel, true, [&](Index b, Index first, Index width, const double* values) {
+        if (count_ == 0) return;
+        multiply(kStrip, count_, width, {values, kStrip}, {basis_.weights.data() + first, 1, p},
+                 {scores[b].data(), kStrip}, Write::add);
+      });
+      visible.apply(scores);
+      for (Index b = 0; blocks_.hidden && b < blocks_.count; ++b)
+        divide_by_transpose(scores[b], factors_[b]);
+      sums.setZero();
+      sweep(strip, panel, p > kPanel, [&](Index b, Index first, Index width, const double* values) {
+        add_residuals(scores[b], first, width, values, sums);
+      });
+      out.middleRows(row, strip.count) = sums.topRows(strip.count).cwiseSqrt();
+    }
+  }
+
+ private:
+  // One Cholesky factor of each block's visible V'V serves every count.
+  void factor_blocks(Team& team) {
+    factors_.assign(blocks_.count, Matrix::Zero(count_, count_));
+    for (Index b = 0; b < blocks_.count; ++b) {
+      team.checkpoint();
+      const auto part = basis_.weights.middleRows(starts_[b], starts_[b + 1] - starts_[b]);
+      for (Index k = 0; k < count_; ++k) {
+        factors_[b].col(k).tail(count_ - k).noalias() =
+            part.rightCols(count_ - k).transpose() * part.col(k);
+      }
+    }
+    VisibleSums<Matrix>(blocks_, Matrix::Zero(count_, count_)).apply(factors_);
+    for (Matrix& factor : factors_) count_ = std::min(count_, cholesky(factor, kSmallestPivot));
+  }
+
+  // Calls use(block, first column, width, values) on runs of columns within a block and a panel.
+  template <class Use>
+  void sweep(RowSet strip, Strips& panel, bool load, const Use& use) const {
+    Index block = 0;
+    for (Index start = 0; start < z_.table.cols; start += kPanel) {
+      const Index end = std::min(z_.table.cols, start + kPanel);
+      if (load) load_columns(z_, strip, start, end - start, panel.data(), kStrip);
+      for (Index first = start, last; first < end; first = last) {
+        last = std::min(end, starts_[block + 1]);
+        use(block, first, last - first, &panel(0, first - start));
+        block += last == starts_[block + 1];
+      }
+    }
+  }
+
+  void add_residuals(const Strips& scores, Index first, Index width, const double* values,
+                     Strips& sums) const {
+    for (Index j = first; j < first + width; ++j, values += kStrip) {
+      const double weight = column_weights_[j];
+      Strip residual = Eigen::Map<const Strip>(values);
+      sums.col(0) += weight * residual.cwiseAbs2();
+      for (Index k = 0; k < count_; ++k) {
+        residual -= predictors_(k, j) * scores.col(k);
+        sums.col(k + 1) += weight * residual.cwiseAbs2();
+      }
+    }
+  }
+
+  Shifted z_;
+  const Basis& basis_;
+  const Blocks& blocks_;
+  Index count_;
+  std::vector<Index> starts_;
+  Vector column_weights_;
+  std::vector<Matrix> factors_;
+  Matrix predictors_;  // (components, columns)
+};
+
+}  // namespace
+
+Blocks::Blocks(const Model& model, const Grid& grid)
+    : count(std::min(model.gap_blocks, grid.points)), buffer(model.gap_buffer), hidden(true) {
+  require(count >= 2 && buffer >= 0, "gap_blocks must be at least 2, and gap_buffer at least 0.");
+  if (buffer < count / 2) return;
+  throw std::invalid_argument(
+      "gap_rmse hides a block with gap_buffer=" + std::to_string(buffer) +
+      " more on each side, so it needs over " + std::to_string(2 * buffer + 1) +
+      " blocks, but gap_blocks=" + std::to_string(model.gap_blocks) + " on curves of " +
+      std::to_string(grid.points) + " points gives " + std::to_string(count) +
+      ". Lower gap_buffer, or use metric='integrated_rmse'.");
+}
+
+Matrix curve_errors(const Table& x, RowSet rows, const Grid& grid, const Basis& basis,
+                    const Blocks& blocks, Team& team) {
+  const Reconstruction reconstruction(x, grid, basis, blocks, team);
+  Matrix errors(rows.count, 1 + reconstruction.count());
+  const Index step = kStrip * ceil_div(4096, x.cols);
+  team.parallel_for(
+      ceil_div(rows.count, step),
+      [&](Index task) {
+        const RowSet part = rows.part(task * step, step);
+        reconstruction.score(part, errors.middleRows(task * step, part.count));
+      },
+      2e-10 * rows.count * x.cols * (basis.count() + 4));
+  return errors;
+}
+
+}  // namespace latentcv::fpca

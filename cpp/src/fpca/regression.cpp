@@ -1,0 +1,98 @@
+#include "fpca/regression.hpp"
+
+#include "fpca/logistic.hpp"
+
+namespace latentcv::fpca {
+namespace {
+
+void fit_least_squares(const Design& design, Vector y, Path& path, Team& team) {
+  const auto n = static_cast<double>(y.size());
+  // Shifted first, so that a constant response leaves exact zeros.
+  const double shift = y[0];
+  y.array() -= shift;
+  const double rest = y.mean();
+  y.array() -= rest;
+  path.mean = shift + rest;
+  const double total = y.squaredNorm() / n;
+  Matrix slopes(design.rank, 1);
+  const auto add = [&](Index first, Index count, Matrix& part) {
+    part.col(0).noalias() +=
+        design.columns.block(first, 0, count, design.rank).transpose() * y.segment(first, count);
+  };
+  sum_over_rows(y.size(), slopes, std::cref(add), team);
+  slopes /= n;
+  slopes(0, 0) = path.mean;
+  for (Index count = 0, size = design.fixed; count < path.r2y.size() && size <= design.rank;
+       ++count, ++size) {
+    path.coefficients.col(count).head(size) = slopes.col(0).head(size);
+    path.statuses[count] = total > 0 ? Status::ok : Status::no_components;
+    if (total > 0) path.r2y[count] = slopes.col(0).segment(1, size - 1).squaredNorm() / total;
+  }
+}
+
+void fit_binomial(const Design& design, const Vector& y, const Model& model, bool scores_training,
+                  Path& path, Team& team) {
+  path.mean = y.mean();
+  const double total = path.mean * (1 - path.mean) * static_cast<double>(y.size());
+  const Vector signs = 2 * y.array() - 1;
+  Status status = total > 0 ? Status::ok : Status::single_class;
+  Vector start = Vector::Zero(design.rank);
+  for (Index position = -1; position < std::ssize(model.counts); ++position) {
+    const Index count = position < 0 ? 0 : model.counts[position], size = design.fixed + count;
+    if (size > design.rank) return;
+    // Classes that some columns separate stay separated with more.
+    if (status == Status::ok || status == Status::diverged) {
+      Vector coefficients = start.head(size);
+      status = fit_logistic(design, signs, model.firth, coefficients, team);
+      path.coefficients.col(count).head(size) = coefficients;
+      // Firth's objective can have several maxima, so its start must not depend on other counts.
+      if (status == Status::ok && !model.firth) start.head(size) = coefficients;
+      if (status == Status::ok && scores_training) {
+        const Vector linear = design.columns.topLeftCorner(y.size(), size) * coefficients;
+        path.r2y[count] = 1 - (y - probabilities(linear)).squaredNorm() / total;
+      }
+    }
+    path.statuses[count] = status;
+  }
+}
+
+}  // namespace
+
+Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
+              bool scores_training, Team& team) {
+  const Index entries = model.counts.back() + 1;
+  Path path{Matrix::Zero(design.rank, entries), std::vector(entries, Status::rank_deficient),
+            Vector::Constant(entries, kNaN)};
+  Vector y(design.n_train);
+  if (data.has_classes()) {
+    for (Index i = 0; i < y.size(); ++i) y[i] = data.labels[y_train[i]];
+    fit_binomial(design, y, model, scores_training, path, team);
+  } else {
+    for (Index i = 0; i < y.size(); ++i) y[i] = data.y[y_train[i]];
+    fit_least_squares(design, std::move(y), path, team);
+  }
+  return path;
+}
+
+Vector probabilities(const Eigen::Ref<const Vector>& log_odds) {
+  return (1 + (-log_odds.array()).min(700.0).exp()).inverse();
+}
+
+void predict_from(const Eigen::Ref<const Vector>& linear, bool classes, const Wants& wants,
+                  Prediction& said) {
+  if (!classes) {
+    if (wants.values) said.values = linear;
+    return;
+  }
+  if (wants.values || wants.scores) {
+    said.values.resize(linear.size(), 2);
+    said.values.col(0) = probabilities(-linear);
+    said.values.col(1) = probabilities(linear);
+    if (wants.scores) said.scores = said.values;
+  }
+  if (!wants.labels) return;
+  said.labels.resize(linear.size());
+  for (Index i = 0; i < linear.size(); ++i) said.labels[i] = linear[i] > 0;
+}
+
+}  // namespace latentcv::fpca

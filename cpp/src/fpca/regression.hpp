@@ -1,0 +1,31 @@
+#pragma once
+
+#include "fpca/design.hpp"
+#include "scoring/prediction.hpp"
+
+namespace latentcv::fpca {
+
+/// The regressions of one training set, with an entry or column for each count from 0 to the last.
+struct Path {
+  /// On the design's orthogonal columns, with zeros past each count's own.
+  Matrix coefficients;
+  std::vector<Status> statuses;
+  Vector r2y;
+  /// Of the response, or of the second class's indicator.
+  double mean = 0;
+};
+
+/// Least squares, or for classes a logistic regression, on the responses in `y_train`. Entries are
+/// set for 0 and the model's counts; logistic `r2y` only if `scores_training`.
+Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
+              bool scores_training, Team& team);
+
+/// Sets the values, and for classes the scores and labels, that `wants` asks for. A class's value
+/// and score are both its probability.
+void predict_from(const Eigen::Ref<const Vector>& linear, bool classes, const Wants& wants,
+                  Prediction& said);
+
+/// Of the second class.
+Vector probabilities(const Eigen::Ref<const Vector>& log_odds);
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+
+#include "data/predictors.hpp"
+#include "fpca/basis.hpp"
+
+namespace latentcv::fpca {
+
+// Products of X that many training sets share. A set reads only the entries of its own rows, so a
+// held-out curve cannot affect it. It gets the eigenpairs that those entries resolve, maybe none.
+
+/// The weighted inner products of all curves: one matrix, or one per channel if they are scaled.
+class Grams {
+ public:
+  Grams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team);
+
+  struct Fit {
+    Eigenpairs pairs;  ///< Of Z Z'.
+    Vector mix;        ///< The factor of each matrix.
+    Vector means;      ///< Each training curve's mean product with all of them.
+  };
+
+  Fit fit(Rows train, Index count, Team& team) const;
+  /// The scores of `rows`, which start with the training rows of `fit`.
+  Matrix scores(const Fit& fit, Rows rows, Team& team) const;
+
+ private:
+  /// Writes the mixed products of curve `row` with each of `others`.
+  void gather(const Vector& mix, Code row, Rows others, double* out) const;
+
+  bool scale_channels_;
+  std::vector<SquareMatrix> matrices_;
+  Vector levels_;  ///< The integrated square of the shift, per matrix.
+};
+
+/// The weighted moments of cells of rows, of which each training set is a union.
+class Moments {
+ public:
+  /// `cells` has a code for each row of X, negative if it never trains.
+  Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team);
+
+  /// Those of Z' Z, with the centring that they belong to.
+  std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,
+                                                     Team& team) const;
+
+ private:
+  const Vector& shift_;
+  Codes cells_;
+  /// Sums of squares of the rows with a 1 appended, so that the last row holds their sums.
+  std::vector<Matrix> squares_;
+};
+
+}  // namespace latentcv::fpca

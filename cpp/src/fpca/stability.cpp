@@ -1,0 +1,76 @@
+#include "engine/learner.hpp"
+#include "fpca/assignment.hpp"
+#include "fpca/decomposer.hpp"
+#include "latentcv/fpca.hpp"
+#include "support/buckets.hpp"
+#include "support/random.hpp"
+
+namespace latentcv {
+namespace {
+
+// In ascending order, which keeps reads of X and of its Gram matrices close together.
+Codes resample(const Buckets& units, Random random) {
+  Codes times(units.size()), rows;
+  for (Index i = 0; i < units.size(); ++i) ++times[random.below(units.size())];
+  for (Index unit = 0; unit < units.size(); ++unit) {
+    for (Code row : units[unit]) rows.insert(rows.end(), times[unit], row);
+  }
+  return rows;
+}
+
+void match(const Matrix& reference, const fpca::Basis& basis, Index replicate, Stability& out) {
+  const Index count = reference.cols(), p = reference.rows();
+  Matrix cosines = Matrix::Zero(count, count);
+  for (Index k = 0; k < basis.count(); ++k)
+    cosines.col(k).noalias() = reference.transpose() * basis.weights.col(k);
+  const Codes matched = fpca::best_assignment(cosines.cwiseAbs());
+  const Matrix functions = basis.eigenfunctions();
+  for (Code k = 0; k < basis.count(); ++k) {
+    const Code own = matched[k];
+    const double cosine = std::clamp(cosines(own, k), -1.0, 1.0);
+    out.similarities[replicate][own] = cosine;
+    out.matches[replicate][own] = k;
+    out.shares[replicate][own] = basis.squares[k] / basis.total;
+    VectorMap(out.eigenfunctions[replicate] + own * p, p) =
+        (cosine < 0 ? -1 : 1) * functions.col(k);
+  }
+}
+
+}  // namespace
+
+Stability fpca_stability(const Data& data, const Model& model, const StateView& state,
+                         Index replicates, std::uint64_t seed, const Running& running) {
+  const Dataset& curves = data.dataset();
+  require(curves.predictors.has_value(), "The bootstrap needs X.");
+  check_model(model, 0);
+  const Buckets units(curves.groups.empty() ? first_codes(curves.rows)
+                                            : Codes(curves.groups.begin(), curves.groups.end()));
+  for (Index unit = 0; unit < units.size(); ++unit)
+    require(!units[unit].empty(), "Group codes must not skip a number.");
+  require(replicates >= 2 && units.size() >= 2,
+          "The bootstrap needs 2 replicates, and 2 curves or groups.");
+  const Matrix reference = state_matrix(state, "x_weights", curves.x.cols);
+  const Index count = reference.cols(), p = reference.rows();
+  require(count >= 1, "The fitted model has no components.");
+  require_memory(8.0 * replicates * count * (p + 3), "The eigenfunctions of all replicates",
+                 "Lower n_bootstrap or n_components.");
+  fpca::Decomposer decomposer(*curves.predictors, model,
+                              {.sets = static_cast<double>(replicates), .train_rows = curves.rows});
+  Team team(running.threads, running.poll);
+  team.expect_work(static_cast<double>(replicates));
+  curves.predictors->scan(team);
+  decomposer.prepare(team);
+  Stability out{Array<double>({replicates, count}), Array<Code>({replicates, count}, -1),
+                Array<double>({replicates, count}), Array<double>({replicates, count, p}, kNaN),
+                std::vector<Index>(replicates)};
+  const auto refit = [&](Index replicate) {
+    const Codes rows = resample(units, Random(seed, {3, replicate}));
+    out.curve_counts[replicate] = std::ssize(rows);
+    match(reference, decomposer.basis(rows, count, team), replicate, out);
+    team.finish_work(1);
+  };
+  team.for_each_task(replicates, refit, decomposer.seconds_each(), decomposer.bytes_each());
+  return out;
+}
+
+}  // namespace latentcv

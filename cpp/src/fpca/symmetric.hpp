@@ -1,0 +1,51 @@
+#pragma once
+
+#include "support/memory.hpp"
+#include "support/parallel.hpp"
+#include "support/product.hpp"
+
+namespace latentcv::fpca {
+
+/// One triangle of a symmetric matrix, in the order in which `apply` reads it. Products with a
+/// vector are bound by memory traffic, which this halves.
+class Symmetric {
+ public:
+  static constexpr Index kSide = std::max<Index>(4, kPacket);
+
+  /// column(j, out) writes out[j..size-1], the entries of column j on and below the diagonal.
+  /// Threads call it at once.
+  Symmetric(Index size, const std::function<void(Index, double*)>& column, Team& team);
+
+  Index size() const { return size_; }
+  /// The length of the vectors that `apply` takes and gives, which end in zeros.
+  Index padded_size() const { return blocks_ * kSide; }
+  double trace() const { return trace_; }
+
+  /// `out` is one column.
+  void apply(const double* vector, Matrix& out, Team& team) const;
+
+ private:
+  double* band(Index block) const;
+  void apply_band(Index block, const double* vector, double* out) const;
+
+  Index size_;
+  Index blocks_;
+  Index tasks_;
+  double trace_ = 0;
+  Buffer values_;
+};
+
+/// Overwrites the lower triangle of `matrix` with L of L L', and returns how many columns that
+/// reached before a pivot at or under `floor`.
+Index cholesky(Eigen::Ref<Matrix> matrix, double floor = 0);
+
+/// Replaces `rows` by rows L^-T, for the leading part of the triangle `lower` that fits it.
+template <class RowsType>
+void divide_by_transpose(RowsType&& rows, const Matrix& lower) {
+  for (Index k = 0; k < rows.cols(); ++k) {
+    for (Index m = 0; m < k; ++m) rows.col(k) -= lower(k, m) * rows.col(m);
+    rows.col(k) *= 1 / lower(k, k);
+  }
+}
+
+}  // namespace latentcv::fpca

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "support/parallel.hpp"
+
+namespace latentcv::fpca {
+
+/// A borrowed symmetric tridiagonal matrix whose eigenvalues lie between 0 and about 1.
+struct Bands {
+  const double* diagonal;
+  const double* off;  ///< off[i] joins rows i and i + 1.
+  Index size;
+};
+
+/// The `count` largest eigenvalues, descending, each to rounding of the largest.
+Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team);
+
+/// Orthonormal eigenvectors for the first `count` of those `values`, which may be tied.
+Matrix eigenvectors(const Bands& matrix, const Vector& values, Index count, Team& team);
+
+}  // namespace latentcv::fpca
