@@ -72,6 +72,7 @@ PYBIND11_MODULE(_core, module) {
       });
   bind_validation(module);
   bind_fitted(module);
+  bind_fpca(module);
 }
 
 }  // namespace latentcv::bindings

@@ -71,7 +71,7 @@ void refuse_value(const char* name, double value, Index row, Index col) {
   const char* advice =
       std::isnan(value)
           ? "Drop that row or column, or impute inside the folds with a Pipeline that starts with "
-            "an imputer."
+            "an imputer. For curves, use fill_gaps."
       : std::isinf(value)
           ? "Correct that value, or drop its row or column."
           : "Magnitudes over 1e100 would overflow: correct it, or change the units.";

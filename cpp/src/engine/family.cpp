@@ -3,10 +3,13 @@
 #include <cmath>
 
 #include "engine/learner.hpp"
+#include "fpca/family.hpp"
 
 namespace latentcv {
 
-const Family& family_of(const Model&) { return pls_family(); }
+const Family& family_of(const Model& model) {
+  return model.method == Method::fpca ? fpca_family() : pls_family();
+}
 
 void check_model(const Model& model, Code classes) {
   require(!model.counts.empty() && model.counts.front() >= 1 &&
