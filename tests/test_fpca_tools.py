@@ -99,7 +99,7 @@ def test_long_gaps_stay_whole():
 
 def test_a_frame_keeps_its_labels():
     frame = pd.DataFrame([[1, None, 3]], index=["trial"], columns=[0.0, 0.5, 1.0], dtype="Float64")
-    expected = pd.DataFrame([[1.0, 2, 3]], index=frame.index, columns=frame.columns)
+    expected = pd.DataFrame([[1.0, 2.0, 3.0]], index=frame.index, columns=frame.columns)
     pd.testing.assert_frame_equal(lcv.fill_gaps(frame), expected)
 
 

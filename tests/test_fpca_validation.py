@@ -145,18 +145,16 @@ def test_the_null_is_the_same_on_every_route_and_thread_count(classes, grouped, 
 
 def test_a_draw_with_shared_folds_is_a_whole_run_on_the_shuffled_response():
     data, folds = problem("wide")
-    rows = []
-    spy = lcv.Metric(lambda y, said: rows.append((y, said)) or 0.0, greater_is_better=False)
-    options = {"outer": folds, "components": [4], "refit": False}
-    lcv.nested_cv(
-        lcv.FPCARegressor(), data.X, data.y, metric=spy, n_permutations=3, permute="rows", **options
-    )
-    order = np.argsort(folds, kind="stable")
-    pooled = [(y, said) for y, said in rows if len(y) == len(folds)]
-    assert len({y.tobytes() for y, _ in pooled}) == 4
-    for y, said in pooled:
-        shuffled = y[np.argsort(order)]
-        assert_allclose(said, held_out(lcv.FPCARegressor(4), data.X, folds, shuffled)[-1, order])
+    model, calls = lcv.FPCARegressor(4), []
+    spy = lcv.Metric(lambda y, said: calls.append((y, said)) or 0.0, greater_is_better=False)
+    options = {"components": [4], "metric": spy, "n_permutations": 3, "refit": False}
+    tests = [test for _, test in lcv.nested_cv(model, data.X, data.y, **options).splits]
+    order = np.concatenate(tests)
+    folds[order] = np.repeat(range(5), [len(test) for test in tests])
+    draws = [(y, said) for y, said in calls if len(y) == len(order) and any(y != data.y[order])]
+    assert len({y.tobytes() for y, _ in draws}) == 3
+    for y, said in draws:
+        assert_allclose(said, held_out(model, data.X, folds, y[np.argsort(order)])[-1, order])
 
 
 def test_grids_and_pipelines():
@@ -269,19 +267,15 @@ def test_a_fold_with_a_constant_response_predicts_it_and_is_flagged():
 
 
 @pytest.mark.parametrize(
-    ("name", "key", "grid", "choices"),
-    [
-        ("growth", "X", "age", (4, 3)),
-        ("gait", "X", "time", (6, 4)),
-        ("canadian_weather", "temperature", "day", (10, 9)),
-    ],
+    ("name", "key", "grid"),
+    [("growth", "X", "age"), ("gait", "X", "time"), ("canadian_weather", "temperature", "day")],
 )
-def test_choices_on_public_data(real_data, name, key, grid, choices):
+def test_public_data_equals_refits(real_data, name, key, grid):
     arrays = real_data(name)
-    model = lcv.FPCA(10, grid=arrays[grid], scaling="dimension_sd")
-    folds = KFold(5, shuffle=True, random_state=0)
-    result = lcv.cross_validate(model, arrays[key], cv=folds, aggregate="mean")
-    assert (result.select("best").n_components, result.n_components) == choices
+    X, model = arrays[key], lcv.FPCA(10, grid=arrays[grid], scaling="dimension_sd")
+    folds = np.arange(len(X)) % 5
+    result = lcv.cross_validate(model, X, cv=folds)
+    assert_allclose(result.curve_errors, held_out(model, X, folds), rtol=1e-8)
 
 
 def test_word_recognition_runs_with_twenty_candidates(real_data):

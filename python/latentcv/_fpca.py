@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from . import _core
 from ._arrays import as_finite
 from ._base import Classifier, Fitted, LatentModel, Predictor, Regressor
 from ._checks import check_choice, check_count, show, show_some
 from ._dataset import Dataset
+from ._exceptions import warn
 from ._fpca_curves import check_curve_shape, read_grid
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS
 from ._types import Array, Floats
@@ -312,6 +314,14 @@ class FPCARegressor(FunctionalRegression, Regressor):
                 f"FPCARegressor takes one response, but y has shape {data.y.shape}. Fit one model "
                 "per column, or use PLSRegressor."
             )
+
+    def _fit(self, X: Any, y: Any, **extras: Any) -> Self:
+        if not super()._fit(X, y, **extras)._fitted.flat_y:
+            warn(
+                "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+                DataConversionWarning,
+            )
+        return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, covariates: Any = None) -> float:
         """R2 of the predictions for these curves."""
