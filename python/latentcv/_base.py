@@ -88,6 +88,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
                 "X.reshape(len(X), -1), or use NCPLSRegressor or NCPLSClassifier."
             )
 
+    def _sample_axes(self, shape: tuple[int, ...]) -> tuple[Axis, ...] | None:
+        """The axes that the parameters give to a sample of this shape, if any."""
+        return None
+
     def _expose(self, fitted: Fitted) -> None:
         """Set the public fitted attributes."""
         self.x_scores_ = fitted.state["x_scores"]

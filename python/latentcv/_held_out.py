@@ -162,4 +162,4 @@ def response_index(settings: Settings) -> "pd.Index[Any]":
     assert settings.y is not None
     if settings.response_names is None:
         return pd.RangeIndex(settings.y.size // settings.n_rows, name="response")
-    return pd.Index(list(settings.response_names), name="response", tupleize_cols=False)
+    return pd.Index(settings.response_names, name="response", tupleize_cols=False)

@@ -39,6 +39,8 @@ class Importance:
                 [pd.Index(axis.values) for axis in settings.axes],
                 names=[axis.name for axis in settings.axes],
             )
+        elif settings.axes is not None:
+            index = pd.Index(settings.axes[0].values, name=settings.axes[0].name)
         else:
             index = pd.RangeIndex(len(self.columns["n_folds"]), name="variable")
         return pd.DataFrame(self.columns, index=index, copy=True)
@@ -76,8 +78,9 @@ class Refitter:
                 spread.add(variables.places(model if recipe.steps_key else None), columns)
         if not spread.titles:
             return Importance(
-                unavailable="There is no importance: no outer fold chose a model that relates "
-                "single variables to y. Kernel models and FPCA without a response do not."
+                unavailable="There is no importance: no outer fold gave a model that relates "
+                "single variables to y. Kernel models, FPCA without a response and degenerate "
+                "folds do not."
             )
         return Importance(spread.columns(), variables.names(spread.n_folds > 0))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from . import _core
-from ._axes import read_axes
+from ._axes import Axis, read_axes
 from ._backends import resolve_backend
 from ._candidates import Recipe, compile_recipes, read_recipes
 from ._checks import check_choice, check_count, check_flag, check_seed, thread_count
@@ -43,11 +43,14 @@ class Job:
         """Those on which the refit of a nested run makes its choice."""
         return self.outer if self.inner is None or self.inner.is_explicit else self.inner
 
+    def _axes(self) -> tuple[Axis, ...] | None:
+        X, first = self.data.X, self.recipes[0]
+        axes = (None if first.steps_key else first.estimator._sample_axes(X.shape)) or X.axes
+        return axes or (read_axes(None, X.shape) if len(X.shape) > 1 else None)
+
     def settings(self, operators: list[str]) -> Settings:
         data, options, rule = self.data, self.options, self.options["rule"]
         backends = dict.fromkeys(resolve_backend(r.estimator.backend) for r in self.recipes)
-        axes = getattr(self.recipes[0].estimator, "axes", None) or data.X.axes
-        has_axes = len(data.X.shape) > 1 and self.recipes[0].steps_key is None
         return Settings(
             task=self.recipes[0].estimator._task,
             configurations=tuple(recipe.describe() for recipe in self.recipes),
@@ -72,7 +75,7 @@ class Job:
             n_covariates=0 if data.covariates is None else data.covariates.shape[1],
             sample_names=_sample_names(data.alignment.index),
             variable_names=data.X.columns,
-            axes=read_axes(axes, data.X.shape) if has_axes else data.X.axes,
+            axes=self._axes(),
             response_names=data.response_names,
             covariate_names=data.covariate_names,
             y=data.y,

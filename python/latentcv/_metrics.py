@@ -1,7 +1,7 @@
 """The metrics' names and meanings, users' own metrics, and scoring of given predictions."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -81,7 +81,6 @@ class Metric:
     """
 
     func: Callable[[Array, Array], float]
-    _: KW_ONLY
     greater_is_better: bool
     response: Literal["prediction", "score"] = "prediction"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from ._axes import read_axes
+from ._axes import Axis, read_axes
 from ._base import Fitted
 from ._checks import check_count, check_flag, check_real, show_some
 from ._pls_family import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
@@ -41,8 +41,10 @@ class _NCPLS(PLSFamily):
         return model | rank_one if model["multilinear"] else model
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
-        if self.axes is not None:
-            read_axes(self.axes, shape)
+        self._sample_axes(shape)
+
+    def _sample_axes(self, shape: tuple[int, ...]) -> tuple[Axis, ...] | None:
+        return None if self.axes is None else read_axes(self.axes, shape)
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None, y_extra: Any = None) -> Self:
         """Fit the model.
@@ -71,7 +73,7 @@ class _NCPLS(PLSFamily):
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)
         state, modes = fitted.state, range(len(fitted.shape))
-        self.axes_ = read_axes(fitted.axes if self.axes is None else self.axes, fitted.shape)
+        self.axes_ = self._sample_axes(fitted.shape) or read_axes(fitted.axes, fitted.shape)
         self.mode_weights_ = (
             [state[f"mode_weights_{j}"] for j in modes] if fitted.model["multilinear"] else None
         )

@@ -53,7 +53,7 @@ def run_notes(
     job: Job, settings: Settings, arrays: Mapping[str, Array], chosen: list[int]
 ) -> Iterator[str]:
     """`chosen` holds the candidate that each selection took."""
-    yield from edge_notes(job, settings, chosen)
+    yield from edge_notes(job, settings, chosen, "The chosen count")
     yield from _duplicate_notes(job)
     yield from _leave_one_out_notes(job, settings, arrays)
     yield from _status_notes(arrays["status"])
@@ -65,7 +65,8 @@ def run_notes(
         )
 
 
-def edge_notes(job: Job, settings: Settings, chosen: list[int]) -> Iterator[str]:
+def edge_notes(job: Job, settings: Settings, chosen: list[int], subject: str) -> Iterator[str]:
+    """About the count that was chosen most often."""
     picks = [settings.candidates[candidate] for candidate in chosen]
     votes = Counter(count for _, count in picks)
     count = max(sorted(votes), key=votes.__getitem__)
@@ -76,12 +77,12 @@ def edge_notes(job: Job, settings: Settings, chosen: list[int]) -> Iterator[str]
     is_linear = "kernel" not in model and "preprocess" not in model
     if count == counts[-1] and not (is_linear and count >= math.prod(settings.shape)):
         yield (
-            f"The chosen count, {count}, is the largest candidate: the best may lie past the edge "
+            f"{subject}, {count}, is the largest candidate: the best may lie past the edge "
             "of the range. Raise n_components or extend components."
         )
     elif count == counts[0] > 1:
         yield (
-            f"The chosen count, {count}, is the smallest candidate: the best may lie past the edge "
+            f"{subject}, {count}, is the smallest candidate: the best may lie past the edge "
             "of the range. Add lower counts to components."
         )
 

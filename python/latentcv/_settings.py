@@ -79,7 +79,7 @@ class Settings:
     # Names are None where the input had none.
     sample_names: Array | None
     variable_names: Array | None
-    axes: tuple[Axis, ...] | None  # if X is multiway
+    axes: tuple[Axis, ...] | None  # always there if X is multiway
     response_names: Array | None
     covariate_names: Array | None
     y: Floats | None  # regression: (n,) or (n, q), as given

@@ -28,7 +28,7 @@ def summarise_flat(result: "CVResult") -> str:
     settings = result.settings
     lines = {
         "chosen": _choice_text(result.choice, settings),
-        result.metric: f"{result.score:.4g} held out (baseline {result.baseline:.4g})",
+        result.metric: _score_text(result),
     }
     if len(settings.candidates) > 1:
         lines[result.metric] += "; optimistic, since these folds also chose"
@@ -44,7 +44,7 @@ def summarise_flat(result: "CVResult") -> str:
 
 def summarise_nested(result: "NestedCVResult") -> str:
     settings, test = result.settings, result.permutation
-    answer = f"{result.score:.4g} held out (baseline {result.baseline:.4g})"
+    answer = _score_text(result)
     if settings.repeats > 1:
         low, high = pd.Series(result.scores).quantile([0.025, 0.975])
         answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
@@ -68,6 +68,11 @@ def summarise_nested(result: "NestedCVResult") -> str:
     return _assemble(
         "Nested cross-validation", result, lines | _design(settings), _confusion(result.confusion)
     )
+
+
+def _score_text(result: "CVResult | NestedCVResult") -> str:
+    rows = "on the training rows" if result.metric == "r2y" else "held out"
+    return f"{result.score:.4g} {rows} (baseline {result.baseline:.4g})"
 
 
 def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:

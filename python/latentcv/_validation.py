@@ -30,9 +30,8 @@ _REFIT_WORK = 0.2  # of a nested run's, for the progress bar
 class _Notes(list[str]):
     def announce(self, notes: Iterable[str]) -> None:
         for note in notes:
-            if note not in self:
-                self.append(note)
-                warn(note)
+            self.append(note)
+            warn(note)
 
 
 def cross_validate(
@@ -209,11 +208,13 @@ def nested_cv(
             job.data.core, job.models, job.options | {"progress": bar.stage(1)}
         )
         settings, arrays = job.settings(outcome["operators"]), flatten_outcome(outcome)
-        notes.announce(run_notes(job, settings, arrays, arrays["chosen"].tolist() or [0]))
+        choices = arrays["chosen"].tolist() or [0]
+        notes.announce(run_notes(job, settings, arrays, choices))
         if refit:
             selection = _select_on_all_rows(job, settings, bar.stage(_REFIT_WORK))
             chosen = 0 if selection is None else selection.choice.index
-            notes.announce(edge_notes(job, settings, [chosen]))
+            if not any(edge_notes(job, settings, choices, "")):  # one such note is enough
+                notes.announce(edge_notes(job, settings, [chosen], "The final model's count"))
             fitted = _refit(job, settings, chosen, notes)
         if design is not None:
             draws = Draws(job.data, job.models, job.options, design.scheme, n_draws)
