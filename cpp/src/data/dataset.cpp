@@ -49,6 +49,12 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
           "sample_weight needs one weight, at least 0, per row of X.");
 }
 
+const Steering& Dataset::steering(bool centred) const {
+  const std::lock_guard lock(guard_);
+  if (!steerings_[centred]) steerings_[centred].emplace(*this, centred);
+  return *steerings_[centred];
+}
+
 Data::Data(Inputs inputs) : dataset_(std::make_shared<Dataset>(std::move(inputs))) {}
 
 Array<Index> Data::duplicates() const {

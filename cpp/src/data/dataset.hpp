@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/predictors.hpp"
+#include "data/steering.hpp"
 #include "latentcv/data.hpp"
 
 namespace latentcv {
@@ -20,6 +21,12 @@ class Dataset : public Inputs {
 
   bool has_classes() const { return classes > 0; }
   ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
+  /// Made on first use.
+  const Steering& steering(bool centred) const;
+
+ private:
+  mutable std::mutex guard_;
+  mutable std::optional<Steering> steerings_[2];
 };
 
 }  // namespace latentcv

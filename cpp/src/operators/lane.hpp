@@ -1,7 +1,7 @@
 #pragma once
 
+#include "data/steering.hpp"
 #include "engine/learner.hpp"
-#include "operators/steering.hpp"
 #include "operators/task.hpp"
 
 namespace latentcv {
@@ -17,6 +17,7 @@ struct View {
   Index components = 1;
   /// Whether the lanes keep what a fitted model needs to score new rows.
   bool keeps = false;
+  bool multilinear = false;
 
   bool centred() const { return model.scaling != Scaling::none && model.scaling != Scaling::scale; }
   bool scaled() const { return model.scaling != Scaling::none && model.scaling != Scaling::center; }
@@ -51,8 +52,7 @@ struct ResponseSummary {
   double variation = 0;  ///< About the mean.
 };
 
-/// Z = (X - mean) * factor on a lane's training rows. A constant column that is centred has factor
-/// 0.
+/// Z = (X - mean) * factor, with statistics from a lane's training rows.
 struct ColumnScaling {
   Vector mean;
   Vector factor;

@@ -35,10 +35,15 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   factor.setOnes(p);
   if (view.scaled()) factor = (divisor / variation.array().max(1e-290)).sqrt();
   if (view.model.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
-  const double of_constant = view.centred() ? 0 : 1, rounding = total * square(2 * kEpsilon);
+  // A centred constant has no weight in a linear model, so its rounding can be dropped outright.
+  // It still adds to a kernel's distances, and a multilinear weight does not vanish on it.
+  const bool dropped = view.centred() && !view.has_kernel() && !view.multilinear;
+  const double of_constant = dropped ? 0 : 1, rounding = total * square(2 * kEpsilon);
   for (Index j = 0; j < p; ++j) {
-    const double varying = factor[j];
-    factor[j] = variation[j] > rounding * square(mean[j]) + 1e-290 ? varying : of_constant;
+    const double scale = factor[j], spread = variation[j];
+    const bool varies = spread > rounding * square(mean[j]) + 1e-290;
+    factor[j] = varies ? scale : of_constant;
+    variation[j] = varies ? spread : 0;
   }
   if (!view.centred()) {
     squares = variation += total * mean.cwiseAbs2();

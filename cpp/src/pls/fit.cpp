@@ -106,8 +106,8 @@ class Writer {
         weights.col(k) /= std::sqrt(orthogonalise({p, p}, weights, k, weights.col(k).data()));
       sums += explained[k] * weights.col(k).cwiseAbs2();
     }
-    sums.array() *= (lane_.columns.factor.array() > 0).cast<double>();
-    const auto varying = static_cast<double>((lane_.columns.factor.array() > 0).count());
+    sums.array() *= (lane_.columns.squares.array() > 0).cast<double>();
+    const auto varying = static_cast<double>((lane_.columns.squares.array() > 0).count());
     return sums.sum() > 0 ? Vector((sums * (varying / sums.sum())).cwiseSqrt())
                           : Vector::Constant(p, kNaN);
   }

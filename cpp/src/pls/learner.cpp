@@ -6,6 +6,7 @@ namespace latentcv {
 namespace {
 
 bool is_ncpls(const Model& model) { return model.method == Method::ncpls; }
+bool is_multilinear(const Model& model) { return is_ncpls(model) && model.multilinear; }
 bool centres_y(const Model& model) { return !is_ncpls(model) || model.center_y; }
 Index filter_of(const Model& model) {
   return model.method == Method::opls ? model.n_orthogonal : 0;
@@ -18,7 +19,7 @@ bool share_lanes(const Model& a, const Model& b) {
        (a.method == b.method && a.gamma == b.gamma &&
         (a.kernel == Kernel::rbf || (a.degree == b.degree && a.coef0 == b.coef0))));
   return same_kernel && a.scaling == b.scaling && is_ncpls(a) == is_ncpls(b) &&
-         centres_y(a) == centres_y(b);
+         is_multilinear(a) == is_multilinear(b) && centres_y(a) == centres_y(b);
 }
 
 bool share_recipe(const Model& a, const Model& b, Index responses) {
@@ -99,11 +100,12 @@ class PlsLearner final : public Learner {
 
 Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<const Index> indices,
              const Workload& workload, bool keeps)
-    : steering(source.data, centres_y(models[indices[0]])),
+    : steering(source.data.steering(centres_y(models[indices[0]]))),
       view{source,   models[indices[0]],
            steering, is_ncpls(models[indices[0]]) ? source.data.extras : 0,
            1,        keeps} {
   require(view.model.scaling != Scaling::dimension_sd, "scaling='dimension_sd' is for FPCA.");
+  view.multilinear = is_multilinear(view.model) && source.x.shape.size() > 1;
   for (Index index : indices) {
     const Model& model = models[index];
     auto recipe = std::ranges::find_if(recipes, [&](const Recipe& known) {

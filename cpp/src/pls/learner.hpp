@@ -16,7 +16,7 @@ class Lanes {
     Index model, recipe, filter;
   };
 
-  const Steering steering;
+  const Steering& steering;
   View view;
   std::vector<Recipe> recipes;
   std::vector<Member> members;

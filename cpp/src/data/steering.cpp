@@ -1,7 +1,8 @@
-#include "operators/steering.hpp"
+#include "data/steering.hpp"
 
 #include <cmath>
 
+#include "data/dataset.hpp"
 #include "support/factorisations.hpp"
 
 namespace latentcv {

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "data/dataset.hpp"
+#include "support/dense.hpp"
 
 namespace latentcv {
+
+class Dataset;
 
 /// The response in as few columns as hold it exactly: y = offset + (row - origin) * basis'.
 /// G classes need G - 1 contrasts, and more responses than rows need only as many as the rows.
