@@ -1,6 +1,7 @@
 """What the arguments of cross_validate and nested_cv mean, and which are refused."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import latentcv as lcv
 import numpy as np
@@ -115,6 +116,7 @@ def as_lists(splits):
         ({"n_permutations": 9, "permute": "groups", "groups": groups}, "y to be constant"),
         ({"n_permutations": 9, "outer": F}, "permute='rows'"),
         ({"n_permutations": 9, "outer": PredefinedSplit(F)}, "permute='rows'"),
+        ({"n_permutations": 9, "model": lcv.FPCA(2), "sample_weight": None}, "needs a y"),
         ({"n_permutations": 9, "y": np.ones(24)}, "cannot change"),
         (
             {"n_permutations": 9, "groups": np.repeat(range(4), [3, 5, 7, 9])},
@@ -256,15 +258,18 @@ def test_the_refit_is_the_same_selection_on_all_rows(inner):
             "kappa",
             lcv.Metric(metrics.cohen_kappa_score, greater_is_better=True),
         ),
+        (classifier, labels, "auroc", lcv.Metric(metrics.roc_auc_score, True, "score")),
         (
-            classifier,
+            lcv.PLSClassifier(3),
+            rows % 3,
+            "accuracy",
+            lcv.Metric(lambda codes, s: np.mean(s.argmax(axis=1) == codes), True, "score"),
+        ),
+        (
+            lcv.FPCAClassifier(2, penalty="firth"),
             labels,
-            "auroc",
-            lcv.Metric(
-                lambda observed, s: metrics.roc_auc_score(observed == "low", s[:, 1] - s[:, 0]),
-                greater_is_better=True,
-                response="score",
-            ),
+            "log_loss",
+            lcv.Metric(metrics.log_loss, False, "score"),
         ),
     ],
 )
@@ -343,6 +348,15 @@ def test_progress_is_silent_unless_watched_or_asked_for(capsys):
     assert capsys.readouterr() == ("", "")
     lcv.nested_cv(regressor, X, y, progress=True)
     assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_long_run_shows_a_bar_only_in_a_terminal(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr("latentcv._progress._DELAY_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
+    with ThreadPoolExecutor(1) as executor:  # which reports after every block, however quick
+        lcv.nested_cv(regressor, X, y, n_permutations=4, executor=executor)
+    assert ("Nested cross-validation" in capsys.readouterr().err) is is_terminal
 
 
 def test_progress_rises_to_one_on_the_calling_thread():

@@ -72,8 +72,9 @@ class Metric:
     greater_is_better : bool
         False for a loss. It also sets the tail of the permutation test.
     response : {"prediction", "score"}
-        With "score", `func` gets the (rows, classes) continuous class scores instead of labels,
-        in the order of the sorted classes.
+        With "score", `func` gets the (rows, classes) continuous class scores instead of labels.
+        Two classes give one value per row, as scikit-learn's metrics expect: the second class's
+        probability if the model has one, and else its score minus the first's.
 
     Examples
     --------

@@ -23,6 +23,13 @@ _DEGENERATE = {
     "missing_class": "lack a class, whose test rows then count as errors",
     "not_converged": "gave mode weights that did not converge (raise max_iter or tol)",
 }
+_WAYS_OUT = {
+    "separated": "Use penalty='firth', or fewer components.",
+    "diverged": "Use penalty='firth', or fewer components.",
+    "rank_deficient": "Use fewer components, or drop covariates that are constant or redundant.",
+    "single_class": "Use stratified folds.",
+    "hidden_window": "Use fewer components, more gap_blocks or a smaller gap_buffer.",
+}
 
 
 def design_notes(job: Job) -> Iterator[str]:
@@ -75,7 +82,12 @@ def edge_notes(job: Job, settings: Settings, chosen: list[int], subject: str) ->
     if len(counts) == 1:
         return
     is_linear = "kernel" not in model and "preprocess" not in model
-    if count == counts[-1] and not (is_linear and count >= math.prod(settings.shape)):
+    if count == counts[-1] and settings.metric in ("integrated_rmse", "r2y"):
+        yield (
+            f"{subject}, {count}, is the largest candidate, at the edge of the range, as it almost "
+            f"always is on {settings.metric}. Select on a metric that predicts held-out values."
+        )
+    elif count == counts[-1] and not (is_linear and count >= math.prod(settings.shape)):
         yield (
             f"{subject}, {count}, is the largest candidate: the best may lie past the edge "
             "of the range. Raise n_components or extend components."
@@ -129,7 +141,7 @@ def _status_notes(status: Array) -> Iterator[str]:
         else:
             yield (
                 f"Some candidates failed to fit ({name.replace('_', ' ')}) in {share}. They score "
-                "NaN and could not be chosen there. See audit."
+                f"NaN and could not be chosen there; see audit. {_WAYS_OUT[name]}"
             )
 
 

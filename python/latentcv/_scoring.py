@@ -31,6 +31,7 @@ class MetricCall:
     metric: Metric
     y_true: Array
     classes: Array | None
+    has_probabilities: bool
 
     def __call__(self, rows: Rows, output: Floats) -> float:
         observed = self.y_true[rows]
@@ -38,6 +39,8 @@ class MetricCall:
             output = output.reshape(observed.shape)
         elif self.metric.response == "prediction":
             output = self.classes[output[:, 0].astype(np.intp)]
+        elif len(self.classes) == 2:
+            output = output[:, 1] if self.has_probabilities else output[:, 1] - output[:, 0]
         score = np.asarray(self.metric.func(observed, output))
         if score.size != 1 or score.dtype.kind not in "biuf":
             raise TypeError(f"The metric function must return one number, not {show(score)}.")
@@ -71,7 +74,8 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
     if data.classes is not None and len(data.classes) > 2:
         suitable = tuple(name for name in suitable if name != "auroc")
     if isinstance(metric, Metric):
-        return Scoring(metric.name, _custom(metric, data), metric.greater_is_better, suitable)
+        custom = _custom(metric, data, has_probabilities="log_loss" in suitable)
+        return Scoring(metric.name, custom, custom["greater_is_better"], suitable)
     if metric is None:
         defaults = (estimator._default_metric() for estimator in estimators)
         metric = next((name for name in defaults if name in suitable), suitable[0])
@@ -100,14 +104,14 @@ def _why_not(metric: str, estimators: list[LatentModel], data: Dataset) -> str:
     return f"needs exactly two classes, but y has {len(data.classes)}"
 
 
-def _custom(metric: Metric, data: Dataset) -> "CustomMetric":
+def _custom(metric: Metric, data: Dataset, *, has_probabilities: bool) -> "CustomMetric":
     uses_scores = metric.response == "score"
     if data.y_true is None:
         raise ValueError("metric is a Metric, which needs a model that predicts y.")
     if uses_scores and data.classes is None:
         raise ValueError("A Metric with response='score' needs a classifier. Use 'prediction'.")
     return {
-        "function": MetricCall(metric, data.y_true, data.classes),
+        "function": MetricCall(metric, data.y_true, data.classes, has_probabilities),
         "greater_is_better": bool(metric.greater_is_better),
         "uses_scores": uses_scores,
     }
