@@ -15,6 +15,15 @@ auto as_doubles(const T* values, Index size) {
   return Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>(values, size).template cast<double>();
 }
 
+// Short or scattered rows end before the processor notices that they are being streamed.
+constexpr Index kAhead = 3;
+
+template <class T>
+void prefetch(const T* values, Index count) {
+  for (Index j = 0; j < std::min<Index>(count, 256); j += 64 / sizeof(T))
+    Eigen::internal::prefetch(values + j);
+}
+
 // Reads along whichever axis is contiguous, a few lines at a time so that writes fill cache lines.
 template <class T>
 void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
@@ -27,6 +36,7 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
     for (Index i = 0; i < rows.count; ++i) {
       const T* row = values + rows[i] * table.row_stride;
       double* target = out + i * row_step;
+      if (i + kAhead < rows.count) prefetch(values + rows[i + kAhead] * table.row_stride, cols);
       if (factor) {
         for (Index j = 0; j < cols; ++j) target[j] = (row[j] - shift[j]) * factor[j];
       } else {
@@ -49,6 +59,8 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
     const T* group[kGroup];
     for (Index i = 0; i < kGroup; ++i) {
       group[i] = values + rows[start + std::min(i, size - 1)] * table.row_stride;
+      if (table.col_stride == 1 && start + kGroup + i < rows.count)
+        prefetch(values + rows[start + kGroup + i] * table.row_stride, cols);
     }
     for (Index j = 0; j < cols; ++j) {
       const double centre = shift[j], scale = factor ? factor[j] : 1.0;

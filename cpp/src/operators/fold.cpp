@@ -5,41 +5,25 @@
 namespace latentcv {
 namespace {
 
-class FoldLane final : public KernelLane {
- public:
-  FoldLane(const View& view, Fold given, const FoldKernel& kernel)
-      : KernelLane(view, std::move(given)), kernel_(kernel) {
-    set_trace(kernel.trace);
-    doubted = kernel.doubted;
-    if (!view.keeps) return;
-    columns = kernel.columns;
-    kernel_means = kernel.kernel_means;
+std::unique_ptr<KernelLane> make_lane(const View& view, Fold fold, const FoldKernel& kernel) {
+  auto lane = std::make_unique<KernelLane>(view, std::move(fold));
+  lane->set_trace(kernel.trace);
+  lane->doubted = kernel.doubted;
+  if (view.keeps) {
+    lane->columns = kernel.columns;
+    lane->kernel_means = kernel.kernel_means;
   }
+  return lane;
+}
 
- private:
-  // A tridiagonal product is too small to be worth waiting for.
-  bool serve() override {
-    if (KernelLane::serve()) return true;
-    if (kernel_.diagonal.size() == 0) return false;
-    const Index train = fold.n_train;
-    const double *diagonal = kernel_.diagonal.data(), *off = kernel_.off_diagonal.data();
-    for (Index k = 0; k < request.count; ++k) {
-      const double* __restrict in = input(k);
-      double* __restrict out = output(k);
-      for (Index i = 1; i + 1 < train; ++i)
-        out[i] = off[i - 1] * in[i - 1] + diagonal[i] * in[i] + off[i] * in[i + 1];
-      out[0] = diagonal[0] * in[0] + (train > 1 ? off[0] * in[1] : 0);
-      if (train > 1)
-        out[train - 1] = off[train - 2] * in[train - 2] + diagonal[train - 1] * in[train - 1];
-      held_out_.noalias() = kernel_.scored * ConstVectorMap(in, train);
-      std::copy_n(held_out_.data(), scored, out + train);
-    }
-    return true;
-  }
-
-  const FoldKernel& kernel_;
-  Vector held_out_;
-};
+void multiply_tridiagonal(const FoldKernel& kernel, const double* in, double* __restrict out) {
+  const Index last = kernel.diagonal.size() - 1;
+  const double *diagonal = kernel.diagonal.data(), *off = kernel.off_diagonal.data();
+  for (Index i = 1; i < last; ++i)
+    out[i] = off[i - 1] * in[i - 1] + diagonal[i] * in[i] + off[i] * in[i + 1];
+  out[0] = diagonal[0] * in[0] + (last > 0 ? off[0] * in[1] : 0);
+  if (last > 0) out[last] = off[last - 1] * in[last - 1] + diagonal[last] * in[last];
+}
 
 class FoldOperator final : public Operator {
  public:
@@ -102,26 +86,32 @@ class FoldOperator final : public Operator {
 
   void run_block(const FoldKernel& kernel, Rows jobs, const std::function<Fold(Code)>& fold_of,
                  const Work& work, Team& team) const {
-    Block<FoldLane> block(std::ssize(jobs), team, cost_.own_seconds, [&](Index i) {
-      return std::make_unique<FoldLane>(view_, fold_of(jobs[i]), kernel);
-    });
+    Block<KernelLane> block(std::ssize(jobs), team, cost_.own_seconds,
+                            [&](Index i) { return make_lane(view_, fold_of(jobs[i]), kernel); });
     const Index train = block.lanes[0]->fold.n_train, rows = block.lanes[0]->fold.size();
     if (options_.tridiagonal) rotate_responses(block, kernel.rotation, team);
+    const Index skipped = options_.tridiagonal ? train : 0;
+    const Columns<const double> dense =
+        options_.tridiagonal ? Columns<const double>{kernel.scored.data(), kernel.scored.rows()}
+                             : Columns<const double>{kernel.matrix.data(), kernel.matrix.stride()};
     Matrix in, out;
-    block.advance(work, [&](std::span<FoldLane* const> waiting) {
+    block.advance(work, [&](std::span<KernelLane* const> waiting) {
       for_orders(waiting, 10 * kStrip, [&](auto orders) {
         in.resize(train, std::ssize(orders));
         for (Index k = 0; const auto& [lane, index] : orders)
           in.col(k++) = ConstVectorMap(lane->input(index), train);
-        multiply_tall(rows, {kernel.matrix.data(), kernel.matrix.stride()}, in, out, team);
-        for (Index k = 0; const auto& [lane, index] : orders)
-          VectorMap(lane->output(index), rows) = out.col(k++).head(rows);
+        multiply_tall(rows - skipped, dense, in, out, team);
+        for (Index k = 0; const auto& [lane, index] : orders) {
+          if (options_.tridiagonal)
+            multiply_tridiagonal(kernel, lane->input(index), lane->output(index));
+          std::copy_n(&out(0, k++), rows - skipped, lane->output(index) + skipped);
+        }
       });
     });
     block.finish(work, [&](Index i) { return jobs[i]; });
   }
 
-  static void rotate_responses(Block<FoldLane>& block, const Matrix& rotation, Team& team) {
+  static void rotate_responses(Block<KernelLane>& block, const Matrix& rotation, Team& team) {
     const Index train = rotation.cols(), width = block.lanes[0]->response.cols();
     Matrix in(train, width * std::ssize(block.lanes)), out;
     for (Index k = 0; const auto& lane : block.lanes)

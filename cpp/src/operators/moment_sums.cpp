@@ -76,7 +76,7 @@ MomentLayout::MomentLayout(const View& view)
       shift_(view.source.x.shift(view.centred())) {}
 
 void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
-  constexpr Index kRows = 128;
+  constexpr Index kRows = 104;
   const Steering& steering = view_.steering;
   const std::span<const double> weights = view_.source.data.weights;
   const Index stride = skewed(width), depth = std::min(kRows, std::ssize(rows));
@@ -99,20 +99,48 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
     add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
                      {products.data(), stride});
   }
-  if (write == Write::assign) std::fill_n(sums, size(), 0.0);
   for (Index col = 0; col <= cols; ++col) {
-    VectorMap(sums + start(col), width - col) += products.col(col).segment(col, width - col);
+    VectorMap target(sums + start(col), width - col);
+    const auto found = products.col(col).segment(col, width - col);
+    write == Write::add ? target += found : target = found;
   }
-  sums[size() - 1] += squares;
+  sums[size() - 1] = squares + (write == Write::add ? sums[size() - 1] : 0);
 }
 
 void MomentLayout::multiply(const double* sums, const double* in, double* out) const {
+  using Part = Eigen::Array<double, kPacket, 1>;
+  constexpr Index kGroup = 4;
   std::fill_n(out, cols, 0.0);
-  for (Index col = 0; col < cols; ++col) {
-    const Index below = cols - col - 1;
-    const ConstVectorMap column(sums + start(col) + 1, below);
-    out[col] += sums[start(col)] * in[col] + column.dot(ConstVectorMap(in + col + 1, below));
-    VectorMap(out + col + 1, below) += in[col] * column;
+  const auto add_entry = [&](Index row, Index col) {
+    out[col] += sums[at(row, col)] * in[row];
+    if (row != col) out[row] += sums[at(row, col)] * in[col];
+  };
+  // Each stored entry serves both triangles, and a few columns at a time share the vectors' loads.
+  const Index odd = cols % kGroup;
+  for (Index col = 0; col < odd; ++col) {
+    for (Index row = col; row < cols; ++row) add_entry(row, col);
+  }
+  for (Index first = odd; first < cols; first += kGroup) {
+    const double* column[kGroup];
+    Part dots[kGroup], factors[kGroup];
+    const Index start = first + kGroup + (cols - first - kGroup) % kPacket;
+    for (Index k = 0; k < kGroup; ++k) {
+      for (Index row = first + k; row < start; ++row) add_entry(row, first + k);
+      column[k] = sums + at(0, first + k);
+      dots[k].setZero();
+      factors[k].setConstant(in[first + k]);
+    }
+    for (Index row = start; row < cols; row += kPacket) {
+      const Part along = Part::Map(in + row);
+      Part across = Part::Map(out + row);
+      for (Index k = 0; k < kGroup; ++k) {
+        const Part entries = Part::Map(column[k] + row);
+        dots[k] += entries * along;
+        across += entries * factors[k];
+      }
+      Part::Map(out + row) = across;
+    }
+    for (Index k = 0; k < kGroup; ++k) out[first + k] += dots[k].sum();
   }
 }
 

@@ -5,7 +5,7 @@ namespace latentcv {
 void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, Matrix& out,
                    Team& team) {
   const Index depth = right.rows(), stride = skewed(rows);
-  const Index band = team.threads() == 1 && rows <= 2000 ? rows : 8 * kStrip;
+  const Index band = team.threads() == 1 && rows <= 2000 ? rows + 1 : 8 * kStrip;
   out.resize(stride, right.cols());
   team.parallel_for(
       ceil_div(rows, band),

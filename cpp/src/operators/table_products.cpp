@@ -5,7 +5,7 @@
 namespace latentcv {
 namespace {
 
-constexpr Index kTileRows = 400, kTileCols = 64;
+constexpr Index kTileRows = 200, kTileCols = 128;
 
 struct Range {
   Index first, count;
@@ -52,7 +52,7 @@ void add_product(const Slots& in, Range sources, Strided right, double* out, Ind
 template <class Use>
 void for_tiles(const Shifted& x, Range rows, Range cols, const Use& use) {
   Tile tile;
-  const Index width = x.table.cols < x.table.rows ? 4 * kTileCols : kTileCols;
+  const Index width = x.table.cols < x.table.rows ? 2 * kTileCols : kTileCols;
   const Index height = kTileRows * kTileCols / width;
   for (Index row = 0; row < rows.count; row += height) {
     for (Index col = 0; col < cols.count; col += width) {
@@ -145,7 +145,7 @@ std::pair<Slots, Slots> column_sums(const Shifted& x, const Slots& weights, Team
 
 Slots scaled_square_times(const Shifted& x, const Slots& scales, const Slots& samples, Team& team) {
   const Index n = x.table.rows, p = x.table.cols, height = samples.stride();
-  const Index step = kTileCols * std::max<Index>(5, p / kTileCols / 128);
+  const Index step = kTileCols * std::max<Index>(4, p / kTileCols / 128);
   Slots result(samples.count(), n);
   team.parallel_sum(
       ceil_div(p, step), result.values,
@@ -157,7 +157,6 @@ Slots scaled_square_times(const Shifted& x, const Slots& scales, const Slots& sa
           tile.load(x, {0, n}, {col, width});
           for (Index strip = 0; strip * height < samples.count(); ++strip) {
             const Index vectors = std::min(height, samples.count() - strip * height);
-            middle.setZero();
             multiply(vectors, width, n, {&samples.values(0, strip * n), height}, tile.plain(),
                      {middle.data(), height});
             VectorMap(middle.data(), height * width).array() *=

@@ -28,8 +28,12 @@ void tile(Index depth, Columns<const double> left, Strided right, Columns<double
   unroll(every, [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
   for (; depth > 0; --depth, left.data += left.stride, right.data += right.row_stride) {
     Packet column[Packets];
-    unroll(std::make_integer_sequence<int, Packets>(),
-           [&](int i) { column[i] = ploadu<Packet>(left.data + i * kPacket); });
+    unroll(std::make_integer_sequence<int, Packets>(), [&](int i) {
+      Packet loaded = ploadu<Packet>(left.data + i * kPacket);
+      // Or GCC reloads it for every column, and the loads become the limit.
+      EIGEN_OPTIMIZATION_BARRIER(loaded);
+      column[i] = loaded;
+    });
     unroll(every, [&](int s) {
       const Packet factor = pset1<Packet>(right.data[s / Packets * right.col_stride]);
       sums[s] = pmadd(column[s % Packets], factor, sums[s]);
@@ -38,7 +42,9 @@ void tile(Index depth, Columns<const double> left, Strided right, Columns<double
   unroll(every, [&](int s) { pstoreu(place(s), sums[s]); });
 }
 
-template <int Packets, int Width = kWidth>
+template <int Packets, int Width = (Packets == 3   ? kWidth
+                                    : Packets == 2 ? 6
+                                                   : 8)>
 void strip(Index cols, Index depth, Columns<const double> left, Strided right, Columns<double> out,
            bool add) {
   for (; cols >= Width; cols -= Width) {
