@@ -254,3 +254,11 @@ def test_duplicate_rows(X, y):
     with pytest.warns(lcv.LatentCVWarning, match="both sides of a split"):
         lcv.nested_cv(autoscaled, X, y)
     assert "duplicate" not in str(lcv.nested_cv(autoscaled, X, y, groups=rows % 12))
+
+
+def test_reconstruction_error_of_pure_noise(X):
+    with pytest.warns(lcv.LatentCVWarning, match="largest candidate"):
+        projected = lcv.cross_validate(lcv.FPCA(4), X, metric="integrated_rmse")
+    assert projected.n_components == 4
+    assert any("gap_rmse" in note for note in projected.notes)
+    assert lcv.cross_validate(lcv.FPCA(3), X).n_components == 1
