@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle_cases import OPERATORS, forced
 
+pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 REFERENCE = Path(__file__).parent / "reference"
 CASES = sorted(f"{path.parent.name}/{path.stem}" for path in REFERENCE.glob("*/*.npz"))
 STORED = json.loads((REFERENCE / "pls" / "metrics.json").read_text())

@@ -95,8 +95,9 @@ GRIDS = [
     ("opls", "3y", {"n_orthogonal": [1, 2, 4]}),
     ("opls", "2class", {"n_orthogonal": [1, 2, 4], "decision": ["lda", "argmax"]}),
     ("rbf", "2y", {"gamma": [0.003, 0.03], "algorithm": ["nipals", "direct"]}),
-    ("rbf", "2class", {"kernel": ["linear", "poly", "rbf"], "degree": [2, 3]}),
-    ("ncpls", "2y", {"multilinear": [True, False], "orthogonalize_modes": [False, True]}),
+    ("rbf", "2class", {"kernel": ["linear", "poly", "rbf"], "scaling": ["center", "autoscale"]}),
+    ("ncpls", "2y", {"multilinear": [True, False], "scaling": ["center", "autoscale"]}),
+    ("ncpls", "2y", {"orthogonalize_modes": [False, True], "center_y": [True, False]}),
 ]
 
 
@@ -135,6 +136,14 @@ def test_a_list_of_models_is_chosen_from_and_the_rule_applies_within_the_best(ru
         best = oracle_cv.choose(candidates, "rmse") // 5
         count = 1 + oracle_cv.choose(candidates[5 * best : 5 * best + 5], "rmse", rule=rule)
         assert (row.model, row.n_components) == (best, count)
+
+
+def test_grid_points_that_differ_in_an_unused_setting_run_once():
+    grid = {"kernel": ["linear", "poly", "rbf"], "degree": [2, 3]}
+    result = lcv.cross_validate(lcv.KernelPLSRegressor(1), *make_problem(), param_grid=grid)
+    kernels = [params["kernel"] for params in result.curve["params"]]
+    assert kernels == ["linear", "poly", "rbf", "poly"]
+    assert result.curve["pooled"].is_unique
 
 
 def test_one_candidate_needs_no_inner_loop():

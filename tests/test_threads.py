@@ -62,7 +62,9 @@ def test_calls_from_several_python_threads_do_not_interfere():
         return numbers(result)
 
     with ThreadPoolExecutor(4) as pool:
-        assert_array_equal(list(pool.map(run, range(8))), list(map(run, range(8))))
+        together = list(pool.map(run, range(8)))
+    for seed, values in enumerate(together):
+        assert_array_equal(values, run(seed))
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
