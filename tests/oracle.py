@@ -35,8 +35,9 @@ def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
     else:
         Y = y.reshape(len(y), -1)
     root = np.sqrt(weights)[:, None]
-    y_mean = weights @ Y / weights.sum() * options.get("center_y", True)
-    F = root * (Y - y_mean)
+    y_mean = weights @ Y / weights.sum()
+    origin = y_mean * options.get("center_y", True)
+    F = root * (Y - origin)
     Z, Z_new = standardise(X, X_new, weights, options["scaling"])
     count = options["n_components"]
 
@@ -60,7 +61,7 @@ def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
 
     T, T_new = Z @ R, Z_new @ R
     prefixes = [(T[:, :a], T_new[:, :a]) for a in range(1, count + 1)]
-    values = np.array([y_mean + new @ least_squares(old, F) for old, new in prefixes])
+    values = np.array([origin + new @ least_squares(old, F) for old, new in prefixes])
     fit = Fit(values, y_mean, R.shape[1])
     if is_classifier:
         fit.scores = values

@@ -170,7 +170,7 @@ def test_pooling_ranks_over_single_rows_warns(target, metric):
         (
             "2class",
             "auroc",
-            lambda y, scores: metrics.roc_auc_score(y, scores[:, 1] - scores[:, 0]),
+            metrics.roc_auc_score,
             {"greater_is_better": True, "response": "score"},
         ),
     ],

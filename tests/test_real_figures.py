@@ -103,9 +103,9 @@ def test_ill_conditioned_real_tables_equal_refits(real_data, name, count, scalin
 def test_classes_end_to_end(real_data, name, model, floor):
     data = real_data(name)
     classes, codes = np.unique(data["y"], return_inverse=True)
-    result = lcv.nested_cv(
-        model, data["X"], data["y"], groups=data.get("groups"), n_permutations=19
-    )
+    # vac18 lists each subject's classes in one order, so swapping subjects would keep the signal.
+    design = {"groups": data.get("groups"), "permute": "within_groups" if name == "vac18" else None}
+    result = lcv.nested_cv(model, data["X"], data["y"], n_permutations=19, **design)
     _, held = oracle_cv.nested(model, data["X"], codes, oracle_cv.folds_of(result), result.metric)
     assert_array_equal(result.y_pred, classes[oracle_cv.in_row_order(held, "y_pred")])
     assert result.score > floor
