@@ -59,6 +59,8 @@ def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
         algorithm = options["algorithm"] if family.startswith("PLS") else "simpls"
         R = {"simpls": simpls, "nipals": nipals, "svd": pls_svd}[algorithm](Z, F, count)
 
+    # The cap of n - 1 directions in all holds for uncentred rows too, which could support one more.
+    R = R[:, : max(np.count_nonzero(weights) - 1 - options.get("n_orthogonal", 0), 1)]
     T, T_new = Z @ R, Z_new @ R
     prefixes = [(T[:, :a], T_new[:, :a]) for a in range(1, count + 1)]
     values = np.array([origin + new @ least_squares(old, F) for old, new in prefixes])

@@ -78,6 +78,18 @@ def test_large_offsets_change_nothing(name, scaling, shape):
 
 
 @both_shapes
+@pytest.mark.parametrize("scaling", ["scale", "none"])
+@pytest.mark.parametrize(
+    ("name", "offset"), [("rbf", 1e6), *((name, 3e4) for name in ("simpls", "opls", "ncpls"))]
+)
+def test_an_offset_that_is_not_centred_away(name, offset, scaling, shape):
+    X, y = make_problem(shape, "1y", name)
+    X, model = X + offset, make_model(name, count=6, scaling=scaling)
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3)
+    assert_same(model.fit(X, y).predict_path(X), oracle.refit(model, X, y, X).values[..., 0], y)
+
+
+@both_shapes
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-30, 1), (1e30, 1e-30), (1, 1e30)])
 @pytest.mark.parametrize("name", LINEAR)
 def test_units_change_nothing(name, x_unit, y_unit, shape):
@@ -125,10 +137,11 @@ def test_counts_past_the_rank_repeat_the_last_prediction(name, target, scaling, 
     assert model.fit(X, y).n_components_ == 3
 
 
+@pytest.mark.parametrize("scaling", ["center", "none"])
 @pytest.mark.parametrize("name", MODELS)
-def test_more_components_than_training_rows(name):
+def test_more_components_than_training_rows(name, scaling):
     X, y = make_problem((12, 6, 5), "1y", name)
-    assert_equals_refits(make_model(name, count=15), X, y, np.arange(12) % 3)
+    assert_equals_refits(make_model(name, count=15, scaling=scaling), X, y, np.arange(12) % 3)
 
 
 @both_shapes
