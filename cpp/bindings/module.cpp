@@ -55,6 +55,10 @@ PYBIND11_MODULE(_core, module) {
   module.attr("STATUSES") = std::vector<std::string>{
       "ok",        "no_components", "one_class",      "missing_class", "not_converged",
       "separated", "diverged",      "rank_deficient", "single_class",  "hidden_window"};
+  const Build made = build();
+  module.attr("BUILD") = py::dict("level"_a = made.level, "instructions"_a = made.instructions,
+                                  "threading"_a = made.threading, "compiler"_a = made.compiler,
+                                  "eigen"_a = made.eigen);
   module.def("max_threads", max_threads);
   bind_errors(module);
 

@@ -35,6 +35,7 @@ UNUSED: int
 # "not_converged", and the failures, which score NaN: "separated", "diverged", "rank_deficient",
 # "single_class", "hidden_window".
 STATUSES: list[str]
+BUILD: dict[str, str]  # level, instructions, threading, compiler, eigen
 __version__: str
 
 class FitError(RuntimeError): ...

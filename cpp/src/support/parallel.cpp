@@ -1,5 +1,6 @@
 #include "support/parallel.hpp"
 
+#include <cstdlib>
 #include <mutex>
 
 #include "latentcv/validation.hpp"
@@ -45,7 +46,7 @@ void run_together(int threads, const std::function<void()>& work) {
   others.reserve(threads - 1);
   try {
     while (std::ssize(others) + 1 < threads) others.emplace_back(work);
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // Those that did start share the work.
   }
   work();
@@ -58,6 +59,10 @@ int max_threads() {
 #ifdef _OPENMP
   return omp_get_max_threads();
 #else
+  // joblib and batch schedulers share out the cores through this variable.
+  const char* limit = std::getenv("OMP_NUM_THREADS");
+  const long asked = limit ? std::strtol(limit, nullptr, 10) : 0;
+  if (asked > 0) return static_cast<int>(std::min<long>(asked, kMostThreads));
   return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
 #endif
 }

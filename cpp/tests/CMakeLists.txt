@@ -1,0 +1,18 @@
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+
+foreach(level IN LISTS levels)
+  if(level STRGREATER host_level)
+    continue()
+  endif()
+  set(core latentcv_core_${level})
+  set(tests latentcv_tests_${level})
+  add_executable(${tests} ${test_sources})
+  latentcv_configure(${tests})
+  # Some tests include the core's private headers, so they are compiled as it is.
+  foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
+    set_property(TARGET ${tests} PROPERTY ${property} $<TARGET_PROPERTY:${core},${property}>)
+  endforeach()
+  set_target_properties(${tests} PROPERTIES UNITY_BUILD ${LATENTCV_UNITY})
+  target_link_libraries(${tests} PRIVATE ${core} Eigen3::Eigen)
+  add_test(NAME core_${level} COMMAND ${tests})
+endforeach()

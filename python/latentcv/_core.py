@@ -1,0 +1,7 @@
+"""Stands aside for the compiled core of the best vector level, which `_core.pyi` describes."""
+
+import sys
+
+from ._levels import load_core
+
+sys.modules[__name__] = load_core(__name__)
