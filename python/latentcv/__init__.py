@@ -8,9 +8,13 @@
 True
 """
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import datasets
 from ._axes import Axis
 from ._backends import available_backends
+from ._config import show_config
 from ._core import __version__
 from ._cv_result import Choice, CVResult
 from ._distances import Distances
@@ -24,6 +28,7 @@ from ._ncpls import NCPLSClassifier, NCPLSRegressor
 from ._nested_result import NestedCVResult
 from ._permutation import PermutationTest
 from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from ._storage import load, save
 from ._validation import cross_validate, nested_cv
 
 __all__ = [
@@ -56,6 +61,19 @@ __all__ = [
     "evaluate",
     "fill_gaps",
     "fpca_stability",
+    "load",
     "nested_cv",
     "p_value",
+    "save",
+    "show_config",
 ]
+
+
+if _TYPE_CHECKING:
+    from . import plots as plots
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "plots":  # on first use, because matplotlib is optional and slow to import
+            return _import_module(".plots", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

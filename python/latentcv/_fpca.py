@@ -101,6 +101,18 @@ class FunctionalModel(LatentModel):
         scores[:, index] = steps * math.sqrt(variances[index])
         return self.inverse_transform(scores)
 
+    def report(self) -> str:
+        """A methods paragraph that states what was fitted, and the variance explained."""
+        from . import _report
+
+        return _report.report(self)
+
+    def plot(self) -> Any:
+        """One matplotlib Figure with the variance, leading modes and any coefficient function."""
+        from . import plots
+
+        return plots.overview(self)
+
 
 class FPCA(FunctionalModel):
     """Functional principal components of curves on one grid, with one or several channels.

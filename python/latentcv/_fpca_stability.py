@@ -92,6 +92,18 @@ class FPCAStability:
         lower, median, upper = quantile(self.components, _central(level), axis=0)
         return lower, median, upper
 
+    def report(self) -> str:
+        """A methods paragraph that states how the curves were resampled, and the outcome."""
+        from . import _report
+
+        return _report.report(self)
+
+    def plot(self) -> Any:
+        """One matplotlib Figure with the similarities and the leading components' envelopes."""
+        from . import plots
+
+        return plots.overview(self)
+
     def __repr__(self) -> str:
         title = f"Similarity of FPCA components over {self.n_bootstrap} resamples by {self.unit}"
         table = self.summary().rename(columns={"share_above": "share >= 0.8"})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._axes import Axis
 from ._candidates import Recipe, final_step
 from ._dataset import Dataset
 from ._inputs import scannable
@@ -26,24 +27,29 @@ class Importance:
     columns: dict[str, Array] = field(default_factory=dict)
     variables: Array | None = None  # None if they are those of X
     unavailable: str | None = None
+    lost: bool = False  # there was one to be had, but it could no longer be worked out
 
     def table(self, settings: Settings) -> pd.DataFrame:
         if self.unavailable is not None:
             raise ValueError(self.unavailable)
         names = settings.variable_names if self.variables is None else self.variables
-        index: pd.Index[Any]
-        if names is not None:
-            index = pd.Index(names.tolist(), name="variable", tupleize_cols=False)
-        elif settings.axes is not None and len(settings.axes) > 1:
-            index = pd.MultiIndex.from_product(
-                [pd.Index(axis.values) for axis in settings.axes],
-                names=[axis.name for axis in settings.axes],
-            )
-        elif settings.axes is not None:
-            index = pd.Index(settings.axes[0].values, name=settings.axes[0].name)
-        else:
-            index = pd.RangeIndex(len(self.columns["n_folds"]), name="variable")
+        index = variable_index(names, settings.axes, len(self.columns["n_folds"]))
         return pd.DataFrame(self.columns, index=index, copy=True)
+
+
+def variable_index(
+    names: Array | None, axes: tuple[Axis, ...] | None, size: int
+) -> "pd.Index[Any]":
+    index: pd.Index[Any] = pd.RangeIndex(size, name="variable")
+    if names is not None:
+        index = pd.Index(names.tolist(), name="variable", tupleize_cols=False)
+    elif axes is not None and len(axes) > 1:
+        index = pd.MultiIndex.from_product(
+            [pd.Index(axis.values) for axis in axes], names=[axis.name for axis in axes]
+        )
+    elif axes is not None:
+        index = pd.Index(axes[0].values, name=axes[0].name)
+    return index
 
 
 class Refitter:

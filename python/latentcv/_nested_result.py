@@ -55,7 +55,7 @@ class NestedCVResult(Result):
         try:
             importance = self._resolve_importance()
         except Exception as error:
-            importance = Importance(unavailable=f"Importance was not stored: {error}")
+            importance = Importance(unavailable=f"Importance was not stored: {error}", lost=True)
         return super()._state() | {"_importance": importance}
 
     # The answer

@@ -232,8 +232,8 @@ class Result:
 
         return _html.fragment(self)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the result to a file that `latentcv.load` reads."""
+    def save(self, path: str | PathLike[str], *, partial: bool = False) -> None:
+        """Write the result to a file that `latentcv.load` reads. See `latentcv.save`."""
         from . import _storage
 
-        _storage.save(self, path)
+        _storage.save(self, path, partial=partial)

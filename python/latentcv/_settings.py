@@ -1,5 +1,6 @@
 """The record of what a run was asked to do, in plain values that are easy to report and store."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if hasattr(value, "__name__"):
         return f"{'class' if isinstance(value, type) else 'function'} {value.__name__}"
-    return " ".join(repr(value).split())
+    return re.sub(r" at 0x\w+>", ">", " ".join(repr(value).split()))  # the same in every run
 
 
 @dataclass(frozen=True)

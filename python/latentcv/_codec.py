@@ -1,0 +1,199 @@
+"""Models and results as JSON values plus a list of arrays, and back.
+
+Text, whole numbers, finite floats, booleans, None and lists stand for themselves. Anything else is
+``{"type": name, "value": ...}``. The names, and the fields of the records, are part of the file
+format: a field that is added later needs a default, and none may be renamed.
+"""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from ._axes import Axis
+from ._base import Fitted
+from ._checks import show
+from ._cv_result import CVResult
+from ._fpca import FPCA, FPCAClassifier, FPCARegressor
+from ._fpca_stability import FPCAStability
+from ._importance import Importance
+from ._kernel_pls import KernelPLSClassifier, KernelPLSRegressor
+from ._ncpls import NCPLSClassifier, NCPLSRegressor
+from ._nested_result import NestedCVResult
+from ._permutation import PermutationTest
+from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from ._settings import Configuration, FoldScheme, Settings, plain
+from ._types import Array
+
+
+def _by_name(*classes: type) -> dict[str, Any]:
+    return {kind.__name__: kind for kind in classes}
+
+
+_MODELS = _by_name(
+    *(PLSRegressor, PLSClassifier, OPLSRegressor, OPLSClassifier),
+    *(KernelPLSRegressor, KernelPLSClassifier, NCPLSRegressor, NCPLSClassifier),
+    *(FPCA, FPCARegressor, FPCAClassifier),
+)
+_RECORDS = _by_name(
+    *(CVResult, NestedCVResult, FPCAStability, PermutationTest, Importance),
+    *(Settings, Configuration, FoldScheme, Fitted),
+)
+
+
+def _zone(moment: dt.datetime) -> str | None:
+    """The name of its time zone. The offset travels in the ISO text."""
+    return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
+
+
+def _datetime(text: str, zone: str | None) -> dt.datetime:
+    moment = dt.datetime.fromisoformat(text)
+    return moment.astimezone(ZoneInfo(zone)) if zone else moment
+
+
+def _timestamp(utc: np.datetime64, local: dt.datetime) -> pd.Timestamp:
+    stamp = pd.Timestamp(utc)
+    return stamp.tz_localize("UTC").tz_convert(local.tzinfo) if local.tzinfo else stamp
+
+
+def _objects(shape: list[int], items: list[Any]) -> Array:
+    return np.fromiter(items, dtype=object).reshape(shape)
+
+
+# What can be a label, a name or a parameter: its type, its parts, and how they rebuild it.
+_VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
+    "float": (float, lambda x: [repr(x)], float),
+    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
+    "tuple": (tuple, list, lambda *items: items),
+    "frozenset": (frozenset, list, lambda *items: frozenset(items)),
+    "range": (range, lambda x: [x.start, x.stop, x.step], range),
+    "Axis": (Axis, list, Axis),
+    "Decimal": (Decimal, lambda x: [str(x)], Decimal),
+    "Fraction": (Fraction, lambda x: [x.numerator, x.denominator], lambda a, b: Fraction(a, b)),
+    "UUID": (UUID, lambda x: [x.hex], UUID),
+    "date": (dt.date, lambda x: [x.isoformat()], dt.date.fromisoformat),
+    "time": (dt.time, lambda x: [x.isoformat()], dt.time.fromisoformat),
+    "datetime": (dt.datetime, lambda x: [x.isoformat(), _zone(x)], _datetime),
+    "timedelta": (dt.timedelta, lambda x: [x.days, x.seconds, x.microseconds], dt.timedelta),
+    "Timestamp": (pd.Timestamp, lambda x: [x.to_datetime64(), x.to_pydatetime(False)], _timestamp),
+    "Timedelta": (pd.Timedelta, lambda x: [x.to_timedelta64()], pd.Timedelta),
+    "Period": (pd.Period, lambda x: [x.ordinal, x.freqstr], lambda n, f: pd.Period(None, f, n)),
+    "Interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
+    "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
+    "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
+}
+_VALUE_NAMES = {entry[0]: name for name, entry in _VALUES.items()}
+
+
+def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output: Any) -> Any:
+    model = _allowed(_MODELS, name)(**parameters)
+    if output is not None:
+        model._sklearn_output_config = output
+    return model if fitted is None else model._adopt(fitted)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in _VALUES.items()} | {
+    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "scalar": lambda array: array[()],
+    "objects": _objects,
+    "strings": lambda objects: objects.astype("T"),
+    "model": _model,
+    "Pipeline": lambda parameters: Pipeline(**parameters),
+    "record": lambda name, values: _allowed(_RECORDS, name)(**values),
+}
+
+
+class UnstorableError(Exception):
+    def __init__(self, value: Any, where: str) -> None:
+        super().__init__(
+            f"Cannot save {where}: it holds {plain(value)} ({type(value).__module__}."
+            f"{type(value).__name__}), and a latentcv file takes only plain values and latentcv's "
+            "own models."
+        )
+
+
+class Encoder:
+    """Collects the numeric arrays, each once, that its JSON values refer to by number."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._numbers: dict[int, int] = {}
+
+    def encode(self, value: Any, where: str) -> Any:
+        """`where` names the value in an error."""
+        kind = type(value)
+        if kind in (str, int, bool, type(None)) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is list:
+            return [self.encode(item, where) for item in value]
+        if kind is np.ndarray and value.dtype.kind not in "OT":
+            return self._array(value)
+        if _RECORDS.get(kind.__name__) is kind:
+            values = {field.name: getattr(value, field.name) for field in fields(value)}
+            return {"type": "record", "value": [kind.__name__, self._mapping(values, where)]}
+        if isinstance(value, Mapping):
+            return self._mapping(value, where)
+        if kind is not np.ndarray and hasattr(kind, "__array__") and not np.isscalar(value):
+            return self.encode(np.asarray(value), where)  # such as a series, given as a grid
+        name, parts = _split(value, where)
+        return {"type": name, "value": self.encode(parts, where)}
+
+    def _array(self, array: Array) -> Any:
+        number = self._numbers.setdefault(id(array), len(self.arrays))
+        if number == len(self.arrays):
+            self.arrays.append(array)
+        return {"type": "array", "value": [number, array.flags.writeable]}
+
+    def _mapping(self, mapping: Mapping[Any, Any], where: str) -> Any:
+        values = [self.encode(item, f"{where}.{key}") for key, item in mapping.items()]
+        return {"type": "dict", "value": [self.encode(list(mapping), where), values]}
+
+
+def _split(value: Any, where: str) -> tuple[str, list[Any]]:
+    """The name of the builder that restores a value, and that builder's arguments."""
+    kind = type(value)
+    if kind in _VALUE_NAMES:
+        return _VALUE_NAMES[kind], _VALUES[_VALUE_NAMES[kind]][1](value)
+    if isinstance(value, np.generic):
+        return "scalar", [np.asarray(value)]
+    if kind is np.ndarray and value.dtype.kind == "T":
+        return "strings", [value.astype(object)]
+    if kind is np.ndarray:
+        return "objects", [list(value.shape), value.ravel().tolist()]
+    if kind is Pipeline:
+        return "Pipeline", [value.get_params(deep=False)]
+    if _MODELS.get(kind.__name__) is kind:
+        held = vars(value)
+        if "_metadata_request" in held:
+            raise UnstorableError(held["_metadata_request"], f"{where}'s metadata requests")
+        fitted, output = held.get("_record"), held.get("_sklearn_output_config")
+        return "model", [kind.__name__, value._parameters(), fitted, output]
+    raise UnstorableError(value, where)
+
+
+def decode(node: Any, read_array: Callable[[int], Array]) -> Any:
+    if isinstance(node, list):
+        return [decode(item, read_array) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if node["type"] == "array":
+        number, writeable = node["value"]
+        array = read_array(number)
+        array.setflags(write=writeable)
+        return array
+    return _allowed(_BUILDERS, node["type"])(*decode(node["value"], read_array))
+
+
+def _allowed(known: Mapping[str, Any], name: str) -> Any:
+    if name not in known:
+        raise ValueError(f"it names {show(name)}, which a latentcv file cannot hold")
+    return known[name]

@@ -1,0 +1,313 @@
+"""The methods paragraph, written from the record of what ran."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import _core
+from ._cv_result import CVResult
+from ._fpca import FunctionalModel
+from ._fpca_stability import FPCAStability
+from ._nested_result import NestedCVResult
+from ._permutation import PermutationTest
+from ._result import INNER, OUTER, Result
+from ._settings import Settings
+from ._wording import FAMILIES, counted, listed, metric_name, model_sentences, settings_text
+
+_RULES = {
+    "best": "the candidate with the best {score}",
+    "one_se": "the smallest count{within} whose {score} lay within one standard error of the best "
+    "(the one-standard-error rule, a heuristic that favours small models)",
+    "median": "the median of the folds' own best counts{within} by {metric}, rounded down to a "
+    "candidate (the median rule)",
+}
+_SCHEMES = {
+    "rows": "exchanged the responses of single samples",
+    "blocks": "exchanged the responses of whole groups of equal size",
+    "groups": "exchanged the responses of whole groups",
+    "within_groups": "exchanged the responses of samples within each group",
+}
+_STABLE = 0.8
+
+
+def report(item: Result | FunctionalModel | FPCAStability) -> str:
+    if isinstance(item, FPCAStability):
+        return " ".join(_stability(item))
+    if isinstance(item, FunctionalModel):
+        return " ".join([*_functional_fit(item), f"The software was latentcv {_core.__version__}."])
+    assert isinstance(item, CVResult | NestedCVResult)
+    settings = item.settings
+    backend = "" if settings.backend == "cpu" else f" on the {settings.backend} back end"
+    return " ".join(
+        [
+            *_data(settings),
+            *model_sentences(settings),
+            *(_flat(item) if isinstance(item, CVResult) else _nested(item)),
+            *_faults(item),
+            f"The software was latentcv {settings.version}{backend}, with random seed "
+            f"{settings.seed}.",
+        ]
+    )
+
+
+def _is_functional(settings: Settings) -> bool:
+    return all(entry.name.startswith("FPCA") for entry in settings.configurations)
+
+
+def _unit(settings: Settings) -> str:
+    return "curve" if _is_functional(settings) else "sample"
+
+
+def _curves(n_rows: int, shape: tuple[int, ...]) -> str:
+    channels = f" and {counted(shape[1], 'channel')}" if len(shape) > 1 else ""
+    return f"{n_rows} curves of {shape[0]} points{channels}"
+
+
+def _data(settings: Settings) -> Iterator[str]:
+    sizes = " x ".join(map(str, settings.shape))
+    text = f"{settings.n_rows} samples of {sizes} variable{'s' * (sizes != '1')}"
+    if _is_functional(settings) and settings.shape:
+        text = _curves(settings.n_rows, settings.shape)
+    if settings.group_names is not None:
+        text += f" in {len(settings.group_names)} groups"
+    if settings.classes is not None and settings.labels is not None:
+        members = zip(settings.classes, np.bincount(settings.labels), strict=True)
+        text += f", with {len(settings.classes)} classes: "
+        text += listed(f"{label} (n = {size})" for label, size in members)
+        if len(settings.classes) == 2:
+            text += f"; {settings.classes[1]} was the positive class"
+    elif settings.y is not None:
+        text += f", with {counted(settings.y.size // settings.n_rows, 'response')}"
+        if settings.response_names is not None:
+            text += f" ({listed(settings.response_names)})"
+    yield f"The data were {text}."
+    extras = {
+        "none": [],
+        "given": ["given sample weights (the metrics were unweighted)"],
+        "function": ["sample weights computed for each training set (the metrics were unweighted)"],
+    }[settings.weights]
+    if settings.n_extra_responses:
+        extras.append(counted(settings.n_extra_responses, "additional response"))
+    if settings.n_covariates:
+        names = "" if settings.covariate_names is None else f" ({listed(settings.covariate_names)})"
+        extras.append(counted(settings.n_covariates, "covariate") + names)
+    if extras:
+        yield f"Fitting also used {listed(extras)}."
+
+
+def _folds(result: Result) -> str:
+    settings, text = result.settings, result.settings.outer.text
+    if settings.outer.kind in ("splitter", "leave-one-out"):
+        text += f" ({counted(len(result.splits) // settings.repeats, 'split')})"
+    return text + (f", repeated {settings.repeats} times" if settings.repeats > 1 else "")
+
+
+def _inner_folds(result: NestedCVResult) -> str:
+    scheme, splits = result.settings.inner, result.arrays["splits"]
+    assert scheme is not None
+    sizes = np.bincount(splits[splits[:, INNER] >= 0, OUTER])
+    span = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
+    # A small outer training set has fewer folds than were asked for.
+    is_said = scheme.text.startswith(f"{span} ")
+    return scheme.text if is_said else f"{scheme.text} ({span} in each outer training set)"
+
+
+def _design(result: Result) -> Iterator[str]:
+    settings = result.settings
+    kinds = {scheme.kind for scheme in (settings.outer, settings.inner) if scheme is not None}
+    if settings.stratify != "none" and "k-fold" in kinds:
+        strata = "the classes" if settings.stratify == "classes" else "labels given for the purpose"
+        yield f"The strata were {strata}."
+    if settings.groups is None:
+        yield f"No groups were given, so folds were formed by {_unit(settings)}."
+    else:
+        yield "Folds were formed by group: no group was on both sides of any split."
+    tested = np.zeros(settings.n_rows, dtype=bool)
+    for _, test in result.splits:
+        tested[test] = True
+    if not tested.all():
+        yield f"Only {tested.sum()} of the {settings.n_rows} {_unit(settings)}s were ever tested."
+    parts = ["the preprocessing"] * any(entry.steps for entry in settings.configurations)
+    if _is_functional(settings):
+        parts += ["the FPCA (mean, scaling and eigenfunctions)"]
+        parts += ["the regression"] * (settings.task != "reconstruction")
+    else:
+        parts += ["the model, including any centring and scaling,"]
+    verb = "were" if len(parts) > 1 else "was"
+    yield f"In every split, {listed(parts)} {verb} refitted on the training {_unit(settings)}s."
+
+
+def _metric(settings: Settings) -> str:
+    name = metric_name(settings)
+    if settings.custom_metric:
+        better = "higher" if settings.greater_is_better else "lower"
+        name = f"a user-defined function ({name}; {better} is better)"
+    if settings.metric == "r2y":
+        return f"The metric was {name}, which measures fit to the training sets, not prediction."
+    how = "averaged over the folds"
+    if settings.aggregate == "pooled":
+        how = "computed from the pooled held-out predictions"
+    return f"The metric was {name}, {how}{' of each repeat' * (settings.repeats > 1)}."
+
+
+def _rule(settings: Settings) -> str:
+    metric = metric_name(settings)
+    template = _RULES.get(settings.rule, "the candidate that the user's {rule} returned")
+    within = " of the best configuration" * (len(settings.configurations) > 1)
+    score = f"{'pooled' if settings.aggregate == 'pooled' else 'fold-averaged'} {metric}"
+    choice = template.format(score=score, metric=metric, within=within, rule=settings.rule)
+    return f"Of the {len(settings.candidates)} candidates, selection took {choice}."
+
+
+def _candidate(settings: Settings, index: int) -> str:
+    place, count = settings.candidates[index]
+    entry = settings.configurations[place]
+    text = counted(count, "predictive component" if entry.name.startswith("OPLS") else "component")
+    details = [f"{name} = {value}" for name, value in entry.params.items()]
+    models = list(dict.fromkeys((other.model, other.name) for other in settings.configurations))
+    if len(models) > 1:
+        details.insert(0, f"model {models.index((entry.model, entry.name)) + 1}")
+    return f"{text} ({', '.join(details)})" if details else text
+
+
+def _number(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.4g}"
+
+
+def _score(result: CVResult | NestedCVResult, details: list[str]) -> str:
+    rows = "training" if result.metric == "r2y" else "held-out"
+    if math.isfinite(result.baseline):
+        details = [*details, f"baseline {result.baseline:.4g}"]
+    brackets = f" ({'; '.join(details)})" if details else ""
+    return f"{rows} {metric_name(result.settings)} was {_number(result.score)}{brackets}"
+
+
+def _flat(result: CVResult) -> Iterator[str]:
+    settings, se = result.settings, result.arrays["se"][0, result.choice.index]
+    yield f"Cross-validation used {_folds(result)}."
+    yield from _design(result)
+    yield _metric(settings)
+    details = [f"standard error {se:.3g}"] * math.isfinite(se)
+    details += ["mean over the repeats"] * (settings.repeats > 1)
+    if len(settings.candidates) == 1:
+        yield f"The {_score(result, details)}."
+    else:
+        yield _rule(settings)
+        choice = _candidate(settings, result.choice.index)
+        yield f"This was {choice}, whose {_score(result, details)}."
+        yield "That figure is optimistic, because the same folds made the choice."
+    if result.model is not None:
+        yield f"This model was then fitted to all {_unit(settings)}s."
+
+
+def _nested(result: NestedCVResult) -> Iterator[str]:
+    settings, folds, unit = result.settings, result.folds, _unit(result.settings)
+    if settings.inner is None:
+        yield f"Cross-validation used {_folds(result)}; one candidate needed no inner loop."
+    else:
+        yield (
+            f"Nested cross-validation used an outer loop of {_folds(result)}, and an inner loop "
+            f"of {_inner_folds(result)}."
+        )
+    yield from _design(result)
+    yield _metric(settings)
+    if settings.inner is not None:
+        yield _rule(settings).replace("selection took", "each inner loop took", 1)
+        wins = sorted(Counter(result.arrays["chosen"].tolist()).items())
+        times = listed(f"{_candidate(settings, k)} in {counted(n, 'fold')}" for k, n in wins)
+        yield f"Over the {counted(len(folds), 'outer fold')}, the choice was {times}."
+    details = []
+    if settings.repeats > 1:
+        low, high = result.metrics_summary.loc[result.metric, ["low", "high"]]
+        details.append(f"median of the repeats, 95% of which lay in {low:.4g} to {high:.4g}")
+    scores = folds["score"][np.isfinite(folds["score"])]
+    if len(scores) > 1 and folds["n_test"].max() > 1:
+        which = "folds" if len(scores) == len(folds) else f"{len(scores)} folds with a score"
+        details.append(f"mean {scores.mean():.4g} and SD {scores.std():.3g} over the {which}")
+    yield f"The {_score(result, details)}."
+    if settings.inner is not None and result.metric != "r2y":
+        yield f"It assesses selection and fitting together, on {unit}s that neither had seen."
+    if result.permutation is not None:
+        yield from _permutation(result.permutation, settings)
+    if (final := result.final_selection) is not None:
+        yield (
+            f"The same selection on all {unit}s, with {final.settings.outer.text}, gave the final "
+            f"model: {_candidate(settings, final.choice.index)}."
+        )
+    elif result.model is not None:
+        yield f"The model was then fitted to all {unit}s."
+
+
+def _permutation(test: PermutationTest, settings: Settings) -> Iterator[str]:
+    selection = ", selection included," * (settings.inner is not None)
+    folds = "the same folds" if test.folds_preserved else "folds rebuilt for each"
+    yield (
+        f"For the permutation test, the whole procedure{selection} was rerun on "
+        f"{counted(test.n_requested, 'permutation')} that {_SCHEMES[test.scheme]} (scheme "
+        f'"{test.scheme}"), with {folds}.'
+    )
+    if test.n_failed:
+        yield f"Of these, {test.n_failed} failed and {test.n_completed} were used."
+    if math.isnan(test.p_value):
+        yield "The p-value was undefined."
+    else:
+        yield (
+            f"This gave p = {test.p_value:.3g}, computed as (b + 1) / ({test.n_completed} + 1), "
+            "where b permutations scored at least as well as the data."
+        )
+
+
+def _faults(result: Result) -> Iterator[str]:
+    if statuses := Counter(result.audit["status"]):
+        kinds = listed(
+            f"{name.replace('_', ' ')} in {counted(n, 'fit')}" for name, n in statuses.items()
+        )
+        yield f"Some fits were degenerate, ran out of rank or failed: {kinds}."
+
+
+def _functional_fit(model: FunctionalModel) -> Iterator[str]:
+    fitted, name, grid = model._fitted, type(model).__name__, model.grid_
+    details = settings_text(name, model._parameters(), ("gap_blocks", "gap_buffer"))
+    yield (
+        f"The data were {_curves(len(model.x_scores_), fitted.shape)}, on a grid from "
+        f"{grid[0]:g} to {grid[-1]:g}. The model was {FAMILIES.get(name, name)}, with {details}. "
+        "Integrals used the trapezoid rule, and nothing was smoothed."
+    )
+    shares, share = model.explained_variance_ratio_, fitted.model.get("variance_share")
+    goal = f", the fewest to reach {100 * share:g}% of the variance" if share else ""
+    yield f"It kept {counted(len(shares), 'component')}{goal}."
+    if len(shares):
+        each = listed(f"{part:.1%}" for part in shares[:4])
+        split = f" ({'the first four: ' * (len(shares) > 4)}{each})" * (len(shares) > 1)
+        yield f"The share of variance explained was {shares.sum():.1%}{split}."
+    yield "The mean and the eigenfunctions are given in the units of the data."
+    if fitted.n_covariates:
+        yield f"The regression also had {counted(fitted.n_covariates, 'covariate')}."
+    if fitted.classes is not None:
+        yield f"It modelled the log odds of {fitted.classes[1]} against {fitted.classes[0]}."
+
+
+def _stability(stability: FPCAStability) -> Iterator[str]:
+    yield from _functional_fit(stability.model)
+    unit = "whole groups" if stability.unit == "group" else "single curves"
+    yield (
+        f"Stability was assessed on {stability.n_bootstrap} bootstrap resamples of {unit}. Each "
+        "refitted the mean, scaling and components, which were matched one to one with those of "
+        "all curves so that the absolute cosine similarities had the largest sum."
+    )
+    table = stability.summary(_STABLE)
+    figures = listed(
+        f"{median:.3f} ({share:.0%}) for component {number}"
+        for number, median, share in zip(
+            table["component"], table["median"], table["share_above"], strict=True
+        )
+    )
+    yield f"The median similarity (and share of resamples at or above {_STABLE}) was {figures}."
+    if short := int((stability.assignments < 0).any(axis=1).sum()):
+        yield f"Unmatched components, in {counted(short, 'resample')}, counted as similarity 0."
+    yield "These figures describe robustness to resampling, and are not probabilities."
+    yield (
+        f"The software was latentcv {_core.__version__}, with random seed {stability.random_state}."
+    )

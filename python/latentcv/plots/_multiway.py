@@ -1,0 +1,128 @@
+"""Plots of N-CPLS models, along the named axes of a sample."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._checks import check_count
+from .._types import Array
+from .._wording import counted
+from . import _style as style
+from ._sources import axes_of, linear_model_of, model_of, output_of, place_of
+
+_MOST_PROFILES = 4
+
+
+def mode_weights(
+    source: Any,
+    mode: int | str = 0,
+    *,
+    components: Iterable[int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each component's weights along one mode of a multilinear N-CPLS model.
+
+    `mode` is an axis's number or name. `components` are by default the first four.
+    """
+    model, axes = model_of(source), axes_of(source)
+    if getattr(model, "mode_weights_", None) is None:
+        raise ValueError(
+            f"This {type(model).__name__} has no mode weights. They need N-CPLS with "
+            "multilinear=True."
+        )
+    place = place_of("mode", mode, [axis.name for axis in axes], by_index=True)
+    weights, axis = model.mode_weights_[place], axes[place]
+    if components is None:
+        components = range(min(model.n_components_, _MOST_PROFILES))
+    wanted = [check_count("Each of components", k, 0, model.n_components_ - 1) for k in components]
+    ax, legend = style.axes(ax), []
+    x = style.positions(ax, "x", axis)
+    for number, index in enumerate(wanted):
+        look = style.line_style(number)
+        if len(x) <= 30 or style.numeric(axis.values) is None:
+            look |= {"marker": style.MARKERS[number % len(style.MARKERS)], "ms": 4, "lw": 1}
+        legend.append((ax.plot(x, weights[:, index], **look)[0], f"component {index + 1}"))
+    ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
+    return style.finish(ax, "Mode weights", style.axis_label(axis), "Weight", legend)
+
+
+def coefficient_surface(
+    source: Any,
+    response: Any = None,
+    *,
+    against: Any = None,
+    n_components: int | None = None,
+    cumulative: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """The coefficients of samples with two modes, in the units of X.
+
+    Parameters
+    ----------
+    source : result, model or Pipeline
+    response : optional
+        A response's name or number, or a class label. By default the first; of two classes the
+        second, which is always set against the other.
+    against : optional
+        Another response or class, whose coefficients are subtracted.
+    n_components : int, optional
+        Use only the first components.
+    cumulative : bool
+        False shows only what the last of those components adds.
+    """
+    model = _two_way(source)
+    fitted, count = model._fitted, model._prefix(n_components)
+    surfaces = model.coefficients(count)[0].reshape(-1, *fitted.shape)
+    if not cumulative and count > 1:
+        surfaces = surfaces - model.coefficients(count - 1)[0].reshape(surfaces.shape)
+    place, name = output_of("response", response, fitted, len(surfaces))
+    if fitted.classes is not None and len(fitted.classes) == 2:
+        surfaces = np.concatenate([np.zeros_like(surfaces), surfaces])
+        against = fitted.classes[1 - place] if against is None else against
+    surface, label = surfaces[place], style.short(name, 18)
+    if against is not None:
+        other, other_name = output_of("against", against, fitted, len(surfaces))
+        surface, label = surface - surfaces[other], f"{label} vs {style.short(other_name, 18)}"
+    which = counted(count, "component") if cumulative else f"component {count} alone"
+    return _surface(ax, source, surface, f"Coefficients, {which}", f"Coefficient for {label}")
+
+
+def weight_surface(source: Any, component: int | None = 0, *, ax: Axes | None = None) -> Axes:
+    """One component's weights for samples with two modes; with None, their root sum of squares."""
+    model = _two_way(source)
+    if component is None:
+        weights, title = np.linalg.norm(model.x_weights_, axis=1), "Weights, all components"
+    else:
+        index = check_count("component", component, 0, model.n_components_ - 1)
+        weights, title = model.x_weights_[:, index], f"Weights, component {index + 1}"
+    label = "Root sum of squares" if component is None else "Weight"
+    return _surface(ax, source, weights.reshape(model._fitted.shape), title, label)
+
+
+def _two_way(source: Any) -> Any:
+    model = linear_model_of(source, "surface")
+    if len(shape := model._fitted.shape) != 2:
+        raise ValueError(
+            f"A surface needs samples with two modes, but these have shape {shape}. See "
+            "mode_weights and coefficients."
+        )
+    return model
+
+
+def _surface(ax: Axes | None, source: Any, values: Array, title: str, label: str) -> Axes:
+    ax, (across, up) = style.axes(ax), axes_of(source)
+    x, y = _edges(style.positions(ax, "x", across)), _edges(style.positions(ax, "y", up))
+    reach = float(np.abs(values).max()) or 1.0  # so that white is zero
+    shades, low = ("RdBu_r", -reach) if values.min() < 0 else ("Reds", 0)
+    mesh = ax.pcolormesh(x, y, values.T, cmap=shades, vmin=low, vmax=reach, rasterized=True)
+    style.colour_bar(ax, mesh, label)
+    return style.finish(ax, title, style.axis_label(across), style.axis_label(up))
+
+
+def _edges(centres: Array) -> Array:
+    """Halfway between neighbours. A single entry still gets a width."""
+    halves = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
+    inner = centres[:-1] + halves[: len(centres) - 1]
+    return np.concatenate([centres[:1] - halves[0], inner, centres[-1:] + halves[-1]])

@@ -1,0 +1,120 @@
+"""One figure with the panels that suit a result."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from .._candidates import final_step
+from .._cv_result import CVResult
+from .._fpca import FunctionalModel
+from .._fpca_stability import FPCAStability
+from .._nested_result import NestedCVResult
+from .._result import Result
+from . import _functional, _multiway, _predictions, _samples, _selection, _variables
+from ._sources import held_out, importance_table, model_of, result_of
+from ._style import PANEL_INCHES
+
+_Panel = Callable[..., Any]  # takes `ax`
+_MOST_ALIKE = 3  # panels that differ only in their response or mode
+
+
+def overview(source: Any) -> Figure:
+    """The panels that suit a result, an FPCA model or an `FPCAStability`; `plot()` calls this."""
+    from matplotlib import pyplot
+
+    return _draw(source, pyplot.figure)
+
+
+def detached_overview(source: Any) -> Figure:
+    """A figure that pyplot does not know, so that it is neither shown nor kept."""
+    return _draw(source, Figure)
+
+
+def _draw(source: Any, new_figure: Callable[..., Figure]) -> Figure:
+    panels = list(_panels(source))
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    size = (PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows)
+    figure = new_figure(figsize=size, layout="constrained")
+    # Each panel has its own margins, so that long names in one do not squeeze its neighbours.
+    cells = figure.subfigures(rows, columns, squeeze=False, wspace=0.03, hspace=0.03)
+    for panel, cell in zip(panels, cells.flat, strict=False):
+        panel(ax=cell.add_subplot())
+    return figure
+
+
+def _panels(source: Any) -> Iterator[_Panel]:
+    if isinstance(source, FPCAStability):
+        yield partial(_functional.stability, source)
+        for index in range(min(source.model.n_components_, _MOST_ALIKE)):
+            yield partial(_functional.component_envelope, source, index)
+    elif isinstance(source, FunctionalModel):
+        yield partial(_functional.reconstruction_error, source)
+        yield from _model_panels(source, model_of(source))
+    else:
+        result = result_of(source)
+        yield from _validation_panels(result)
+        yield from _prediction_panels(result)
+        if _has_vip(result):
+            yield partial(_variables.vip, result)
+        if result.model is not None and final_step(result.model).n_components_:
+            yield from _model_panels(result, model_of(result))
+
+
+def _validation_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
+    if len(result.settings.candidates) > 1:
+        yield partial(_selection.selection_curve, result)
+    if isinstance(result, NestedCVResult) and result.inner and result.folds["n_test"].max() == 1:
+        yield partial(_selection.chosen_counts, result)  # one sample's score says little
+    else:
+        yield partial(_selection.fold_scores, result)
+    if isinstance(result, NestedCVResult) and result.permutation is not None:
+        yield partial(_selection.null_histogram, result)
+
+
+def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
+    settings = result.settings
+    if result.y_pred is None:
+        return
+    if settings.labels is not None:
+        yield partial(_predictions.confusion, result)
+        if len(np.unique(settings.labels[held_out(result, "y_score")[1]])) > 1:
+            yield partial(_predictions.roc, result)
+    elif settings.y is not None:
+        n_responses = settings.y[0].size
+        names = range(n_responses) if settings.response_names is None else settings.response_names
+        for name in names[: n_responses if n_responses <= _MOST_ALIKE else 1]:
+            yield partial(_predictions.predicted_observed, result, name)
+        if n_responses > _MOST_ALIKE and isinstance(result, NestedCVResult):
+            yield partial(_predictions.response_scores, result)
+
+
+def _has_vip(result: Result) -> bool:
+    if all(entry.name.startswith("FPCA") for entry in result.settings.configurations):
+        return False
+    try:
+        return "vip" in importance_table(result)
+    except ValueError:  # a kernel, no model, or an X that has changed since
+        return False
+
+
+def _model_panels(source: Any, model: Any) -> Iterator[_Panel]:
+    if isinstance(model, FunctionalModel):
+        if hasattr(model, "coef_function_"):
+            yield partial(_functional.coefficient_function, source)
+        yield partial(_functional.explained_variance, source)
+        for index in range(min(model.n_components_, 1 if hasattr(model, "terms_") else 2)):
+            yield partial(_functional.modes_of_variation, source, index)
+    yield partial(_samples.scores, source)
+    n_modes = len(model._fitted.shape)
+    if n_modes > 1 and getattr(model, "mode_weights_", None) is not None:
+        for axis in model.axes_[:_MOST_ALIKE]:
+            yield partial(_multiway.mode_weights, source, axis.name)
+    if hasattr(model, "vip_"):
+        if n_modes == 2:
+            yield partial(_multiway.coefficient_surface, source)
+        yield partial(_samples.distances, source)

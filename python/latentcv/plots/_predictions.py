@@ -1,0 +1,145 @@
+"""Plots of held-out predictions. For a flat result they are the chosen candidate's."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import auc, roc_curve
+
+from .._cv_result import CVResult
+from .._held_out import cross_count
+from .._metrics import evaluate
+from .._nested_result import NestedCVResult
+from .._types import Array
+from . import _style as style
+from ._sources import expect, held_out, output_of, place_of, result_of
+
+_MOST_NUMBERED = 12  # classes whose counts fit in the cells
+
+
+def _title(result: CVResult | NestedCVResult, title: str) -> str:
+    repeats = result.settings.repeats
+    return f"{title} (held out{f', {repeats} repeats combined' * (repeats > 1)})"
+
+
+def _labels(result: CVResult | NestedCVResult) -> tuple[Array, Array]:
+    classes, labels = result.classes, result.settings.labels
+    if classes is None or labels is None:
+        raise ValueError(f"This plot needs a classifier, but the task is {result.settings.task}.")
+    return classes, labels
+
+
+def predicted_observed(
+    result: CVResult | NestedCVResult, response: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """Held-out predictions against the observed values of one response, by default the first.
+
+    `response` is a column's name or number. Repeats are averaged, and the RMSE is of the points.
+    """
+    result = result_of(result)
+    settings = result.settings
+    if settings.y is None:
+        raise ValueError(f"This plot needs a regressor, but the task is {settings.task}.")
+    predicted, tested = held_out(result, "y_pred")
+    y = settings.y.reshape(settings.n_rows, -1)
+    column, name = output_of("response", response, settings, y.shape[1])
+    observed, predicted = y[tested, column], predicted.reshape(-1, y.shape[1])[:, column]
+    ax, is_dense = style.axes(ax), len(observed) > 1000
+    points = ax.scatter(
+        observed, predicted, 6 if is_dense else 20, style.BLUE, alpha=0.7, lw=0, rasterized=is_dense
+    )
+    limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    (diagonal,) = ax.plot(limits, limits, color=style.GREY, lw=1, zorder=0)
+    ax.set(xlim=limits, ylim=limits)
+    ax.locator_params(nbins=6)
+    text = f"{len(observed)} samples"
+    if np.isfinite(predicted).all():
+        text += f", RMSE {evaluate(observed, predicted, task='regression')['rmse']:.3g}"
+    name, legend = style.short(name, 30), [(points, text), (diagonal, "1:1")]
+    title = _title(result, "Predictions")
+    return style.finish(ax, title, f"Observed {name}", f"Predicted {name}", legend)
+
+
+def response_scores(result: NestedCVResult, metric: str = "q2y", *, ax: Axes | None = None) -> Axes:
+    """One column of `metrics_by_response`: a bar for each response, or a histogram of many."""
+    result = expect(result, NestedCVResult, "a result of nested_cv")
+    if result.y_true is None:
+        raise ValueError("A reconstruction has no responses to show.")
+    table = result.metrics_by_response
+    values = table.iloc[:, place_of("metric", metric, list(table), by_index=False)]
+    values, noun = values.where(np.isfinite(values)), str(table.index.name).capitalize()
+    ax, title = style.axes(ax), f"Held-out score by {table.index.name}"
+    label = "Q²Y" if metric == "q2y" else metric
+    if len(values) > 25:
+        ax.hist(values.dropna(), bins=30, color=style.BLUE)
+        return style.finish(ax, title, label, "Count")
+    ax.barh(range(len(values)), values, color=style.BLUE)
+    ax.axvline(0, color=style.GREY, lw=1)
+    style.named_ticks(ax, "y", values.index)
+    ax.invert_yaxis()
+    return style.finish(ax, title, label, noun)
+
+
+def confusion(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> Axes:
+    """Samples by observed and predicted class. The shade is the share of the observed class."""
+    result = result_of(result)
+    classes, labels = _labels(result)
+    predicted, tested = held_out(result, "y_pred")
+    codes = pd.Index(classes, tupleize_cols=False).get_indexer(predicted)  # type: ignore[arg-type]
+    counts = cross_count(labels[tested], codes, (len(classes), len(classes)))
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax = style.axes(ax)
+    image = ax.imshow(shares, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="nearest")
+    if len(classes) <= _MOST_NUMBERED:
+        size = "medium" if len(classes) <= 6 else "x-small"
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if shares[row, column] > 55 else "black"
+            ax.text(column, row, str(count), ha="center", va="center", color=ink, fontsize=size)
+    style.named_ticks(ax, "x", classes, 16)
+    style.named_ticks(ax, "y", classes, 16)
+    style.colour_bar(ax, image, "% of observed class").locator = MaxNLocator(5)
+    return style.finish(ax, _title(result, "Confusion"), "Predicted class", "Observed class")
+
+
+def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve of the held-out class scores, with the area under it.
+
+    `positive` is a class label, by default the second of two. With more classes, each is set
+    against the rest, by its score's lead over the best other class; beyond seven, the curves are
+    grey unless `positive` picks one.
+    """
+    result = result_of(result)
+    classes, labels = _labels(result)
+    scores, tested = held_out(result, "y_score")
+    labels = labels[tested]
+    # A class's score alone can mislead: under LDA, one that lies between others never stands out.
+    runner_up, best = np.sort(scores, axis=1)[:, -2:].T[..., None]
+    with np.errstate(invalid="ignore"):
+        scores = scores - np.where(scores == best, runner_up, best)
+    wanted = list(range(len(classes)))
+    if positive is not None or len(classes) == 2:
+        wanted = [output_of("positive", positive, result.settings, 0)[0]]
+    curves = {}
+    for code in wanted:
+        # A class that a training set lacked scores minus infinity; only the order matters here.
+        ranks = pd.Series(scores[:, code]).rank(na_option="top")
+        if 0 < np.count_nonzero(labels == code) < len(labels):
+            curves[code] = roc_curve(labels == code, ranks)[:2]
+    if not curves:
+        raise ValueError("A ROC curve needs tested samples inside and outside the positive class.")
+    ax, legend = style.axes(ax), []
+    areas = [auc(*curve) for curve in curves.values()]
+    is_few = len(curves) <= len(style.COLOURS)
+    for number, (code, curve) in enumerate(curves.items()):
+        look = style.line_style(number) if is_few else {"color": style.GREY, "alpha": 0.3, "lw": 1}
+        (line,) = ax.plot(*curve, **look)
+        name = style.short(classes[code], 30 if len(curves) == 1 else 14)
+        legend.append((line, f"{'positive: ' * (len(wanted) == 1)}{name}, AUC {areas[number]:.3f}"))
+    if not is_few:
+        legend = [(line, f"{len(curves)} classes, AUC {min(areas):.3f} to {max(areas):.3f}")]
+    ax.plot([0, 1], [0, 1], color=style.LIGHT, lw=1, zorder=0)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    title = _title(result, "ROC")
+    return style.finish(ax, title, "False positive rate", "True positive rate", legend)

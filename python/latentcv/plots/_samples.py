@@ -1,0 +1,181 @@
+"""Plots with one point per sample: scores, and distances from the model."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._arrays import as_finite, encode, row_index
+from .._checks import check_count, check_real, show
+from .._nested_result import NestedCVResult
+from .._result import Result
+from .._types import Array
+from . import _style as style
+from ._sources import linear_model_of, model_of, output_of, preprocessed
+
+_MOST_NAMED = 10
+
+
+def _names(source: Any, n_rows: int) -> Any:
+    names = source.settings.sample_names if isinstance(source, Result) else None
+    return range(n_rows) if names is None else names
+
+
+def _score_axes(model: Any, components: Any) -> list[tuple[Array, str]]:
+    T = model.x_scores_
+    shares = getattr(model, "x_explained_", getattr(model, "explained_variance_ratio_", None))
+
+    def column(index: int) -> tuple[Array, str]:
+        index = check_count("Each of components", index, 0, T.shape[1] - 1)
+        share = "" if shares is None else f" ({shares[index]:.1%} of X)"
+        return T[:, index], f"Component {index + 1}{share}"
+
+    if components is not None:
+        if np.shape(components) != (2,):
+            raise ValueError(f"components must be a pair such as (0, 1), not {show(components)}.")
+        return [column(index) for index in components]
+    if T.shape[1] > 1:
+        return [column(0), column(1)]
+    if getattr(model, "n_orthogonal_", 0):
+        return [column(0), (model.orthogonal_scores_[:, 0], "Orthogonal component 1")]
+    return [column(0), (np.arange(len(T)), "Sample number")]
+
+
+def scores(
+    source: Any,
+    y: Any = None,
+    *,
+    components: tuple[int, int] | None = None,
+    flag_rate: float | None = 0.5,
+    ax: Axes | None = None,
+) -> Axes:
+    """The training samples' scores, by class or coloured by the (first) response.
+
+    A model fitted to these samples separates them better than it would new ones.
+
+    Parameters
+    ----------
+    source : result, model or Pipeline
+    y : array-like of shape (n,), optional
+        What to colour by, if not a result's own response. Floats get a colour scale, unless the
+        model is a classifier; anything else counts as classes.
+    components : pair of int, optional
+        By default the first two. A single component is set against OPLS's first orthogonal one,
+        or else against the sample number.
+    flag_rate : float or None
+        For a nested result, samples misclassified in at least this share of their tests get a ring
+        in the colour of the class they are mistaken for. The worst ten are named, with that class.
+    """
+    model = model_of(source)
+    (first, x_label), (second, y_label) = _score_axes(model, components)
+    if flag_rate is not None and not 0 < check_real("flag_rate", flag_rate) <= 1:
+        raise ValueError(f"flag_rate must be above 0 and at most 1, or None, but is {flag_rate}.")
+    name, is_own = getattr(y, "name", None) or "y", y is None and isinstance(source, Result)
+    if is_own and (y := source.y_true) is not None and source.classes is None:
+        y = y.reshape(len(y), -1)
+        y, name = y[:, 0], output_of("response", None, source.settings, y.shape[1])[1]
+    if y is not None and np.shape(y)[:1] != first.shape:
+        raise ValueError(
+            f"y has shape {np.shape(y)}, but the model was fitted to {len(first)} samples."
+        )
+    ax, size = style.axes(ax), 24 if len(first) <= 500 else 8
+    legend: list[tuple[Any, str]] = []
+    if y is None:
+        ax.scatter(first, second, size, style.BLUE, alpha=0.8, lw=0)
+    elif np.asarray(y).dtype.kind == "f" and not hasattr(model, "classes_"):
+        points = ax.scatter(first, second, size, as_finite("y", y), cmap="viridis", lw=0)
+        style.colour_bar(ax, points, style.short(name, 40))
+    else:
+        legend, colours = _by_class(ax, first, second, y, size)
+        if is_own and flag_rate is not None and isinstance(source, NestedCVResult):
+            legend += _flag(ax, source, first, second, flag_rate, colours)
+    return style.finish(ax, "Scores of the training samples", x_label, y_label, legend)
+
+
+def _by_class(
+    ax: Axes, first: Array, second: Array, y: Any, size: int
+) -> tuple[list[tuple[Any, str]], dict[Any, str]]:
+    """The largest classes have a colour and a marker each; any others are grey."""
+    codes, classes = encode("y", y)
+    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: len(style.MARKERS)])
+    legend, colours = [], {}
+    for number, code in enumerate(shown):
+        own, colours[classes[code]] = codes == code, style.colour(number)
+        look: dict[str, Any] = {"marker": style.MARKERS[number], "alpha": 0.85, "lw": 0}
+        points = ax.scatter(first[own], second[own], size, style.colour(number), **look)
+        legend.append((points, style.short(classes[code], 22 if len(shown) <= 4 else 13)))
+    if (rest := ~np.isin(codes, shown)).any():
+        points = ax.scatter(first[rest], second[rest], size / 2, style.LIGHT, lw=0, zorder=0)
+        legend.append((points, f"{len(classes) - len(shown)} more"))
+    return legend, colours
+
+
+def _flag(
+    ax: Axes,
+    result: NestedCVResult,
+    first: Array,
+    second: Array,
+    flag_rate: float,
+    colours: dict[Any, str],
+) -> list[tuple[Any, str]]:
+    table = result.outliers()
+    rate, mistaken = table["rate"].to_numpy(), table["mistaken_for"].to_numpy()
+    rows = np.flatnonzero(rate >= flag_rate)
+    if not len(rows):
+        return []
+    edges = [colours.get(label, style.LIGHT) for label in mistaken[rows]]
+    is_few = len(rows) <= 50
+    ax.scatter(
+        first[rows], second[rows], 110 if is_few else 55, "none", edgecolors=edges, lw=0.6 + is_few
+    )
+    # Among equal rates, the clearest mistakes come first.
+    class_scores, labels = np.asarray(result.y_score)[rows], result.settings.labels
+    assert labels is not None
+    margins = class_scores.max(axis=1) - class_scores[np.arange(len(rows)), labels[rows]]
+    worst = rows[np.lexsort((-margins, -rate[rows]))[:_MOST_NAMED]]
+    texts = [f"{style.short(table.index[i], 12)} → {style.short(mistaken[i], 12)}" for i in worst]
+    style.call_out_beside(ax, first[worst], second[worst], texts)
+    key = ax.scatter([], [], 80, "none", edgecolors=style.GREY)
+    return [(key, f"{len(rows)} flagged")]
+
+
+def distances(
+    source: Any, X: Any = None, *, confidence: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Hotelling's T² against the Q residual, with their limits; the furthest samples are named.
+
+    Parameters
+    ----------
+    source : result, model or Pipeline
+    X : array-like, optional
+        New samples. By default the training samples.
+    confidence : float
+        The share of ordinary samples that should fall under each limit.
+    """
+    model = linear_model_of(source, "T2 or Q residuals")
+    found = model.distances(None if X is None else preprocessed(source, X), confidence=confidence)
+    names = row_index(X)
+    if names is None:
+        names = _names(source if X is None else None, len(found.t2))
+    ax, outside = style.axes(ax), found.outside
+    size = 22 if len(outside) <= 500 else 8
+    inside = ax.scatter(found.q[~outside], found.t2[~outside], size, style.BLUE, alpha=0.7, lw=0)
+    beyond = ax.scatter(found.q[outside], found.t2[outside], size, style.RED, marker="^", lw=0)
+    limit = ax.axvline(found.q_limit, color=style.GREY, ls="--", lw=1)
+    if np.isfinite(found.t2_limit):  # it stops short of the names
+        ends = min(found.q.min(), found.q_limit), max(found.q.max(), found.q_limit)
+        ax.plot(ends, [found.t2_limit] * 2, color=style.GREY, ls="--", lw=1)
+    ax.autoscale_view()
+    ax.locator_params(nbins=6)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        excess = np.fmax(found.t2 / found.t2_limit, found.q / found.q_limit)
+    worst = np.argsort(-excess)[: min(outside.sum(), _MOST_NAMED)]
+    texts = [style.short(names[row], 16) for row in worst]
+    style.call_out_beside(ax, found.q[worst], found.t2[worst], texts)
+    legend = [
+        (inside, f"{np.sum(~outside)} inside"),
+        (beyond, f"{outside.sum()} outside"),
+        (limit, f"{100 * confidence:g}% limits"),
+    ]
+    title = f"Distances of {'the training' if X is None else 'new'} samples"
+    return style.finish(ax, title, "Q residual", "Hotelling's T²", legend)

@@ -1,0 +1,210 @@
+"""Plots of the choice, of the folds and of the permutation test."""
+
+import re
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from .._cv_result import CVResult
+from .._nested_result import NestedCVResult
+from .._settings import Settings
+from .._types import Array
+from .._wording import counted
+from . import _style as style
+from ._sources import expect, metric_label, result_of
+
+_MOST_CONFIGURATIONS = 4  # with a colour and a legend entry
+_Legend = list[tuple[Any, str]]
+
+
+def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> Axes:
+    """The held-out score of each candidate, with bars of one standard error.
+
+    A ring marks the choice. The dashed line lies one standard error from the best score, and a
+    cross marks a candidate without a score. Of many configurations, the best four are in colour.
+    A nested result shows the selection on all samples, and behind a single curve (or without a
+    refit) the inner curve of each outer fold.
+    """
+    result = result_of(result)
+    settings = result.settings
+    if isinstance(result, NestedCVResult) and settings.inner is None:
+        raise ValueError("This run had one candidate, so there is no selection to show.")
+    ax, legend = style.axes(ax), []
+    places, counts = np.array(settings.candidates).T
+    # With one count each, as when OPLS is tuned, the configurations make the curve.
+    by_count = len(settings.configurations) == 1 or len(counts) > len(settings.configurations)
+    x, lines = (counts, places) if by_count else (places, np.zeros_like(places))
+    flat = result if isinstance(result, CVResult) else result.final_selection
+    if flat is not None:
+        legend += _flat_curves(ax, flat, x, lines)
+    if isinstance(result, NestedCVResult) and (flat is None or not lines.any()):
+        legend += _inner_curves(ax, result, x, lines, mark=flat is None)
+    legend += _baseline(ax, flat or result)
+    label = "Components"
+    if by_count:
+        style.whole_ticks(ax)
+    else:
+        label, names = _configuration_axis(settings)
+        style.named_ticks(ax, "x", names)
+    margin = max(0.5, 0.03 * np.ptp(x))
+    ax.set_xlim(x.min() - margin, x.max() + margin)
+    where = " in each outer fold" if flat is None else " on all samples" * (flat is not result)
+    title = f"Selection{where}"
+    return style.finish(ax, title, label, metric_label(settings), legend)
+
+
+def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
+    settings, chosen = result.settings, result.choice.index
+    score, se = (_finite(result.arrays[name][0]) for name in (settings.aggregate, "se"))
+    sign = -1 if settings.greater_is_better else 1
+    ranked = dict.fromkeys([lines[chosen], *lines[np.argsort(sign * score)]])
+    coloured = sorted(list(ranked)[:_MOST_CONFIGURATIONS])
+    legend: _Legend = []
+    for number, line in enumerate(coloured):
+        own = lines == line
+        bars = ax.errorbar(
+            x[own],
+            score[own],
+            se[own] if line == lines[chosen] else None,
+            color=style.colour(number),
+            marker=style.MARKERS[number],
+            markersize=4,
+            elinewidth=1,
+            capsize=2,
+            zorder=3,
+        )
+        legend.append((bars, _name(settings, line) if len(ranked) > 1 else "score ± 1 SE"))
+    if others := [line for line in ranked if line not in coloured]:
+        for line in others:
+            (rest,) = ax.plot(x[lines == line], score[lines == line], ":", c=style.LIGHT, lw=1)
+        legend.append((rest, counted(len(others), "other setting")))
+    ring = ax.scatter(x[chosen], score[chosen], 140, "none", edgecolors=style.RED, lw=2, zorder=4)
+    legend.append((ring, "choice"))
+    if len(failed := np.unique(x[np.isnan(score)])):
+        edge = ax.get_xaxis_transform()
+        crosses = ax.plot(failed, 0 * failed, "kx", ms=5, transform=edge, clip_on=False)
+        legend.append((crosses[0], "no score"))
+    best = result.select("best").index
+    if len(x) > 1 and np.isfinite(limit := score[best] + sign * se[best]):
+        legend.append((ax.axhline(limit, color=style.RED, ls="--", lw=1), "one SE from best"))
+    return legend
+
+
+def _inner_curves(
+    ax: Axes, result: NestedCVResult, x: Array, lines: Array, *, mark: bool
+) -> _Legend:
+    scores, chosen = _finite(result.arrays[result.settings.aggregate]), result.arrays["chosen"]
+    segments = [
+        np.column_stack([x, row])[lines == lines[choice]]
+        for row, choice in zip(scores, chosen, strict=True)
+    ]
+    alpha = 0.9 if len(segments) <= 20 else 0.4
+    curves = LineCollection(segments, colors=style.LIGHT, linewidths=0.8, alpha=alpha, zorder=1)
+    ax.add_collection(curves)
+    ax.autoscale_view()
+    legend: _Legend = [(curves, "inner loops")]
+    if mark:
+        heights = scores[np.arange(len(chosen)), chosen]
+        legend.append((ax.scatter(x[chosen], heights, 22, style.RED), "their choices"))
+    return legend
+
+
+def _baseline(ax: Axes, result: CVResult | NestedCVResult) -> _Legend:
+    if not np.isfinite(result.baseline):
+        return []
+    line = ax.axhline(result.baseline, color=style.GREY, ls=":", lw=1.2)
+    ax.update_datalim([(0, result.baseline)], updatex=False)
+    ax.autoscale_view()
+    return [(line, "baseline")]
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _value(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _name(settings: Settings, place: int) -> str:
+    entry = settings.configurations[place]
+    parts = [f"{key.split('__')[-1]}={_value(value)}" for key, value in entry.params.items()]
+    if settings.configurations[-1].model > 0:
+        parts.insert(0, f"{entry.model + 1}: {re.sub('Regressor|Classifier', '', entry.name)}")
+    return style.short(", ".join(parts), 38)
+
+
+def _configuration_axis(settings: Settings) -> tuple[str, list[str]]:
+    entries = settings.configurations
+    keys = {tuple(entry.params) for entry in entries}
+    if entries[-1].model == 0 and len(keys) == 1 and len(only := keys.pop()) == 1:
+        return style.short(only[0], 40), [_value(entry.params[only[0]]) for entry in entries]
+    return "Configuration", [_name(settings, place) for place in range(len(entries))]
+
+
+def fold_scores(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> Axes:
+    """The chosen candidate's held-out score in each (outer) fold, numbered from 1."""
+    result = result_of(result)
+    if isinstance(result, CVResult):
+        scores, noun = _finite(result.fold_scores[:, result.choice.index]), "Fold"
+    else:
+        scores, noun = _finite(result.folds["score"].to_numpy()), "Outer fold"
+    ax, size = style.axes(ax), 36 if len(scores) <= 40 else 12
+    points = ax.scatter(np.arange(1, len(scores) + 1), scores, size, style.BLUE, zorder=3)
+    undefined = int(np.isnan(scores).sum())
+    legend: _Legend = [(points, f"folds ({undefined} undefined)" if undefined else "folds")]
+    if np.isfinite(result.score):
+        legend.append((ax.axhline(result.score, color=style.RED), f"overall {result.score:.3g}"))
+    legend += _baseline(ax, result)
+    style.whole_ticks(ax)
+    margin = max(0.5, 0.02 * len(scores))
+    ax.set_xlim(1 - margin, len(scores) + margin)
+    repeats = result.settings.repeats
+    label = noun if repeats == 1 else f"{noun}, over {repeats} repeats"
+    return style.finish(ax, "Score by fold", label, metric_label(result.settings), legend)
+
+
+def chosen_counts(result: NestedCVResult, *, ax: Axes | None = None) -> Axes:
+    """How many outer folds chose each number of components."""
+    result = expect(result, NestedCVResult, "a result of nested_cv")
+    counts, times = np.unique(result.folds["n_components"], return_counts=True)
+    tried = [count for _, count in result.settings.candidates]
+    ax = style.axes(ax)
+    ax.bar(counts, times, color=style.BLUE)
+    ax.set_xlim(min(tried) - 0.7, max(tried) + 0.7)
+    style.whole_ticks(ax)
+    style.whole_ticks(ax, "y")
+    return style.finish(ax, "Chosen counts", "Components", "Outer folds")
+
+
+def null_histogram(result: NestedCVResult, *, ax: Axes | None = None) -> Axes:
+    """The scores of the permuted runs, with the observed score and its p-value."""
+    test = expect(result, NestedCVResult, "a result of nested_cv").permutation
+    if test is None:
+        raise ValueError("This result has no permutation test. Run it with n_permutations=999.")
+    ax = style.axes(ax)
+    legend: _Legend = []
+    if test.n_completed:
+        heights, edges = np.histogram(test.null, _bins(test.null, test.observed))
+        bars = ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color=style.COLOURS[4])
+        legend.append((bars, counted(test.n_completed, "permutation")))
+    if np.isfinite(test.observed):
+        line = ax.axvline(test.observed, color=style.RED, lw=2)
+        legend.append((line, f"observed {test.observed:.3g}, p = {test.p_value:.3g}"))
+    style.whole_ticks(ax, "y")
+    title = f"Permutation test ({test.scheme.replace('_', ' ')})"
+    return style.finish(ax, title, metric_label(result.settings), "Permutations", legend)
+
+
+def _bins(null: Array, observed: float) -> Array:
+    low, high = null.min(), null.max()
+    reach = np.ptp([low, high, observed if np.isfinite(observed) else low]) or abs(low) or 1.0
+    width = max((high - low) / min(30, 2 * np.sqrt(len(null))), reach / 80)
+    # Shares of a count lie on a lattice. Bins that hold unequal numbers of its points make a comb.
+    step = np.diff(np.unique(np.round((null - low) / reach, 9))).min(initial=1) * reach
+    step = step if step < min(reach, 4 * width) else width
+    width = step * np.ceil(width / step)
+    edges: Array = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+    return edges

@@ -1,0 +1,152 @@
+"""What a plot needs, taken from a result, a model or a pipeline."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from .._axes import Axis, read_axes
+from .._candidates import final_step
+from .._checks import is_integer, show, show_some
+from .._cv_result import CVResult
+from .._importance import variable_index
+from .._nested_result import NestedCVResult
+from .._pipelines import is_step, output_names
+from .._result import Result
+from .._settings import Settings
+from .._types import Array
+from .._wording import metric_name
+
+_Kind = TypeVar("_Kind")
+
+
+def expect(value: Any, kind: type[_Kind], what: str) -> _Kind:
+    if not isinstance(value, kind):
+        raise TypeError(f"This plot needs {what}, but got {type(value).__name__}.")
+    return value
+
+
+def result_of(value: Any) -> CVResult | NestedCVResult:
+    expect(value, Result, "a result of cross_validate or nested_cv")
+    assert isinstance(value, CVResult | NestedCVResult)
+    return value
+
+
+def metric_label(settings: Settings) -> str:
+    name = metric_name(settings)
+    return name if settings.custom_metric else name[0].upper() + name[1:]
+
+
+def _estimator(source: Any) -> Any:
+    if not isinstance(source, Result):
+        return source
+    if source.model is None:
+        raise ValueError("This result has no model to show. Run it with refit=True.")
+    return source.model
+
+
+def model_of(source: Any) -> Any:
+    """The fitted model, which ends the pipeline if there is one."""
+    model = final_step(_estimator(source))
+    if model._fitted.state["x_scores"].shape[1] == 0:
+        raise ValueError("The model has no components to show: X or y is constant.")
+    return model
+
+
+def linear_model_of(source: Any, what: str) -> Any:
+    model = model_of(source)
+    if not hasattr(model, "vip_"):
+        raise ValueError(
+            f"This {type(model).__name__} has no {what}. Only PLS, OPLS, N-CPLS and the linear "
+            "kernel do."
+        )
+    return model
+
+
+def _has_steps(estimator: Any) -> bool:
+    return isinstance(estimator, Pipeline) and any(is_step(s) for _, s in estimator.steps[:-1])
+
+
+def preprocessed(source: Any, X: Any) -> Any:
+    """X as it reaches the model."""
+    estimator = _estimator(source)
+    return estimator[:-1].transform(X) if _has_steps(estimator) else X
+
+
+def axes_of(source: Any) -> tuple[Axis, ...]:
+    model = model_of(source)
+    return getattr(model, "axes_", None) or read_axes(model._fitted.axes, model._fitted.shape)
+
+
+def variables_of(source: Any) -> "pd.Index[Any]":
+    """The names of the variables that reach the model."""
+    estimator, model = _estimator(source), model_of(source)
+    fitted, names = model._fitted, model._fitted.columns
+    has_axes = len(fitted.shape) > 1 or fitted.axes or getattr(model, "axes", None) is not None
+    if names is None and not has_axes and _has_steps(estimator):
+        first = next(step for _, step in estimator.steps if is_step(step))
+        width = getattr(first, "n_features_in_", model.n_features_in_)
+        inputs = list(getattr(first, "feature_names_in_", [f"x{j}" for j in range(width)]))
+        own = source.settings.variable_names if isinstance(source, Result) else None
+        if own is None:
+            own = getattr(first, "feature_names_in_", np.arange(width))
+        originals = dict(zip(inputs, own.tolist(), strict=False))
+        outputs = [originals.get(name, name) for name in output_names(estimator, inputs)]
+        names = np.fromiter(outputs, dtype=object)
+    return variable_index(names, axes_of(source) if has_axes else None, model.n_features_in_)
+
+
+def importance_table(source: Any) -> pd.DataFrame:
+    """Over the outer folds for a nested result, and otherwise of the one model."""
+    if isinstance(source, NestedCVResult):
+        return source.importance()
+    model = model_of(source)
+    if not (columns := model._importance()):
+        raise ValueError(
+            f"There is no importance: this {type(model).__name__} does not relate single "
+            "variables to y."
+        )
+    return pd.DataFrame(columns, index=variables_of(source))
+
+
+def held_out(result: CVResult | NestedCVResult, name: str) -> tuple[Array, Array]:
+    """The chosen candidate's `y_pred` or `y_score` for the tested rows, and which those are."""
+    values = getattr(result, name)
+    if values is None:
+        raise ValueError(
+            f"This result has no {name} to show: it is a {result.settings.task} result, or one of "
+            "the selections inside a nested run, which keep no predictions."
+        )
+    if isinstance(result, CVResult):
+        values = values[result.choice.index]
+    tested = ~np.ma.getmaskarray(values).reshape(len(values), -1)[:, 0]
+    return np.ma.getdata(values)[tested], tested
+
+
+def place_of(argument: str, value: Any, names: Sequence[Any] | Array, *, by_index: bool) -> int:
+    """Where a name is among `names`. With `by_index`, its number will do too."""
+    for place, name in enumerate(names):
+        if name == value:
+            return place
+    if by_index and is_integer(value) and 0 <= value < len(names):
+        return int(value)
+    raise ValueError(f"{argument}={show(value)} is not among {show_some(names, 10)}.")
+
+
+def output_of(argument: str, value: Any, record: Any, n_responses: int) -> tuple[int, Any]:
+    """The place and name of a response or class; `record` is a `Settings` or a `Fitted`.
+
+    By default that is the first one, or the positive one of two classes.
+    """
+    if record.classes is not None:
+        names, default = record.classes, int(len(record.classes) == 2)
+    else:
+        names = range(n_responses) if record.response_names is None else record.response_names
+        default = 0
+    if value is not None:
+        default = place_of(argument, value, names, by_index=record.classes is None)
+    if isinstance(names, range):
+        return default, "y" if n_responses == 1 else f"response {default}"
+    return default, names[default]

@@ -1,0 +1,97 @@
+"""The items in tests/saved, and what is recorded about them.
+
+A release that brings a new format adds its files with ``python tests/saved_cases.py``. Files that
+are already there are left alone: every later release must open them as they are.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import latentcv as lcv
+import numpy as np
+import pandas as pd
+from latentcv._storage import FORMAT
+from sklearn.pipeline import make_pipeline
+
+FOLDER = Path(__file__).parent / "saved"
+
+# Closed formulas, since NumPy's random streams may change.
+ROWS = np.arange(24)
+CUBE = np.sin(np.arange(24 * 12).reshape(24, 4, 3) ** 1.5)
+TABLE = pd.DataFrame(CUBE.reshape(24, 12), [f"s{i}" for i in ROWS], list("abcdefghijkl"))
+Y = CUBE[:, 0, 0] - CUBE[:, 1, 2] + 0.3 * np.cos(ROWS**2)
+LABELS = np.where(np.median(Y) < Y, "high", "low")
+GRID = [0, 0.5, 2, 3]
+AXES = [("time", GRID, "s"), ("dye", ["red", "green", "blue"])]
+
+
+def items():
+    two = pd.DataFrame({"fat": Y, "water": CUBE[:, 2, 0]}, TABLE.index)
+    three = np.array([10, 2, 7])[ROWS % 3]
+    return {
+        "pls_regressor": lcv.PLSRegressor(3, scaling="autoscale").fit(TABLE, two),
+        "pls_classifier": lcv.PLSClassifier(2, class_weight={10: 2.0}).fit(TABLE, three),
+        "opls_regressor": lcv.OPLSRegressor(n_orthogonal=2).fit(TABLE, Y),
+        "opls_classifier": lcv.OPLSClassifier(scaling="pareto").fit(TABLE, Y > 0),
+        "kernel_regressor": lcv.KernelPLSRegressor(3).fit(TABLE, Y),
+        "kernel_classifier": lcv.KernelPLSClassifier(kernel="poly", algorithm="direct").fit(
+            TABLE, LABELS
+        ),
+        "ncpls_regressor": lcv.NCPLSRegressor(axes=AXES).fit(CUBE, Y),
+        "ncpls_classifier": lcv.NCPLSClassifier(multilinear=False).fit(CUBE, LABELS),
+        "fpca": lcv.FPCA(0.6, grid=GRID, scaling="dimension_sd").fit(CUBE),
+        "fpca_regressor": lcv.FPCARegressor(3, grid=GRID).fit(CUBE, Y),
+        "fpca_classifier": lcv.FPCAClassifier(2, penalty="firth").fit(CUBE, LABELS),
+        "pipeline": make_pipeline(lcv.FPCA(5), "passthrough", lcv.PLSRegressor()).fit(CUBE, Y),
+        "flat_regression": lcv.cross_validate(lcv.PLSRegressor(3), TABLE, two, cv=3),
+        "flat_reconstruction": lcv.cross_validate(lcv.FPCA(2, gap_buffer=0), CUBE, cv=3),
+        "nested_regression": lcv.nested_cv(
+            lcv.NCPLSRegressor(2, axes=AXES), CUBE, Y, outer=3, inner=3, repeats=2
+        ),
+        "nested_classes": lcv.nested_cv(
+            lcv.PLSClassifier(2),
+            TABLE,
+            LABELS,
+            outer=3,
+            inner=3,
+            groups=ROWS // 2,
+            param_grid={"scaling": ["center", "pareto"]},
+            n_permutations=9,
+        ),
+        "stability": lcv.fpca_stability(lcv.FPCA(2), CUBE, n_bootstrap=5),
+    }
+
+
+def facts(item):
+    """What the public interface gives, as lists by name."""
+    found = {}
+    if isinstance(item, lcv.FPCAStability):
+        found |= {"summary": item.summary(), "envelope": item.envelope()}
+    elif isinstance(item, lcv.CVResult):
+        found |= {"curve": item.curve[["pooled", "se"]], "y_pred": item.y_pred}
+    elif isinstance(item, lcv.NestedCVResult):
+        found |= {"folds": item.folds[["n_components", "score"]], "y_pred": item.y_pred}
+        found |= {"importance": item.importance(), "variables": item.importance().index.map(str)}
+        found |= {"inner": item.inner[-1].fold_scores, "metrics": item.metrics[item.metric]}
+        found["null"] = item.permutation and item.permutation.null
+    if hasattr(item, "splits"):
+        found |= {"score": item.score, "count": item.n_components, "test": item.splits[1][1]}
+    model = getattr(item, "model", item)
+    X = TABLE if hasattr(model, "feature_names_in_") else CUBE
+    for method in ("transform", "predict", "decision_function"):
+        if hasattr(model, method):
+            found[method] = getattr(model, method)(X[:4])
+    for name in ("classes_", "coef_", "vip_", "mean_", "coef_function_", "feature_names_in_"):
+        found[name] = getattr(model, name, None)
+    return {name: np.asarray(value).tolist() for name, value in found.items() if value is not None}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", lcv.LatentCVWarning)
+    folder = FOLDER / f"format{FORMAT}"
+    folder.mkdir(exist_ok=True)
+    for name, item in items().items():
+        if not (path := folder / f"{name}.lcv").exists():
+            lcv.save(item, path)
+            path.with_suffix(".json").write_text(json.dumps(facts(item)) + "\n")
