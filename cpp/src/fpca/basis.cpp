@@ -77,7 +77,7 @@ Basis decompose(const Training& training, Centring centring, Side side, Eigenpai
     const Symmetric rest = remaining_square(z, training.rows, side, known.vectors, team);
     if (negligible(rest.trace())) break;
     const Eigenpairs more =
-        resolved_eigenpairs(rest, known.vectors, count - known.count(), 0, team);
+        resolved_eigenpairs(rest, known.vectors, count - known.count(), {rest.diagonal()}, team);
     if (more.count() == 0) break;
     append(known, more);
   }

@@ -8,13 +8,33 @@
 namespace latentcv::fpca {
 namespace {
 
-// A vector is uncertain by rounding of the norm over its gap. It is taken if that gap exceeds
-// kResolvedGap of the norm, or if its value exceeds kLarge of it, where an SVD does little better.
-constexpr double kResolvedGap = 1e-8;
+// A vector is uncertain by the rounding of the entries that it weighs, over its gap. It is taken if
+// the gap exceeds kResolvedGap of those entries, which leaves errors of about 1e-9, or if its value
+// exceeds kLarge of the norm, where an SVD does little better.
+constexpr double kResolvedGap = 2e-7;
 constexpr double kLarge = 1e-4;
 constexpr double kResidual = 1e-12;
 // The chance of overlooking a copy of a repeated eigenvalue.
 constexpr double kMissChance = 1e-6;
+
+constexpr Index kFew = 6;
+
+// Takes from `vector` its parts along kFew adjacent unit vectors. `size` is in whole packets.
+void remove_few(const double* units, double* vector, Index size) {
+  using Lane = Eigen::Array<double, kPacket, 1>;
+  using Read = Eigen::Map<const Lane>;
+  Lane parts[kFew];
+  for (Lane& part : parts) part.setZero();
+  for (Index i = 0; i < size; i += kPacket) {
+    for (Index c = 0; c < kFew; ++c) parts[c] += Read(units + c * size + i) * Read(vector + i);
+  }
+  for (Lane& part : parts) part.setConstant(part.sum());
+  for (Index i = 0; i < size; i += kPacket) {
+    Lane rest = Read(vector + i);
+    for (Index c = 0; c < kFew; ++c) rest -= Read(units + c * size + i) * parts[c];
+    Eigen::Map<Lane>(vector + i) = rest;
+  }
+}
 
 // Lanczos's recurrence with full reorthogonalisation, on the matrix over its trace.
 class Lanczos {
@@ -80,8 +100,15 @@ class Lanczos {
     auto next = next_.col(0);
     double norm = next.norm();
     for (int pass = 0; pass < 3; ++pass) {
-      overlap_.noalias() = basis.transpose() * next;
-      next.noalias() -= basis * overlap_;
+      // A few vectors at a time, so that the second product finds them in the cache.
+      for (Index first = 0; first < basis.cols(); first += kFew) {
+        const Index count = std::min(kFew, basis.cols() - first);
+        if (count == kFew) {
+          remove_few(&basis_(0, first), next_.data(), basis_.rows());
+          continue;
+        }
+        for (auto vector : basis.rightCols(count).colwise()) next -= vector.dot(next) * vector;
+      }
       const double before = std::exchange(norm, next.norm());
       if (norm >= 0.7 * before) break;
     }
@@ -127,18 +154,19 @@ class Lanczos {
   Index steps_ = 0;
   double largest_ = kEpsilon;
   Matrix basis_;
-  Vector diagonal_, off_, overlap_;
+  Vector diagonal_, off_;
   Matrix next_;
   Random random_{0};
 };
 
-// How many of the first `count` values rounding of `norm` leaves usable.
-Index resolved_count(const Vector& values, Index count, double norm) {
+// How many of the leading values are usable, given the size of the entries behind each.
+Index resolved_count(const Vector& values, const Vector& entries, double norm) {
+  const Index count = entries.size();
   Index large = 0;
   while (large < count && values[large] > kLarge * norm) ++large;
   for (Index k = large; k < count; ++k) {
     const double next = k + 1 < values.size() ? values[k + 1] : 0;
-    if (!(values[k] - next > kResolvedGap * norm)) return large;
+    if (!(values[k] - next > kResolvedGap * entries[k])) return large;
   }
   return count;
 }
@@ -154,7 +182,7 @@ double level_above_last(const Vector& values, Index count) {
 }  // namespace
 
 Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
-                               double cancelled, Team& team) {
+                               const Rounding& rounding, Team& team) {
   count = std::min(count, matrix.size() - excluded.cols());
   if (count <= 0 || !(matrix.trace() > 0)) return {};
   Lanczos lanczos(matrix, excluded, team);
@@ -162,14 +190,16 @@ Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, 
     steps = std::min(steps, lanczos.room());
     lanczos.extend(steps);
     const Vector values = largest_eigenvalues(lanczos.bands(), std::min(steps, count + 1), team);
-    const double norm = values[0] + cancelled / matrix.trace();
-    const Index kept = resolved_count(values, count, norm);
+    const double norm = values[0] + rounding.cancelled / matrix.trace();
+    // The recurrence spreads its own rounding over all entries.
+    const double spread = norm / static_cast<double>(matrix.size());
+    Index kept = resolved_count(values, Vector::Constant(count, 2 * spread), norm);
     if (kept == 0) return {};
     const Matrix coordinates = eigenvectors(lanczos.bands(), values, kept, team);
     double excess = 0;
     for (Index k = 0; k < kept; ++k) {
       const double residual = lanczos.coupling() * std::abs(coordinates(steps - 1, k));
-      excess = std::max(excess, residual / (kResidual * values[k] + 0.05 * kEpsilon * norm));
+      excess = std::max(excess, residual / (kResidual * values[k] + 0.1 * kEpsilon * spread));
     }
     if (excess > 1) {
       // Among the close eigenvalues of noise, a digit takes a few steps.
@@ -179,7 +209,12 @@ Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, 
       // Rounding has seeded the missing copy, and it grows with every step.
       steps += steps / 2;
     } else {
-      return {values.head(kept) * matrix.trace(), lanczos.combine(coordinates)};
+      const Matrix vectors = lanczos.combine(coordinates);
+      Vector entries(kept);
+      for (Index k = 0; k < kept; ++k)
+        entries[k] = spread + vectors.col(k).cwiseAbs2().dot(rounding.squares) / matrix.trace();
+      kept = resolved_count(values, entries, norm);
+      return {values.head(kept) * matrix.trace(), vectors.leftCols(kept)};
     }
   }
 }

@@ -82,7 +82,7 @@ Grams::Fit Grams::fit(Rows train, Index count, Team& team) const {
   fit.means = means.col(0).head(n);
   // To centre the curves is to stay orthogonal to the constant vector.
   fit.pairs = resolved_eigenpairs(products, Matrix::Constant(n, 1, 1 / std::sqrt(n)), count,
-                                  fit.means.sum(), team);
+                                  {products.diagonal(), fit.means.sum()}, team);
   drop_rounding(fit.pairs, n * levels_.dot(fit.mix));
   return fit;
 }
@@ -161,8 +161,9 @@ std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& trai
     for (const Matrix* part : parts) column += part->col(j).segment(j, p - j);
     column.array() *= inverse_scales.tail(p - j).array() * inverse_scales[j];
   };
+  const Vector squares = raws.cwiseProduct(inverse_scales.cwiseAbs2());
   Eigenpairs pairs =
-      resolved_eigenpairs({p, centred_column, team}, {}, count, between.dot(mix), team);
+      resolved_eigenpairs({p, centred_column, team}, {}, count, {squares, between.dot(mix)}, team);
   drop_rounding(pairs, level.dot(mix));
   if (pairs.count() == 0) return {};
   return {{Centring{std::move(basis)}, std::move(pairs)}};

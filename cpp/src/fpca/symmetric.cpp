@@ -37,7 +37,9 @@ Symmetric::Symmetric(Index size, const std::function<void(Index, double*)>& colu
         }
       },
       1e-9 * size * size);
-  for (Index j = 0; j < size; ++j) trace_ += band(j / kSide)[j % kSide * (kSide + 1)];
+  diagonal_.resize(size);
+  for (Index j = 0; j < size; ++j) diagonal_[j] = band(j / kSide)[j % kSide * (kSide + 1)];
+  trace_ = diagonal_.sum();
 }
 
 // The square blocks of kSide columns, from the diagonal down.

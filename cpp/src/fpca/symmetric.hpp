@@ -19,6 +19,7 @@ class Symmetric {
   Index size() const { return size_; }
   /// The length of the vectors that `apply` takes and gives, which end in zeros.
   Index padded_size() const { return blocks_ * kSide; }
+  const Vector& diagonal() const { return diagonal_; }
   double trace() const { return trace_; }
 
   /// `out` is one column.
@@ -31,6 +32,7 @@ class Symmetric {
   Index size_;
   Index blocks_;
   Index tasks_;
+  Vector diagonal_;
   double trace_ = 0;
   Buffer values_;
 };

@@ -75,15 +75,17 @@ Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team) {
   }
   const auto bisect = [&](Index task) {
     double low[kLanes] = {}, width = bound;
-    for (int halving = 0; halving < 54; ++halving) {
+    // Past the last bit of the bound, as the small values of a graded matrix have bits of their
+    // own.
+    for (int halving = 0; halving < 64; ++halving) {
       width /= 2;
-      double pivots[kLanes], balance[kLanes] = {};
-      std::fill_n(pivots, kLanes, 1.0);
+      double trial[kLanes], pivots[kLanes], balance[kLanes] = {};
+      for (Index lane = 0; lane < kLanes; ++lane) trial[lane] = low[lane] + width, pivots[lane] = 1;
       for (Index i = 0; i < matrix.size; ++i) {
-        const double entry = matrix.diagonal[i] - width, coupling = couplings[i];
+        const double entry = matrix.diagonal[i], coupling = couplings[i];
 #pragma omp simd
         for (Index lane = 0; lane < kLanes; ++lane) {
-          pivots[lane] = entry - low[lane] - coupling / pivots[lane];
+          pivots[lane] = entry - trial[lane] - coupling / pivots[lane];
           balance[lane] += std::copysign(0.5, pivots[lane]);
         }
       }

@@ -11,7 +11,7 @@ struct Bands {
   Index size;
 };
 
-/// The `count` largest eigenvalues, descending, each to rounding of the largest.
+/// The `count` largest eigenvalues, descending.
 Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team);
 
 /// Orthonormal eigenvectors for the first `count` of those `values`, which may be tied.
