@@ -172,6 +172,18 @@ def test_grids_and_pipelines():
     assert_allclose(result.y_pred[-1], cross_val_predict(pipeline, X, data.y, cv=folds))
 
 
+def test_importance_is_the_mean_coefficient_function_along_the_grid():
+    data, _ = problem("wide")
+    result = lcv.nested_cv(lcv.FPCARegressor(3, grid=data.grid), data.X, data.y)
+    table = result.importance().reset_index()
+    assert_array_equal(table["time"], np.repeat(data.grid, 2))
+    functions = [
+        lcv.FPCARegressor(count, grid=data.grid).fit(data.X[train], data.y[train]).coef_function_
+        for count, (train, _) in zip(result.folds["n_components"], result.splits, strict=True)
+    ]
+    assert_allclose(table["coefficient"], np.mean(functions, axis=0).ravel())
+
+
 @pytest.mark.parametrize("metric", ["r2y", "q2y"])
 def test_fit_metrics(metric):
     data, folds = problem("wide")

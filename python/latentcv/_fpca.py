@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from . import _core
 from ._arrays import as_finite
+from ._axes import Axis
 from ._base import Classifier, Fitted, LatentModel, Predictor, Regressor
 from ._checks import check_choice, check_count, show, show_some
 from ._dataset import Dataset
@@ -48,6 +49,12 @@ class FunctionalModel(LatentModel):
                 "A curve needs at least 2 points, but X has 1 feature(s) along its second axis. "
                 "Pass X as (curves, points) or (curves, points, channels)."
             )
+
+    def _sample_axes(self, shape: tuple[int, ...]) -> tuple[Axis, ...] | None:
+        if self.grid is None:
+            return None
+        channels = [Axis("channel", np.arange(size)) for size in shape[1:]]
+        return Axis("time", read_grid(self.grid)), *channels
 
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)

@@ -56,9 +56,22 @@ Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& de
                  "Use fewer curves or points.");
   route_ = static_cast<Route>(chosen);
   seconds_each_ = costs[chosen].seconds_each;
+  // With shared products, a set holds only its packed triangle.
+  if (route_ != Route::raw) bytes_each_ -= 8 * square(side);
 }
 
 const char* Decomposer::route_name() const { return kRouteNames[static_cast<int>(route_)]; }
+
+void Decomposer::for_each_set(Index count, const std::function<void(Index)>& body,
+                              double more_seconds, Team& team) const {
+  // Threads that share one eigenproblem meet at every step, so each takes sets of its own for as
+  // long as memory allows, and the wait for the last one does not hold up a cancellation.
+  const double seconds = seconds_each_ + more_seconds;
+  const bool apart =
+      count >= 2 * team.threads() && seconds < 0.2 && team.threads() * bytes_each_ <= 2 * kBudget;
+  if (apart) return team.for_each_fit(count, body, count * seconds);
+  team.for_each_task(count, body, seconds, bytes_each_);
+}
 
 void Decomposer::prepare(Team& team) {
   if (route_ == Route::gram && !grams_) grams_.emplace(x, grid, scale_channels, team);

@@ -35,9 +35,10 @@ class Decomposer {
 
   Route route() const { return route_; }
   const char* route_name() const;
-  /// Estimates for one training set.
-  double seconds_each() const { return seconds_each_; }
-  double bytes_each() const { return bytes_each_; }
+
+  /// Runs body(0..count-1), each of which makes one fit and then takes `more_seconds`.
+  void for_each_set(Index count, const std::function<void(Index)>& body, double more_seconds,
+                    Team& team) const;
 
   /// Call before the fits. Threads may then share this.
   void prepare(Team& team);

@@ -17,7 +17,10 @@ void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, In
 
 Design::Design(const Matrix& scores, std::span<const double> covariates, Index n_covariates,
                Rows rows, Index n_train, Team& team)
-    : n_train(n_train), fixed(1 + n_covariates), columns(scores.rows(), fixed + scores.cols()) {
+    : n_train(n_train),
+      fixed(1 + n_covariates),
+      storage(scores.rows() * (fixed + scores.cols())),
+      columns(storage.data(), scores.rows(), fixed + scores.cols()) {
   const Index size = columns.cols();
   const auto n = static_cast<double>(n_train);
   // Computed scores are good to about 1e-12, so a smaller tolerance would miss a copy of one.
@@ -25,14 +28,26 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
   to_raw.setIdentity(size, size);
   Vector raw_norms = Vector::Ones(size);
   Matrix sums;
-  // Takes `overlap` of the earlier columns off column k, and measures what is left of them in it.
-  const auto subtract = [&](Index k, const Vector& overlap) {
+  const auto load = [&](Index k, Index first, Index count) {
+    if (k >= fixed) {
+      columns.col(k).segment(first, count) = scores.col(k - fixed).segment(first, count);
+      return;
+    }
+    for (Index i = first; i < first + count; ++i)
+      columns(i, k) = covariates[rows[i] * n_covariates + k - 1];
+  };
+  // Loads column k, or takes `overlap` of the earlier ones off it. Measures what it holds of each.
+  const auto sweep = [&](Index k, const Vector& overlap) {
     sums.resize(k + 1, 1);
     sum_over_rows(
         columns.rows(), sums,
         [&](Index first, Index count, Matrix& part) {
           auto run = columns.block(first, 0, count, k + 1);
-          if (overlap.size() > 0) run.col(k).noalias() -= run.leftCols(k) * overlap;
+          if (overlap.size() > 0) {
+            run.col(k).noalias() -= run.leftCols(k) * overlap;
+          } else {
+            load(k, first, count);
+          }
           const auto train = run.topRows(std::clamp<Index>(n_train - first, 0, count));
           part.col(0).noalias() += train.transpose() * train.col(k);
         },
@@ -43,15 +58,9 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
   columns.col(0).setOnes();
   for (; rank < std::min(size, n_train); ++rank) {
     team.checkpoint();
-    if (rank >= fixed) {
-      columns.col(rank) = scores.col(rank - fixed);
-    } else {
-      for (Index i = 0; i < columns.rows(); ++i)
-        columns(i, rank) = covariates[rows[i] * n_covariates + rank - 1];
-    }
-    double norm = raw_norms[rank] = subtract(rank, {});
+    double norm = raw_norms[rank] = sweep(rank, {});
     for (int pass = 0; pass < 3 && sums.topRows(rank).norm() > 1e-13 * n * norm; ++pass) {
-      norm = subtract(rank, sums.topRows(rank) / n);
+      norm = sweep(rank, sums.topRows(rank) / n);
     }
     // The ratio is, within a small factor, the least singular value of the normalised columns.
     if (!(norm > tolerance * to_raw.col(rank).cwiseProduct(raw_norms).norm())) break;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/memory.hpp"
 #include "support/parallel.hpp"
 
 namespace latentcv::fpca {
@@ -17,8 +18,9 @@ struct Design {
   Index fixed;
   /// The columns before the first that is constant, or follows from the earlier ones.
   Index rank = 1;
+  Buffer storage;
   /// Training rows, then the others. Over the former, each column has a mean square of 1.
-  Matrix columns;
+  Eigen::Map<Matrix> columns;
   /// Upper triangular: `columns` is the raw design times this.
   Matrix to_raw;
 };

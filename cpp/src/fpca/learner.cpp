@@ -50,13 +50,11 @@ class FpcaLearner final : public Learner {
     operators.insert(decomposer_->route_name());
     decomposer_->prepare(team);
     const std::vector<Set> sets = training_sets(jobs);
-    const double seconds =
-        decomposer_->seconds_each() + seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
+    const double seconds = seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
     for (std::span rest(sets); !rest.empty();) {
       const std::span<const Set> ready = rest.first(prepare_cells(jobs, rest, team));
-      team.for_each_task(
-          std::ssize(ready), [&](Index i) { run_set(jobs, ready[i], sink, team); }, seconds,
-          decomposer_->bytes_each());
+      decomposer_->for_each_set(
+          std::ssize(ready), [&](Index i) { run_set(jobs, ready[i], sink, team); }, seconds, team);
       rest = rest.subspan(ready.size());
     }
   }

@@ -69,7 +69,7 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
     match(reference, decomposer.basis(rows, count, team), replicate, out);
     team.finish_work(1);
   };
-  team.for_each_task(replicates, refit, decomposer.seconds_each(), decomposer.bytes_each());
+  decomposer.for_each_set(replicates, refit, 0, team);
   return out;
 }
 
