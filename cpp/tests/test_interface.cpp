@@ -58,7 +58,9 @@ TEST(folds_keep_groups_whole_and_spread_strata) {
   CHECK(folds != make_folds(60, 5, groups, strata, 1));
 }
 
-TEST(folds_are_the_same_on_every_platform) { CHECK(make_folds(12, 3, {}, {}, 2024) == Codes{0}); }
+TEST(folds_are_the_same_on_every_platform) {
+  CHECK(make_folds(12, 3, {}, {}, 2024) == Codes{0, 1, 2, 1, 1, 2, 1, 0, 2, 0, 2, 0});
+}
 
 TEST(made_folds_are_those_of_a_run) {
   const Problem problem(23, 4);

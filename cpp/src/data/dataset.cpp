@@ -38,6 +38,7 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
   if (x.data) predictors.emplace(x, shape);
   require(labels.empty() == (classes == 0) && (labels.empty() || y.empty()),
           "Give either y, or labels with their number of classes.");
+  require(classes <= std::max<Index>(rows, 1 << 16), "There are far more classes than rows.");
   check_codes(labels, rows, classes, "labels");
   check_codes(groups, rows, rows, "groups");
   check_codes(strata, rows, std::max<Index>(rows, classes), "strata");

@@ -14,6 +14,7 @@ Matrix indicators(Rows labels, Index classes) {
 double evaluate(const std::string& name, const Assessed& given, Aggregate aggregate) {
   const Index n = given.rows, classes = given.classes;
   require(n >= 1 && classes >= 0, "There is nothing to evaluate.");
+  require(classes <= std::max<Index>(2 * n, 1 << 16), "There are far more classes than rows.");
   const auto are_labels = [&](Rows codes) {
     return std::ssize(codes) == n &&
            std::ranges::all_of(codes, [&](Code code) { return code >= 0 && code < classes; });
