@@ -37,7 +37,7 @@ END
 # Unlike `pip install ".[extra]"`, this does not build the package again.
 install_extra() {
   requirements project optional-dependencies "$1" >"$scratch/$1.txt"
-  python -m pip install --quiet -r "$scratch/$1.txt"
+  python -m pip install --quiet --no-compile -r "$scratch/$1.txt"
 }
 
 # Builds examples/embedding with the given CMake arguments, and compares its result with Python's.
@@ -45,5 +45,5 @@ check_embedding() {
   local build="$scratch/embedding-$1"
   cmake -S "$root/examples/embedding" -B "$build" -G Ninja --log-level=WARNING "${@:2}"
   cmake --build "$build"
-  python "$root/examples/embedding/compare.py" "$build/classify"
+  python "$root/examples/embedding/compare.py" ${EMULATOR:+"$EMULATOR"} "$build/classify"
 }
