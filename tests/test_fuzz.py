@@ -255,3 +255,8 @@ def test_a_class_count_that_would_fill_the_memory_is_refused():
         _core.Data(np.eye(2), labels=labels, n_classes=2**31 - 1)
     with pytest.raises(ValueError, match="more classes than rows"):
         _core.evaluate(["kappa"], labels=labels, predicted=labels, n_classes=2**31 - 1)
+
+
+def test_a_shape_whose_size_overflows_is_refused():
+    with pytest.raises(ValueError, match="does not match X"):
+        _core.fill_gaps(np.ones((2, 4)), [4, 2**62 + 1], [], 1.0)

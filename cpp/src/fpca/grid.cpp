@@ -9,6 +9,8 @@ Grid::Grid(std::span<const Index> shape, std::span<const double> given) {
           "FPCA needs X of shape (curves, points) or (curves, points, channels).");
   points = shape[0];
   channels = shape.size() == 2 ? shape[1] : 1;
+  require(channels <= std::numeric_limits<Index>::max() / points,
+          "The shape of a sample does not match X.");
   require(given.empty() || std::ssize(given) == points,
           "grid needs one time per point of a curve.");
   times.resize(points);
