@@ -178,6 +178,24 @@ def test_running_out_of_memory_raises_and_the_next_call_works():
 
 
 @linux_only
+@pytest.mark.parametrize("n_threads", [2, 100_000])
+def test_a_run_goes_on_when_no_thread_can_be_started(n_threads):
+    script = f"""
+        import resource
+        X = np.tile(X, 20)
+        model = lcv.PLSRegressor(4, scaling="autoscale")
+        def scores(n_threads):
+            return lcv.cross_validate(model, X, y, refit=False, n_threads=n_threads).fold_scores
+
+        expected = scores(1)
+        limit = mapped_and_resident()[0] + (6 << 20)  # less than one stack
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        print((scores({n_threads}) == expected).all())
+    """
+    assert output_of(PRELUDE, script) == ["True"]
+
+
+@linux_only
 def test_memory_stays_flat_over_ten_thousand_calls():
     script = """
         import contextlib, gc, sys

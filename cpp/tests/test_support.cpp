@@ -56,8 +56,10 @@ TEST(a_square_fills_its_lower_triangle) {
 TEST(a_loop_visits_each_index_once) {
   Team team(3, {});
   std::vector<int> visits(1000);
-  team.parallel_for(1000, [&](Index i) { ++visits[i]; });
-  CHECK(std::ranges::count(visits, 1) == 1000);
+  for (int loops = 1; loops <= 2; ++loops) {  // The second is OpenMP's.
+    team.parallel_for(1000, [&](Index i) { ++visits[i]; });
+    CHECK(std::ranges::count(visits, loops) == 1000);
+  }
 }
 
 TEST(a_failed_allocation_in_a_worker_reaches_the_caller_and_the_next_loop_runs) {

@@ -19,7 +19,6 @@ namespace {
 // Waking another thread costs about this much.
 constexpr double kSecondsPerThread = 4e-5;
 constexpr double kLongTask = 0.1;
-constexpr int kMostThreads = 1024;
 
 struct Cancelled {};
 
@@ -33,10 +32,20 @@ bool forked = false;
 #endif
 #endif
 
+int processors() {
+  static const auto count = static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+  return count;
+}
+
+// More would only use up the address space with their stacks.
+int most_threads() { return 4 * processors(); }
+
 // Runs `work`, which must not throw, on this thread and on threads - 1 others.
 void run_together(int threads, const std::function<void()>& work) {
 #ifdef _OPENMP
-  if (!forked) {
+  // libgomp ends the process if it cannot start a thread, so plain threads try each size first.
+  thread_local int proven = 1;
+  if (!forked && threads <= proven) {
 #pragma omp parallel num_threads(threads)
     work();
     return;
@@ -46,6 +55,9 @@ void run_together(int threads, const std::function<void()>& work) {
   others.reserve(threads - 1);
   try {
     while (std::ssize(others) + 1 < threads) others.emplace_back(work);
+#ifdef _OPENMP
+    proven = threads;
+#endif
   } catch (const std::exception&) {
     // Those that did start share the work.
   }
@@ -62,13 +74,12 @@ int max_threads() {
   // joblib and batch schedulers share out the cores through this variable.
   const char* limit = std::getenv("OMP_NUM_THREADS");
   const long asked = limit ? std::strtol(limit, nullptr, 10) : 0;
-  if (asked > 0) return static_cast<int>(std::min<long>(asked, kMostThreads));
-  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+  return asked > 0 ? static_cast<int>(std::min<long>(asked, most_threads())) : processors();
 #endif
 }
 
 Team::Team(int threads, std::function<void(double)> poll)
-    : threads_(std::min(threads, kMostThreads)), poll_(std::move(poll)) {
+    : threads_(std::min(threads, most_threads())), poll_(std::move(poll)) {
   require(threads >= 1, "The number of threads must be at least 1.");
 }
 
