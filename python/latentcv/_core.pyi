@@ -106,7 +106,7 @@ class Options(TypedDict, total=False):
     rule: _Rule
     seed: int  # 0..2**64-1
     threads: int
-    predictions: bool  # of `cross_validate`; without them its `values`, `scores` and `labels` are empty
+    predictions: bool  # False leaves those of `cross_validate` empty
     # "raw", "factor", "gram", "panel", "fold", "basis" or "moments", for the models it can serve.
     operator: str
     # Gets the share done, on the calling thread, about ten times a second. Ctrl-C needs no help.
@@ -204,8 +204,8 @@ def fit(data: Data, model: Model, threads: int) -> dict[str, _Floats]:
 
     x_mean, x_scale (p); x_scores (n, e); y_loadings (q, e); y_mean (q); y_explained (e, shares);
     class_totals (G); status (1); and arrays that only `predict` reads.
-    Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations); vip (p);
-    x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
+    Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations);
+    vip (p); x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
     With a kernel: x_weights and x_loadings are (n, e), on the training rows' kernel columns.
     OPLS: orthogonal_weights, orthogonal_loadings (p, k); orthogonal_scores (n, k).
     N-CPLS: mode_weights_0, mode_weights_1, ... (pj, e; if multilinear); canonical_correlations,
@@ -218,7 +218,7 @@ def transform(model: Model, state: _State, X: _Table, threads: int) -> _Floats:
 def predict(
     model: Model, state: _State, X: _Table, threads: int, covariates: _Floats | None = None
 ) -> tuple[_Floats, _Floats, _Codes]:
-    """For each of the model's counts: values (counts, rows, q), scores and labels, as in `Nested`."""
+    """For each of the model's counts: values (counts, rows, q), scores and labels."""
 
 def coefficients(state: _State, count: int, discriminant: bool = False) -> tuple[_Floats, _Floats]:
     """Linear PLS models, in raw units: (q, p) coefficients and (q,) intercepts, or those of LDA."""

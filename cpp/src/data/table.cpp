@@ -24,6 +24,29 @@ void prefetch(const T* values, Index count) {
     Eigen::internal::prefetch(values + j);
 }
 
+using Part = Eigen::Array<double, kPacket, 1>;
+// Writes read(line, i) to out[line + i * stride], a square of packets at a time. The last squares
+// overlap those before them.
+template <class Read>
+void transpose_lines(Index lines, Index length, double* out, Index stride, const Read& read) {
+  using namespace Eigen::internal;
+  using Packet = packet_traits<double>::type;
+  constexpr Index kRun = 512;
+  for (Index start = 0; start < length; start += kRun) {
+    for (Index next_line = 0; next_line < lines; next_line += kPacket) {
+      const Index line = std::min(next_line, lines - kPacket);
+      for (Index next = start; next < std::min(length, start + kRun); next += kPacket) {
+        const Index i = std::min(next, length - kPacket);
+        PacketBlock<Packet, kPacket> block;
+        for (Index k = 0; k < kPacket; ++k)
+          block.packet[k] = ploadu<Packet>(Part(read(line + k, i)).data());
+        ptranspose(block);
+        for (Index k = 0; k < kPacket; ++k) pstoreu(out + line + (i + k) * stride, block.packet[k]);
+      }
+    }
+  }
+}
+
 // Reads along whichever axis is contiguous, a few lines at a time so that writes fill cache lines.
 template <class T>
 void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
@@ -53,14 +76,28 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
     }
     return;
   }
+  if (table.col_stride == 1 && row_step == 1 && rows.count >= kPacket && cols >= kPacket) {
+    return transpose_lines(rows.count, cols, out, col_step, [&](Index i, Index j) {
+      const T* row = values + rows[i] * table.row_stride + j;
+      const Part part =
+          Eigen::Array<T, kPacket, 1>::Map(row).template cast<double>() - Part::Map(shift + j);
+      return factor ? Part(part * Part::Map(factor + j)) : part;
+    });
+  }
+  if (table.row_stride == 1 && col_step == 1 && !rows.list && rows.count >= kPacket &&
+      cols >= kPacket) {
+    return transpose_lines(cols, rows.count, out, row_step, [&](Index j, Index i) -> Part {
+      const T* column = values + j * table.col_stride + rows.first + i;
+      return (Eigen::Array<T, kPacket, 1>::Map(column).template cast<double>() - shift[j]) *
+             (factor ? factor[j] : 1.0);
+    });
+  }
   constexpr Index kGroup = 8;
   for (Index start = 0; start < rows.count; start += kGroup) {
     const Index size = std::min(kGroup, rows.count - start);
     const T* group[kGroup];
     for (Index i = 0; i < kGroup; ++i) {
       group[i] = values + rows[start + std::min(i, size - 1)] * table.row_stride;
-      if (table.col_stride == 1 && start + kGroup + i < rows.count)
-        prefetch(values + rows[start + kGroup + i] * table.row_stride, cols);
     }
     for (Index j = 0; j < cols; ++j) {
       const double centre = shift[j], scale = factor ? factor[j] : 1.0;
@@ -180,6 +217,29 @@ Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& we
       },
       5e-11 * rows.count * cols * (stride + 8));
   return out;
+}
+
+Vector squared_norms(const Shifted& x, Team& team,
+                     const std::function<void(RowSet, Index, Eigen::Ref<Matrix>)>& adjust) {
+  constexpr Index kRows = 24, kCols = 144;
+  const Index n = x.table.rows, p = x.table.cols, step = kRows * std::max<Index>(1, 4096 / p);
+  Vector norms = Vector::Zero(n);
+  team.parallel_for(
+      ceil_div(n, step),
+      [&](Index task) {
+        Matrix tile = Matrix::Zero(skewed(std::min(kCols, p)), kRows);
+        for (Index first = task * step; first < std::min(n, (task + 1) * step); first += kRows) {
+          const RowSet rows = RowSet(0, n).part(first, kRows);
+          for (Index col = 0; col < p; col += kCols) {
+            auto values = tile.topLeftCorner(std::min(kCols, p - col), rows.count);
+            load_rows(x, rows, col, values.rows(), tile.data(), tile.rows());
+            if (adjust) adjust(rows, col, values);
+            for (Index i = 0; i < rows.count; ++i) norms[first + i] += values.col(i).squaredNorm();
+          }
+        }
+      },
+      8e-10 * n * p);
+  return norms;
 }
 
 SquareMatrix::SquareMatrix(Index size) : size_(size), values_(size * skewed(size)) {

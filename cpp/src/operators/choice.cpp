@@ -66,6 +66,9 @@ class Estimator {
     if (squared && !view_.keeps) found.push_back(fold(true));
     if (view_.has_kernel()) return found;
     found.push_back(lone());
+    if (view_.keeps && view_.centred() && view_.source.x.table.col_stride == 1 &&
+        view_.model.method != Method::ncpls)
+      found.push_back(lone(true));
     if (lanes_ > 1 && block(raw_bytes(p_)) >= kPacket) found.push_back(raw());
     if (can_factor()) found.push_back(factor());
     const bool by_class = view_.model.balance_classes || !view_.model.class_weights.empty();
@@ -94,7 +97,8 @@ class Estimator {
   double kernel_bytes() const { return 8 * n_ * (components_ + 4 * width_ + 6); }
   double raw_bytes(double cols) const {
     return 8 * (n_ * (components_ + width_ + 4) +
-                cols * (2 * width_ + 7 + (width_ > 1 || view_.keeps ? components_ : 0)));
+                cols * (2 * width_ + 4 + 4 * view_.scaled() +
+                        (width_ > 1 || view_.keeps ? components_ : 0)));
   }
   Index block(double bytes) const {
     const auto fitting = static_cast<Index>(std::min(10.0 * kStrip, allowance_ * 0.6 / bytes));
@@ -103,9 +107,9 @@ class Estimator {
   // The cost of one value of X in one product, for each of `block` lanes.
   double per_value(Index block, double flops) const {
     const double used = std::min(static_cast<double>(block), lanes_);
-    return (flops * kFlop * padded(static_cast<Index>(used)) * (used < 2 * kPacket ? 1.5 : 1) +
-            kCopy) /
-           used;
+    const double loading =
+        n_ * p_ < 2e6 ? kStream * 0.6 + 3 * kCopy / 20 * used / lanes_ : kCopy * 1.3;
+    return flops * (kFlop + loading / 2 / used);
   }
   // Fits that run out of directions in a tall X are redone on a stable operator.
   double redone() const {
@@ -127,10 +131,10 @@ class Estimator {
   }
 
   Estimate panel() const {
-    const double bytes = kernel_bytes() + 40 * p_;
+    const double bytes = kernel_bytes() + 26 * p_;
     const Index lanes = std::max(kPacket, block(bytes));
     const LaneCost cost{own(2 * train_, train_),
-                        (squares_ + 1) * n_ * p_ * per_value(lanes, 4) + 5e-9 * p_, bytes};
+                        (squares_ * 0.95 + 0.3) * n_ * p_ * per_value(lanes, 4) + 5e-9 * p_, bytes};
     return {"panel", total(cost) + redone(), bytes * lanes + 512 * n_,
             [this, lanes, cost] { return panel_operator(view_, lanes, cost); }};
   }
@@ -164,19 +168,22 @@ class Estimator {
             [this, options, cost] { return fold_operator(view_, options, cost); }};
   }
 
-  Estimate lone() const {
+  Estimate lone(bool fused = false) const {
     const double stream = kStream * (n_ * p_ > 3e6 ? 2 : 1) * (1 + 12 / std::min(n_, p_));
+    const double passes = 1.5 + (fused ? 1.2 * forwards_ : adjoints_ - width_ + forwards_);
     const double cross =
         width_ > 2 ? kCopy + 2 * kFlop * padded(static_cast<Index>(width_)) : width_ * stream;
     const LaneCost cost{own(p_, train_) + 1e-8 * p_,
-                        n_ * p_ * (cross + (adjoints_ - width_ + forwards_ + 2) * stream) +
+                        n_ * p_ * (cross + passes * stream) +
                             (adjoints_ + forwards_) * (4e-7 + 4 * kCopy * (n_ + p_)),
                         raw_bytes(p_)};
-    return {"raw", total(cost), cost.bytes, [this, cost] { return raw_operator(view_, 1, cost); }};
+    return {"raw", total(cost), cost.bytes, [this, cost, fused] {
+              return raw_operator(view_, 1, cost, fused ? RawForm::one_pass : RawForm::plain);
+            }};
   }
 
   LaneCost batched(double cols, Index lanes) const {
-    const double products = adjoints_ + forwards_ + 2;
+    const double products = adjoints_ + forwards_ + view_.scaled();
     return {own(cols, train_),
             products * (n_ * cols * per_value(lanes, 2) + 3 * kCopy * (n_ + cols)),
             raw_bytes(cols)};
@@ -194,11 +201,11 @@ class Estimator {
   Estimate factor() const {
     const double cols = std::min(n_, p_);
     const Index lanes =
-        std::clamp<Index>(block(raw_bytes(cols)), kPacket, n_ < 400 ? 3 * kStrip : 10 * kStrip);
+        std::clamp<Index>(block(raw_bytes(cols)), 2, n_ < 400 ? 3 * kStrip : 10 * kStrip);
     const LaneCost cost = batched(cols, lanes);
     return {"factor", n_ * p_ * (cols * 5 * kFlop + 10 * kCopy) + total(cost),
             8 * n_ * (cols + std::min(p_, 5 * n_ + 1024)),
-            [this, lanes, cost] { return factor_operator(view_, lanes, cost); }};
+            [this, lanes, cost] { return raw_operator(view_, lanes, cost, RawForm::factor); }};
   }
 
   Estimate moments(bool crossed, bool by_class) const {
@@ -214,7 +221,7 @@ class Estimator {
             (2.2 * kFlop * size + 2 * kCopy * (p_ + width_) + 1e-8) +
         classes * std::max(held, folds_ > kMostBins ? 2 * folds_ : 0) * size * 5 * kCopy + 1e-5;
     const double scoring =
-        test_ * p_ *
+        (view_.keeps ? n_ : test_) * p_ *
         (2 * kFlop * padded(static_cast<Index>(components_)) + kCopy * (crossed ? 0.3 : 1.5));
     const LaneCost cost{own(p_, 2 * p_) + forwards_ * p_ * (p_ * kStream * 0.8 + 1.5e-8) + 3e-6,
                         scoring + rounds * summing / lanes_, 8 * (n_ + 2 * test_ * components_)};

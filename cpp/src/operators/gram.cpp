@@ -31,9 +31,8 @@ class GramOperator final : public Operator {
     const Predictors& x = view_.source.x;
     if (view_.has_kernel()) {
       // Distances do not depend on the centre, so every fold has the same radial kernel.
-      const bool shifted = view_.model.kernel == Kernel::rbf;
-      kernel_ =
-          gram_matrix({x.table, x.shift(shifted).data()}, {0, x.table.rows}, 0, x.table.cols, team);
+      kernel_ = gram_matrix({x.table, x.shift(view_.centred()).data()}, {0, x.table.rows}, 0,
+                            x.table.cols, team);
       const Vector norms = kernel_.map().diagonal();
       apply_kernel(view_.model, x.table.cols, kernel_.map(), norms, norms, team);
     }

@@ -49,7 +49,7 @@ struct Lines {
   }
 
   // out += the sum of in[line] * line
-  template <bool Squared>
+  template <bool Squared, bool Ahead = Squared>
   void combine(const double* in, double* out) const {
     const Eigen::Array<double, Count, 1> factors =
         Eigen::Map<const Eigen::Array<double, Count, 1>>(in);
@@ -58,6 +58,8 @@ struct Lines {
       Eigen::Array<double, width, 1> sum = target;
       for (int k = 0; k < Count; ++k) {
         const auto part = at<width>(k, i);
+        // The next lines arrive while these, just read, are used a second time.
+        if (Ahead && width > 1) Eigen::internal::prefetch(values + (Count + k) * stride + i);
         sum += Squared ? (part * factors[k] * part).eval() : (part * factors[k]).eval();
       }
       target = sum;
@@ -100,6 +102,16 @@ void add_times(const Patch& patch, const double* in, double* out) {
       cols.template combine<false>(in + j, out + patch.first_row);
     });
   }
+}
+
+void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
+                        double* back) {
+  for_lines<true>(patch, [&]<class T, int Count>(Lines<T, true, Count> rows, Index i) {
+    rows.template dot<false>(in, there + i);
+    double weighted[Count];
+    for (int k = 0; k < Count; ++k) weighted[k] = weights[i + k] * there[i + k];
+    rows.template combine<false, true>(weighted, back);
+  });
 }
 
 void add_transposed_times(const Patch& patch, const double* in, double* out, double* squares) {

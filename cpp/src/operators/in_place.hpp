@@ -17,5 +17,8 @@ struct Patch {
 void add_times(const Patch& patch, const double* in, double* out);
 /// out += X' in, and unless it is null, squares += (X o X)' in.
 void add_transposed_times(const Patch& patch, const double* in, double* out, double* squares);
+/// there += X in, and then back += X' (weights o there), for a patch of whole, contiguous rows.
+void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
+                        double* back);
 
 }  // namespace latentcv

@@ -18,8 +18,14 @@ struct View {
   /// Whether the lanes keep what a fitted model needs to score new rows.
   bool keeps = false;
   bool multilinear = false;
+  /// In any one partition of the run.
+  Index most_folds = 0;
 
-  bool centred() const { return model.scaling != Scaling::none && model.scaling != Scaling::scale; }
+  /// Distances do not depend on the centre, and keep their digits only about it.
+  bool centred() const {
+    return model.kernel == Kernel::rbf ||
+           (model.scaling != Scaling::none && model.scaling != Scaling::scale);
+  }
   bool scaled() const { return model.scaling != Scaling::none && model.scaling != Scaling::center; }
   bool has_kernel() const { return model.kernel != Kernel::linear; }
   /// Whether the kernel's columns are themselves the predictors.
@@ -57,6 +63,8 @@ struct ColumnScaling {
   Vector mean;
   Vector factor;
   Vector squares;  ///< Of each column of Z.
+  Vector offset =
+      {};  ///< If the view keeps: the mean less the shift of the sums, without rounding.
 };
 
 /// One fit's view of the data: the weighted, preprocessed training matrix Z as a map from the space

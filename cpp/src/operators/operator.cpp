@@ -19,8 +19,7 @@ void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, 
 
 void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
                 const std::function<void(Index, Index)>& block) {
-  Index size = ceil_div(count, ceil_div(count, most));
-  size = std::min({most, count, ceil_div(size, kStrip) * kStrip});
+  const Index size = std::min({most, count, padded(ceil_div(count, ceil_div(count, most)))});
   team.for_each_task(
       ceil_div(count, size), [&](Index i) { block(i * size, std::min(size, count - i * size)); },
       (cost.own_seconds + cost.product_seconds) * size, cost.bytes * size);

@@ -112,11 +112,15 @@ struct LaneCost {
 void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
                 const std::function<void(Index, Index)>& block);
 
+enum class RawForm {
+  plain,
+  factor,    ///< The triangular factor of an X that is not scaled, for blocks of 2 or more.
+  one_pass,  ///< Scores and loadings in one pass over contiguous rows, for a view that keeps.
+};
 /// X itself, with each lane's scales applied to the vectors. A `block` of 1 reads X in place about
-/// the lane's own centre, and is never doubted.
-std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost);
-/// The same on the triangular factor of a wide X that is not scaled.
-std::unique_ptr<Operator> factor_operator(const View& view, Index block, LaneCost cost);
+/// the lane's own centre, and in the plain form is never doubted.
+std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost,
+                                       RawForm form = RawForm::plain);
 /// One Gram or kernel matrix of all the rows, centred for each lane.
 std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost);
 /// Z Z' for scaled lanes, a panel of columns at a time.

@@ -5,6 +5,26 @@
 namespace latentcv {
 namespace {
 
+// Neighbouring lanes of one partition leave out the same outer fold, and their products skip it.
+std::vector<TableProducts::Support> find_supports(std::span<const Job> jobs,
+                                                  std::span<const Fold* const> folds, Index rows) {
+  std::vector<TableProducts::Support> supports;
+  for (Index first = 0, last; first < std::ssize(jobs); first = last) {
+    std::vector<char> used(rows);
+    // A narrower product could not keep the processor busy.
+    for (last = first; last < std::ssize(jobs) &&
+                       (last < first + 4 || jobs[last].shares_partition(jobs[last - 1]));
+         ++last) {
+      for (Code row : folds[last]->x_train()) used[row] = 1;
+    }
+    supports.push_back({last - first, {}});
+    for (Code row = 0; row < rows; ++row) {
+      if (used[row]) supports.back().rows.push_back(row);
+    }
+  }
+  return supports;
+}
+
 class PanelOperator final : public Operator {
  public:
   PanelOperator(const View& view, Index block, LaneCost cost)
@@ -12,49 +32,60 @@ class PanelOperator final : public Operator {
 
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
     const Predictors& x = view_.source.x;
-    const Shifted about_typical{x.table, x.shift(true).data()},
-        shifted{x.table, x.shift(view_.centred()).data()};
+    if (!about_typical_) about_typical_.emplace(x.table, x.shift(true), false, team);
+    if (!view_.centred() && !uncentred_) uncentred_.emplace(x.table, x.shift(false), false, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds, [&](Index i) {
         return std::make_unique<KernelLane>(view_, view_.source.fold(view_.model, jobs[first + i]));
       });
       std::vector<const Fold*> folds;
       for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
-      Slots scales(size, x.table.cols);
-      scale_folds(view_, folds, about_typical, false, team, [&](Index i, Scaled scaled) {
-        scales.map(i) = scaled.columns.factor.cwiseAbs2();
-        block.lanes[i]->set_trace(scaled.shifted_energy);
-      });
+      const Buffer storage(x.table.cols * size);
+      Eigen::Map<Matrix> scales(storage.data(), x.table.cols, size);
+      scale_folds(view_, jobs.subspan(first, size), folds, *about_typical_, team,
+                  [&](Index i, Scaled scaled) {
+                    scales.col(i) = scaled.columns.factor.cwiseAbs2();
+                    block.lanes[i]->set_trace(scaled.shifted_energy);
+                  });
+      const auto supports = find_supports(jobs.subspan(first, size), folds, x.table.rows);
       block.advance(work,
-                    [&](std::span<KernelLane* const>) { serve(block, shifted, scales, team); });
+                    [&](std::span<KernelLane* const>) { serve(block, scales, supports, team); });
       block.finish(work, [&](Index i) { return first + i; });
     });
   }
 
  private:
-  // Each lane keeps the slot of its scales, so a request for several vectors takes several rounds.
-  static void serve(Block<KernelLane>& block, const Shifted& x, const Slots& scales, Team& team) {
+  // Each lane keeps the column of its scales, so a request for several vectors takes several
+  // rounds.
+  void serve(Block<KernelLane>& block, const Eigen::Ref<const Matrix>& scales,
+             std::span<const TableProducts::Support> supports, Team& team) const {
+    const TableProducts& x = view_.centred() ? *about_typical_ : *uncentred_;
+    const Index n = view_.source.x.table.rows, count = scales.cols();
     for (Index round = 0;; ++round) {
       const auto asks = [&](const auto& lane) {
         return lane->paused && round < lane->request.count;
       };
       if (std::ranges::none_of(block.lanes, asks)) return;
-      Slots in(scales.count(), x.table.rows);
-      for_slots(in, team, [&](Index slot) {
-        const auto& lane = block.lanes[slot];
-        if (asks(lane)) lane->scatter(lane->input(round), in.vector(slot), in.stride());
-      });
-      Slots out = scaled_square_times(x, scales, in, team);
-      for_slots(out, team, [&](Index slot) {
-        const auto& lane = block.lanes[slot];
-        if (asks(lane)) lane->gather(out.vector(slot), out.stride(), lane->output(round));
-      });
+      const auto for_askers = [&](const auto& use) {
+        team.parallel_for(
+            count,
+            [&](Index k) {
+              if (asks(block.lanes[k])) use(*block.lanes[k], k);
+            },
+            1e-9 * n * count);
+      };
+      Matrix in = Matrix::Zero(skewed(n), count);
+      for_askers([&](KernelLane& lane, Index k) { lane.scatter(lane.input(round), &in(0, k), 1); });
+      const Matrix out = x.scaled_square_times(scales, in, supports, team);
+      for_askers(
+          [&](KernelLane& lane, Index k) { lane.gather(&out(0, k), 1, lane.output(round)); });
     }
   }
 
   const View& view_;
   Index block_;
   LaneCost cost_;
+  std::optional<TableProducts> about_typical_, uncentred_;
 };
 
 }  // namespace

@@ -5,129 +5,201 @@ namespace latentcv {
 namespace {
 
 // Variable vectors are plain. If the view keeps, a sample vector ends with the variable vector that
-// it is the image of.
+// it is the image of. If the lane `returns`, Z' times the sample vector follows that.
 class RawLane final : public RowLane {
  public:
-  RawLane(const View& view, Fold given, Index cols) : RowLane(view, std::move(given)) {
+  RawLane(const View& view, Fold given, Index cols, bool returns)
+      : RowLane(view, std::move(given)), returns(returns) {
     variables = {cols, cols};
-    samples = {fold.size() + (view.keeps ? cols : 0), fold.n_train};
+    samples = {fold.size() + (view.keeps + returns) * cols, fold.n_train};
   }
+
+  const bool returns;
 
   void scale(Scaled scaled) {
     energy = scaled.energy;
     columns = std::move(scaled.columns);
-    if (!view.keeps) columns.mean = columns.squares = Vector();
+  }
+
+  /// Without `scale`, every factor is 1.
+  void apply_factors(const double* in, double* out) const {
+    const ConstVectorMap values(in, variables.span);
+    VectorMap target(out, variables.span);
+    columns.factor.size() ? target = values.cwiseProduct(columns.factor) : target = values;
+  }
+
+  // A loading that rides along loses the digits that its score does in being orthogonalised.
+  bool resolves(const double* weight, double squared_norm) override {
+    doubted |= returns && !(squared_norm > 1e-2 * kResolution * energy);
+    return !doubted && Lane::resolves(weight, squared_norm);
   }
 
  private:
-  bool serve() override { return false; }
+  bool serve() override {
+    if (!returns || request.product != Product::adjoint) return false;
+    for (Index k = 0; k < request.count; ++k)
+      std::copy_n(input(k) + samples.length - variables.span, variables.span, output(k));
+    return true;
+  }
 };
+
+using Orders = std::span<const Order<RawLane>>;
+
+template <class Use>
+void for_each_order(Orders orders, Index length, Team& team, const Use& use) {
+  team.parallel_for(
+      std::ssize(orders), [&](Index k) { use(*orders[k].lane, orders[k].index, k); },
+      1e-9 * length * std::ssize(orders));
+}
+
+void finish_forward(RawLane& lane, Index index, const double* product) {
+  lane.gather(product, 1, lane.output(index));
+  if (lane.view.keeps)
+    std::copy_n(lane.input(index), lane.variables.span, lane.output(index) + lane.fold.size());
+}
+
+void to_samples(Orders orders, const TableProducts& x, Team& team) {
+  const Table& table = x.x().table;
+  Matrix variables(skewed(table.cols), std::ssize(orders));
+  for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
+    lane.apply_factors(lane.input(index), &variables(0, k));
+  });
+  const Matrix samples = x.times(variables, team);
+  for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
+    finish_forward(lane, index, &samples(0, k));
+  });
+}
+
+void to_variables(Orders orders, const TableProducts& x, Team& team) {
+  const Table& table = x.x().table;
+  Matrix samples = Matrix::Zero(skewed(table.rows), std::ssize(orders));
+  for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
+    lane.scatter(lane.input(index), &samples(0, k), 1);
+  });
+  const Matrix variables = x.transposed_times(samples, team);
+  for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
+    lane.apply_factors(&variables(0, k), lane.output(index));
+  });
+}
+
+// A single fit waits on memory, so each row makes its score and its share of the loading in one
+// visit.
+void there_and_back(RawLane& lane, const TableProducts& x, Team& team) {
+  const Index p = lane.variables.span;
+  Vector variables(p), weights = Vector::Zero(x.x().table.rows);
+  for (Index i = 0; i < lane.fold.n_train; ++i) weights[lane.fold.x_rows[i]] = lane.fold.weight(i);
+  for (Index index = 0; index < lane.request.count; ++index) {
+    lane.apply_factors(lane.input(index), variables.data());
+    auto [there, back] = x.there_and_back(variables, weights, team);
+    finish_forward(lane, index, there.data());
+    if (lane.view.centred()) back -= there.dot(weights) * lane.columns.offset;
+    lane.apply_factors(back.data(), lane.output(index) + lane.samples.length - p);
+  }
+}
 
 class RawOperator final : public Operator {
  public:
-  RawOperator(const View& view, bool factored, Index block, LaneCost cost)
-      : view_(view), factored_(factored), block_(block), cost_(cost) {}
+  RawOperator(const View& view, RawForm form, Index block, LaneCost cost)
+      : view_(view),
+        factored_(form == RawForm::factor),
+        returns_(form == RawForm::one_pass),
+        block_(block),
+        cost_(cost) {}
 
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
     const Predictors& x = factored_ ? view_.source.x.factor(view_.centred(), team) : view_.source.x;
+    if (block_ > 1 && !shared_) prepare(x, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<RawLane> block(size, team, cost_.own_seconds, [&](Index i) {
         return std::make_unique<RawLane>(view_, view_.source.fold(view_.model, jobs[first + i]),
-                                         x.table.cols);
+                                         x.table.cols, returns_);
       });
-      const Vector shift = scale(block, x, team);
+      std::optional<TableProducts> own;
+      if (block_ == 1) {
+        Vector shift;
+        block.lanes[0]->scale(scale_fold(view_, block.lanes[0]->fold, x.table, shift, team));
+        own.emplace(x.table, view_.centred() ? shift : x.shift(false), true, team);
+      } else {
+        scale(block, jobs.subspan(first, size), team);
+      }
       block.advance(work, [&](std::span<RawLane* const> waiting) {
-        serve(waiting, {x.table, shift.data()}, team);
+        serve(waiting, own ? *own : *shared_, team);
       });
       block.finish(work, [&](Index i) { return first + i; });
     });
   }
 
  private:
-  // Returns the shift of the products.
-  Vector scale(Block<RawLane>& block, const Predictors& x, Team& team) const {
-    Vector shift;
-    if (block_ == 1) {
-      block.lanes[0]->scale(scale_fold(view_, block.lanes[0]->fold, x.table, shift, team));
-    } else {
-      std::vector<const Fold*> folds;
-      for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
-      shift = x.shift(true);
-      scale_folds(view_, folds, {x.table, shift.data()}, false, team, [&](Index i, Scaled scaled) {
-        RawLane& lane = *block.lanes[i];
-        lane.doubted = scaled.shifted_energy > 1e4 * scaled.energy ||
-                       (factored_ && near_rounding(view_, lane.fold, scaled.energy));
-        lane.scale(std::move(scaled));
-      });
-    }
-    if (!view_.centred()) shift.setZero();
-    return shift;
+  void prepare(const Predictors& x, Team& team) {
+    view_.source.x.shift(true);
+    if (view_.scaled() && !view_.centred())
+      about_typical_.emplace(x.table, x.shift(true), false, team);
+    if (!view_.scaled())
+      row_squares_ = squared_norms({x.table, x.shift(view_.centred()).data()}, team);
+    shared_.emplace(x.table, x.shift(view_.centred()), false, team);
   }
 
-  void serve(std::span<RawLane* const> waiting, const Shifted& x, Team& team) const {
-    const Index longest = std::max(x.table.rows, x.table.cols);
-    const Index most =
-        std::clamp<Index>(static_cast<Index>(kBudget / 16 / longest) / kStrip * kStrip,
-                          std::max(block_, kPacket), 1 << 20);
-    const bool lone = block_ == 1 && waiting[0]->request.count <= 2;
+  void scale(Block<RawLane>& block, std::span<const Job> jobs, Team& team) const {
+    std::vector<const Fold*> folds;
+    for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
+    if (view_.scaled()) {
+      return scale_folds(
+          view_, jobs, folds, about_typical_ ? *about_typical_ : *shared_, team,
+          [&](Index i, Scaled scaled) {
+            block.lanes[i]->doubted = scaled.shifted_energy > 1e4 * scaled.energy;
+            block.lanes[i]->scale({{{}, std::move(scaled.columns.factor), {}}, scaled.energy});
+          });
+    }
+    // Without scales no pass over the columns is needed. The rows' distances from the shift bound
+    // Z's norm, and closely if a few of the fold's own rows show that the shift lies among them.
+    const Shifted x = shared_->x();
+    team.parallel_for(
+        std::ssize(folds),
+        [&](Index k) {
+          RawLane& lane = *block.lanes[k];
+          const Rows rows = lane.fold.x_train();
+          for (Index i = 0; i < std::ssize(rows); ++i)
+            lane.energy += lane.fold.weight(i) * row_squares_[rows[i]];
+          if (!view_.centred()) return;
+          Matrix picked(x.table.cols, 3);
+          const Codes picks{rows.front(), rows[rows.size() / 2], rows.back()};
+          load_rows(x, picks, 0, x.table.cols, picked.data(), picked.rows());
+          const double apart = (picked.col(0) - picked.col(1)).squaredNorm() +
+                               (picked.col(1) - picked.col(2)).squaredNorm();
+          lane.doubted =
+              picked.squaredNorm() > 1e4 * apart || near_rounding(view_, lane.fold, lane.energy);
+        },
+        3e-9 * x.table.cols * std::ssize(folds));
+  }
+
+  void serve(std::span<RawLane* const> waiting, const TableProducts& x, Team& team) const {
+    if (waiting[0]->returns && waiting[0]->request.product == Lane::Product::forward)
+      return there_and_back(*waiting[0], x, team);
+    const Index longest = std::max(x.x().table.rows, x.x().table.cols);
+    const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});
     for (const bool forward : {true, false}) {
       std::vector<RawLane*> lanes;
       for (RawLane* lane : waiting) {
         if ((lane->request.product == Lane::Product::forward) == forward) lanes.push_back(lane);
       }
-      for_orders<RawLane>(lanes, lone ? 1 : most, [&](auto orders) {
-        forward ? to_samples(orders, x, lone, team) : to_variables(orders, x, lone, team);
+      for_orders<RawLane>(lanes, most, [&](Orders orders) {
+        (forward ? to_samples : to_variables)(orders, x, team);
       });
     }
   }
 
-  static void to_samples(std::span<const Order<RawLane>> orders, const Shifted& x, bool lone,
-                         Team& team) {
-    const Index count = std::ssize(orders), p = x.table.cols;
-    Slots variables(count, p, lone);
-    for_slots(variables, team, [&](Index slot) {
-      const auto [lane, index] = orders[slot];
-      variables.map(slot) =
-          ConstVectorMap(lane->input(index), p).cwiseProduct(lane->columns.factor);
-    });
-    Slots samples = times(x, variables, team);
-    for_slots(samples, team, [&](Index slot) {
-      const auto [lane, index] = orders[slot];
-      lane->gather(samples.vector(slot), samples.stride(), lane->output(index));
-      if (lane->view.keeps)
-        std::copy_n(lane->input(index), p, lane->output(index) + lane->fold.size());
-    });
-  }
-
-  static void to_variables(std::span<const Order<RawLane>> orders, const Shifted& x, bool lone,
-                           Team& team) {
-    Slots samples(std::ssize(orders), x.table.rows, lone);
-    for_slots(samples, team, [&](Index slot) {
-      const auto [lane, index] = orders[slot];
-      lane->scatter(lane->input(index), samples.vector(slot), samples.stride());
-    });
-    Slots variables = transposed_times(x, samples, team);
-    for_slots(variables, team, [&](Index slot) {
-      const auto [lane, index] = orders[slot];
-      VectorMap(lane->output(index), x.table.cols) =
-          variables.map(slot).cwiseProduct(lane->columns.factor);
-    });
-  }
-
   const View& view_;
-  bool factored_;
+  bool factored_, returns_;
   Index block_;
   LaneCost cost_;
+  std::optional<TableProducts> shared_, about_typical_;
+  Vector row_squares_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost) {
-  return std::make_unique<RawOperator>(view, false, block, cost);
-}
-
-std::unique_ptr<Operator> factor_operator(const View& view, Index block, LaneCost cost) {
-  return std::make_unique<RawOperator>(view, true, std::max<Index>(block, 2), cost);
+std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost, RawForm form) {
+  return std::make_unique<RawOperator>(view, form, block, cost);
 }
 
 }  // namespace latentcv

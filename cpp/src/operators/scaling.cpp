@@ -16,6 +16,41 @@ void reread(const Fold& fold, const Table& table, Index col, double& mean, doubl
   mean = first + offset;
 }
 
+// Unweighted lanes of one partition are sums of the same few folds, which are then read only once.
+struct Bins {
+  Bins(const View& view, std::span<const Job> jobs) {
+    if (jobs.empty() || view.source.only_fold || is_weighted(view.source.data, view.model)) return;
+    // With many folds the sums of the bins would take more memory than those of the lanes.
+    if (view.most_folds > kMostFolds) return;
+    for (Index k = 0, first = 0; k < std::ssize(jobs); ++k) {
+      if (k == 0 || !jobs[k].shares_partition(jobs[k - 1])) {
+        first = std::ssize(rows);
+        add_partition(jobs[k]);
+      }
+      Vector included = Vector::Ones(std::ssize(rows) - first);
+      if (jobs[k].split->fold >= 0) included[jobs[k].split->fold] = 0;
+      of_job.emplace_back(first, std::move(included));
+    }
+  }
+
+  void add_partition(const Job& job) {
+    const Rows labels = job.labels();
+    const Index first = std::ssize(rows), folds = count_codes(labels);
+    rows.resize(first + folds + 1);
+    for (Code row = 0; row < std::ssize(labels); ++row) {
+      if (labels[row] < 0 && labels[row] != kTrainOnly) continue;
+      rows[first + (labels[row] < 0 ? folds : labels[row])].push_back(
+          job.draw->x_of.empty() ? row : job.draw->x_of[row]);
+    }
+    for (Index bin = first; bin < std::ssize(rows); ++bin) std::ranges::sort(rows[bin]);
+  }
+
+  static constexpr Index kMostFolds = 12;
+  std::vector<Codes> rows;
+  /// The first bin of each job's partition, and 1 for each bin from there that it trains on.
+  std::vector<std::pair<Index, Vector>> of_job;
+};
+
 }  // namespace
 
 Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
@@ -23,8 +58,10 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   const Index p = sums.size();
   const double total = fold.total, share = 1 / total, divisor = std::max(total - 1, 1.0);
   Scaled scaled;
-  auto& [mean, factor, variation] = scaled.columns;
+  Vector &mean = scaled.columns.mean, &factor = scaled.columns.factor,
+         &variation = scaled.columns.squares;
   variation = squares - sums.cwiseAbs2() * share;
+  if (view.keeps) scaled.columns.offset = sums * share;
   mean = std::move(sums);
   mean = mean * share + ConstVectorMap(x.shift, p);
   if ((variation - 1e-4 * squares).minCoeff() < 0) {
@@ -55,26 +92,44 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   return scaled;
 }
 
-void scale_folds(const View& view, std::span<const Fold* const> folds, const Shifted& x, bool lone,
-                 Team& team, const std::function<void(Index, Scaled)>& use) {
-  const Index count = std::ssize(folds);
-  Slots weights(count, x.table.rows, lone);
-  for (Index slot = 0; slot < count; ++slot) {
-    auto target = weights.map(slot);
-    for (Index i = 0; i < folds[slot]->n_train; ++i)
-      target[folds[slot]->x_rows[i]] = folds[slot]->weight(i);
+void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fold* const> folds,
+                 const TableProducts& x, Team& team,
+                 const std::function<void(Index, Scaled)>& use) {
+  const Table& table = x.x().table;
+  const Index count = std::ssize(folds), p = table.cols;
+  const Bins bins(view, jobs);
+  Matrix sums;
+  if (bins.of_job.empty()) {
+    Matrix weights = Matrix::Zero(skewed(table.rows), count);
+    for (Index k = 0; k < count; ++k) {
+      for (Index i = 0; i < folds[k]->n_train; ++i)
+        weights(folds[k]->x_rows[i], k) = folds[k]->weight(i);
+    }
+    sums = x.column_sums(weights, team);
+  } else {
+    sums = x.column_sums(bins.rows, team);
   }
-  auto sums = column_sums(x, weights, team);
+  const Index half = sums.rows() / 2;
   // A plain fit has not scanned X, and every bad value shows here.
-  if (view.keeps && !(sums.second.values.sum() < 1e190 && sums.second.values.sum() > 1e-190))
-    view.source.x.scan(team);
+  if (view.keeps) {
+    const double squares = sums.col(0).segment(half, p).sum();
+    if (!(squares < 1e190 && squares > 1e-190)) view.source.x.scan(team);
+  }
+  const auto sum_of = [&](Index job, Index start) -> Vector {
+    if (bins.of_job.empty()) return sums.col(job).segment(start, p);
+    Vector total(padded(p));
+    const auto& [first, included] = bins.of_job[job];
+    multiply(p, 1, included.size(), {&sums(start, first), sums.rows()}, {included.data(), 1, 0},
+             {total.data(), 0});
+    total.conservativeResize(p);
+    return total;
+  };
   team.parallel_for(
       count,
-      [&](Index slot) {
-        use(slot,
-            scale_columns(view, *folds[slot], x, sums.first.map(slot), sums.second.map(slot)));
+      [&](Index k) {
+        use(k, scale_columns(view, *folds[k], x.x(), sum_of(k, 0), sum_of(k, half)));
       },
-      5e-9 * count * x.table.cols);
+      5e-9 * count * p);
 }
 
 bool near_rounding(const View& view, const Fold& fold, double energy) {
@@ -87,7 +142,7 @@ Scaled scale_fold(const View& view, const Fold& fold, const Table& table, Vector
   shift = typical_row(table, fold.x_train());
   const Fold* const only = &fold;
   Scaled result;
-  scale_folds(view, {&only, 1}, {table, shift.data()}, true, team,
+  scale_folds(view, {}, {&only, 1}, TableProducts(table, shift, true, team), team,
               [&](Index, Scaled scaled) { result = std::move(scaled); });
   return result;
 }

@@ -17,10 +17,10 @@ struct Scaled {
 Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
                      Vector squares);
 
-/// The same for several folds in one pass over X, calling `use(index, scaling)` on any thread.
-/// A `lone` fold reads X in place.
-void scale_folds(const View& view, std::span<const Fold* const> folds, const Shifted& x, bool lone,
-                 Team& team, const std::function<void(Index, Scaled)>& use);
+/// The same for the folds of several jobs in one pass, calling `use(index, scaling)` on any thread.
+/// `x` is shifted by a typical row.
+void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fold* const> folds,
+                 const TableProducts& x, Team& team, const std::function<void(Index, Scaled)>& use);
 
 /// Whether an unscaled fold varies so little, beside the size of X's values, that columns which are
 /// constant up to rounding could matter. Only an operator that sees the columns can drop them.

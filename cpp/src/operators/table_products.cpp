@@ -5,169 +5,273 @@
 namespace latentcv {
 namespace {
 
-constexpr Index kTileRows = 200, kTileCols = 128;
+// A tile is this wide along the result and this deep along the sum. Both are whole strips.
+constexpr Index kWide = 96, kDeep = 192;
+constexpr Index kMostCopied = 2'000'000;
 
 struct Range {
   Index first, count;
 };
 
-// A shifted copy of part of X, in the layout that X already has.
-class Tile {
- public:
-  void load(const Shifted& x, Range rows, Range cols) {
-    by_rows_ = x.table.col_stride == 1;
-    stride_ = skewed(by_rows_ ? cols.count : rows.count);
-    lines_ = by_rows_ ? rows.count : cols.count;
-    width_ = by_rows_ ? cols.count : rows.count;
-    (by_rows_ ? load_rows : load_columns)(x, {rows.first, rows.count}, cols.first, cols.count,
-                                          values_.reserve(stride_ * lines_), stride_);
-  }
-  void square() {
-    for (Index i = 0; i < lines_; ++i) {
-      VectorMap line(values_.data() + i * stride_, width_);
-      line = line.cwiseAbs2();
-    }
-  }
-  Strided plain() const { return {values_.data(), by_rows_ ? stride_ : 1, by_rows_ ? 1 : stride_}; }
-  Strided transposed() const { return {values_.data(), plain().col_stride, plain().row_stride}; }
-
- private:
-  Buffer values_;
-  bool by_rows_ = true;
-  Index stride_ = 0, lines_ = 0, width_ = 0;
-};
-
-// out[targets] += in[sources] * right, for every strip. `out` may hold several results side by
-// side.
-void add_product(const Slots& in, Range sources, Strided right, double* out, Index length,
-                 Range targets) {
-  const Index height = in.stride();
-  for (Index strip = 0; strip * height < in.count(); ++strip) {
-    multiply(std::min(height, in.count() - strip * height), targets.count, sources.count,
-             {&in.values(0, strip * in.length() + sources.first), height}, right,
-             {out + (strip * length + targets.first) * height, height}, Write::add);
-  }
-}
-
+// `longest` stretches a little where that spares a short last piece.
 template <class Use>
-void for_tiles(const Shifted& x, Range rows, Range cols, const Use& use) {
-  Tile tile;
-  const Index width = x.table.cols < x.table.rows ? 2 * kTileCols : kTileCols;
-  const Index height = kTileRows * kTileCols / width;
-  for (Index row = 0; row < rows.count; row += height) {
-    for (Index col = 0; col < cols.count; col += width) {
-      const Range some_rows{rows.first + row, std::min(height, rows.count - row)};
-      const Range some_cols{cols.first + col, std::min(width, cols.count - col)};
-      tile.load(x, some_rows, some_cols);
-      use(tile, some_rows, some_cols);
-    }
+void for_pieces(Range range, Index longest, const Use& use) {
+  for (Index done = 0, size; done < range.count; done += size) {
+    size = range.count - done <= longest + longest / 8 ? range.count - done : longest;
+    use(Range{range.first + done, size});
   }
 }
 
 // Runs add(rows, cols, out) over parts of X that depend only on its shape. They cut its longer
 // side, so a result along the shorter one is a sum over the parts.
 template <class Add>
-void for_parts(const Table& table, bool result_per_row, Index vectors, Matrix& out, Team& team,
-               const Add& add) {
+void for_parts(const Table& table, bool result_per_row, Matrix& out, Team& team, const Add& add) {
   const bool cut_rows = table.rows > table.cols;
   const Index longer = std::max(table.rows, table.cols), shorter = std::min(table.rows, table.cols);
   const Index step =
-      ceil_div(std::max({longer / 256, Index{512}, (Index{1} << 17) / shorter}), 64) * 64;
+      ceil_div(std::max({longer / 256, 3 * kDeep, (Index{1} << 17) / shorter}), kDeep) * kDeep;
   const auto part = [&](Index i, Matrix& target) {
     const Range cut{i * step, std::min(step, longer - i * step)}, whole{0, shorter};
-    add(cut_rows ? cut : whole, cut_rows ? whole : cut, target.data());
+    add(cut_rows ? cut : whole, cut_rows ? whole : cut, target);
   };
-  const double seconds = (2e-10 + 5e-11 * vectors) * table.rows * table.cols;
+  const double seconds = (2e-10 + 5e-11 * out.cols()) * table.rows * table.cols;
   if (cut_rows != result_per_row)
     return team.parallel_sum(ceil_div(longer, step), out, part, seconds);
+  out.setZero();
   team.parallel_for(ceil_div(longer, step), [&](Index i) { part(i, out); }, seconds);
+}
+
+Patch patch(const Shifted& x, Range rows, Range cols) {
+  return {x, rows.first, rows.count, cols.first, cols.count};
 }
 
 }  // namespace
 
-Slots::Slots(Index count, Index length, bool lone) : count_(count), length_(length), lone_(lone) {
-  const Index height = lone ? 1 : std::min(kStrip, padded(count));
-  values.setZero(height, ceil_div(count, height) * length);
+// One thread's way to the strips of X. `use` gets a strip's range and its values.
+class TableProducts::Reader {
+ public:
+  explicit Reader(const TableProducts& products) : products_(products), table_(products.table_) {}
+
+  template <class Use>
+  void column_strips(Range rows, Range cols, const Use& use) {
+    strips(
+        products_.column_strips_, table_.rows, cols, rows, use,
+        [&](Range piece, double* out, Index stride) {
+          load_rows(products_.x(), {rows.first, rows.count}, piece.first, piece.count, out, stride);
+          for (Index i = 0; i < rows.count; ++i)
+            std::fill(out + i * stride + piece.count, out + i * stride + padded(piece.count), 0.0);
+        });
+  }
+
+  // out[rows] += X[rows, cols] * in, whose first row goes with the first of `cols`.
+  void add_times(Range rows, Range cols, Strided in, Matrix& out) {
+    const auto use = [&](Range strip, Columns<const double> values) {
+      multiply(strip.count, out.cols(), cols.count, values, in, {&out(strip.first, 0), out.rows()},
+               Write::add);
+    };
+    strips(products_.row_strips_, table_.cols, rows, cols, use,
+           [&](Range piece, double* tile, Index stride) {
+             load_columns(products_.x(), {piece.first, piece.count}, cols.first, cols.count, tile,
+                          stride);
+           });
+  }
+
+ private:
+  template <class Use, class Load>
+  void strips(const Buffer& copy, Index length, Range across, Range along, const Use& use,
+              const Load& load) {
+    for_pieces(across, kWide, [&](Range piece) {
+      const Index stride = skewed(piece.count);
+      if (!copy.data()) load(piece, tile_.reserve(stride * along.count), stride);
+      for (Index i = 0; i < piece.count; i += kStrip) {
+        const Range strip{piece.first + i, std::min(kStrip, piece.count - i)};
+        if (copy.data()) {
+          use(strip, {copy.data() + strip.first * length + along.first * kStrip, kStrip});
+        } else {
+          use(strip, {tile_.data() + i, stride});
+        }
+      }
+    });
+  }
+
+  const TableProducts& products_;
+  const Table& table_;
+  Buffer tile_;
+};
+
+TableProducts::TableProducts(const Table& table, Vector shift, bool in_place, Team& team)
+    : table_(table), shift_(std::move(shift)), in_place_(in_place) {
+  const Index n = table.rows, p = table.cols;
+  if (in_place || (n + kStrip) * (p + kStrip) > kMostCopied) return;
+  const Index col_strips = ceil_div(p, kStrip), row_strips = ceil_div(n, kStrip);
+  double* const by_row = column_strips_.reserve(col_strips * kStrip * n);
+  double* const by_column = row_strips_.reserve(row_strips * kStrip * p);
+  team.parallel_for(
+      row_strips,
+      [&](Index strip) {
+        const RowSet rows = RowSet(0, n).part(strip * kStrip, kStrip);
+        load_columns(x(), rows, 0, p, by_column + rows.first * p, kStrip);
+        for (Index col = 0; col < p; col += kStrip) {
+          double* block = by_row + col * n + rows.first * kStrip;
+          if (col + kStrip > p) std::fill_n(block, rows.count * kStrip, 0.0);
+          load_rows(x(), rows, col, std::min(kStrip, p - col), block, kStrip);
+        }
+      },
+      2e-9 * n * p);
 }
 
-Slots times(const Shifted& x, const Slots& variables, Team& team) {
-  Slots samples(variables.count(), x.table.rows, variables.lone());
-  for_parts(x.table, true, samples.count(), samples.values, team,
-            [&](Range rows, Range cols, double* out) {
-              if (variables.lone()) {
-                return add_times({x, rows.first, rows.count, cols.first, cols.count},
-                                 variables.values.data(), out);
-              }
-              for_tiles(x, rows, cols, [&](const Tile& tile, Range some_rows, Range some_cols) {
-                add_product(variables, some_cols, tile.transposed(), out, x.table.rows, some_rows);
-              });
-            });
+Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& team) const {
+  Matrix samples(skewed(table_.rows), variables.cols());
+  for_parts(table_, true, samples, team, [&](Range rows, Range cols, Matrix& out) {
+    if (in_place_ && out.cols() <= 2) {
+      for (Index k = 0; k < out.cols(); ++k)
+        add_times(patch(x(), rows, cols), variables.col(k).data(), &out(0, k));
+      return;
+    }
+    Reader reader(*this);
+    for_pieces(cols, kDeep, [&](Range piece) {
+      reader.add_times(rows, piece, {variables.data() + piece.first, 1, variables.outerStride()},
+                       out);
+    });
+  });
   return samples;
 }
 
-Slots transposed_times(const Shifted& x, const Slots& samples, Team& team) {
-  Slots variables(samples.count(), x.table.cols, samples.lone());
-  for_parts(x.table, false, samples.count(), variables.values, team,
-            [&](Range rows, Range cols, double* out) {
-              if (samples.lone()) {
-                return add_transposed_times({x, rows.first, rows.count, cols.first, cols.count},
-                                            samples.values.data(), out, nullptr);
-              }
-              for_tiles(x, rows, cols, [&](const Tile& tile, Range some_rows, Range some_cols) {
-                add_product(samples, some_rows, tile.plain(), out, x.table.cols, some_cols);
-              });
-            });
+Matrix TableProducts::transposed_times(const Matrix& samples, Team& team) const {
+  Matrix variables(skewed(table_.cols), samples.cols());
+  for_parts(table_, false, variables, team, [&](Range rows, Range cols, Matrix& out) {
+    if (in_place_ && out.cols() <= 2) {
+      for (Index k = 0; k < out.cols(); ++k)
+        add_transposed_times(patch(x(), rows, cols), &samples(0, k), &out(0, k), nullptr);
+      return;
+    }
+    Reader reader(*this);
+    for_pieces(rows, kDeep, [&](Range piece) {
+      reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
+        multiply(strip.count, out.cols(), piece.count, values,
+                 {&samples(piece.first, 0), 1, samples.rows()}, {&out(strip.first, 0), out.rows()},
+                 Write::add);
+      });
+    });
+  });
   return variables;
 }
 
-std::pair<Slots, Slots> column_sums(const Shifted& x, const Slots& weights, Team& team) {
-  const Index p = x.table.cols;
-  Slots sums(weights.count(), p, weights.lone());
-  const Index size = sums.values.size();
-  Matrix both = Matrix::Zero(size, 2);
-  for_parts(x.table, false, 2 * weights.count(), both, team,
-            [&](Range rows, Range cols, double* out) {
-              if (weights.lone()) {
-                return add_transposed_times({x, rows.first, rows.count, cols.first, cols.count},
-                                            weights.values.data(), out, out + size);
-              }
-              for_tiles(x, rows, cols, [&](Tile& tile, Range some_rows, Range some_cols) {
-                add_product(weights, some_rows, tile.plain(), out, p, some_cols);
-                tile.square();
-                add_product(weights, some_rows, tile.plain(), out + size, p, some_cols);
-              });
-            });
-  Slots squares = sums;
-  sums.values.reshaped() = both.col(0);
-  squares.values.reshaped() = both.col(1);
-  return {std::move(sums), std::move(squares)};
+Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
+  const Index half = skewed(table_.cols);
+  Matrix sums(2 * half, weights.cols());
+  for_parts(table_, false, sums, team, [&](Range rows, Range cols, Matrix& out) {
+    if (in_place_ && out.cols() == 1)
+      return add_transposed_times(patch(x(), rows, cols), weights.data(), out.data(),
+                                  out.data() + half);
+    Reader reader(*this);
+    Matrix squares;
+    for_pieces(rows, kDeep, [&](Range piece) {
+      const Strided in{&weights(piece.first, 0), 1, weights.rows()};
+      reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
+        squares = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>(
+                      values.data, padded(strip.count), piece.count, values.stride)
+                      .cwiseAbs2();
+        multiply(strip.count, out.cols(), piece.count, values, in,
+                 {&out(strip.first, 0), out.rows()}, Write::add);
+        multiply(strip.count, out.cols(), piece.count, {squares.data(), squares.rows()}, in,
+                 {&out(half + strip.first, 0), out.rows()}, Write::add);
+      });
+    });
+  });
+  return sums;
 }
 
-Slots scaled_square_times(const Shifted& x, const Slots& scales, const Slots& samples, Team& team) {
-  const Index n = x.table.rows, p = x.table.cols, height = samples.stride();
-  const Index step = kTileCols * std::max<Index>(4, p / kTileCols / 128);
-  Slots result(samples.count(), n);
-  team.parallel_sum(
-      ceil_div(p, step), result.values,
-      [&](Index part, Matrix& out) {
-        Tile tile;
-        Matrix middle(height, kTileCols);
-        for (Index col = part * step; col < std::min(p, (part + 1) * step); col += kTileCols) {
-          const Index width = std::min(kTileCols, p - col);
-          tile.load(x, {0, n}, {col, width});
-          for (Index strip = 0; strip * height < samples.count(); ++strip) {
-            const Index vectors = std::min(height, samples.count() - strip * height);
-            multiply(vectors, width, n, {&samples.values(0, strip * n), height}, tile.plain(),
-                     {middle.data(), height});
-            VectorMap(middle.data(), height * width).array() *=
-                ConstVectorMap(&scales.values(0, strip * p + col), height * width).array();
-            multiply(vectors, n, width, {middle.data(), height}, tile.transposed(),
-                     {&out(0, strip * n), height}, Write::add);
+Matrix TableProducts::column_sums(std::span<const Codes> lists, Team& team) const {
+  const Index half = skewed(table_.cols);
+  Matrix sums(2 * half, std::ssize(lists));
+  for_parts(table_, false, sums, team, [&](Range rows, Range cols, Matrix& out) {
+    Reader reader(*this);
+    for_pieces(rows, kDeep, [&](Range piece) {
+      std::vector<Rows> within;
+      for (const Codes& list : lists) {
+        within.emplace_back(std::ranges::lower_bound(list, piece.first),
+                            std::ranges::lower_bound(list, piece.first + piece.count));
+      }
+      reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
+        const auto add = [&]<int Width>(Index offset) {
+          using Part = Eigen::Array<double, Width, 1>;
+          for (Index k = 0; k < out.cols(); ++k) {
+            double* const target = &out(strip.first + offset, k);
+            Part sum = Part::Map(target), squares = Part::Map(target + half);
+            for (Code row : within[k]) {
+              const Part entries =
+                  Part::Map(values.data + (row - piece.first) * values.stride + offset);
+              sum += entries;
+              squares += entries * entries;
+            }
+            Part::Map(target) = sum;
+            Part::Map(target + half) = squares;
           }
-        }
-      },
-      1e-10 * n * p * samples.count());
+        };
+        if (strip.count == kStrip) return add.template operator()<kStrip>(0);
+        for (Index offset = 0; offset < strip.count; offset += kPacket)
+          add.template operator()<kPacket>(offset);
+      });
+    });
+  });
+  return sums;
+}
+
+Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales,
+                                          const Matrix& samples, std::span<const Support> supports,
+                                          Team& team) const {
+  const Index n = table_.rows, p = table_.cols, count = samples.cols();
+  // For each piece of rows and each support, the rows that it has there.
+  std::vector<Codes> listed;
+  for_pieces({0, n}, kDeep, [&](Range piece) {
+    for (const Support& support : supports) {
+      Codes& rows =
+          listed.emplace_back(std::ranges::lower_bound(support.rows, piece.first),
+                              std::ranges::lower_bound(support.rows, piece.first + piece.count));
+      for (Code& row : rows) row -= static_cast<Code>(piece.first);
+    }
+  });
+  const Index step = kDeep * std::max<Index>(3, p / kDeep / 128);
+  Matrix result(skewed(n), count);
+  const auto add_part = [&](Index part, Matrix& out) {
+    Reader reader(*this);
+    Matrix middle(skewed(kDeep + kDeep / 8), count);
+    for_pieces({part * step, std::min(step, p - part * step)}, kDeep, [&](Range cols) {
+      const Codes* lists = listed.data();
+      for_pieces({0, n}, kDeep, [&](Range rows) {
+        reader.column_strips(rows, cols, [&](Range strip, Columns<const double> values) {
+          for (Index g = 0, k = 0; g < std::ssize(supports); k += supports[g++].count) {
+            multiply_listed(strip.count, supports[g].count, lists[g], values,
+                            {&samples(rows.first, k), 1, samples.rows()},
+                            {&middle(strip.first - cols.first, k), middle.rows()},
+                            rows.first == 0 ? Write::assign : Write::add);
+          }
+        });
+        lists += supports.size();
+      });
+      middle.topRows(cols.count).array() *= scales.middleRows(cols.first, cols.count).array();
+      reader.add_times({0, n}, cols, {middle.data(), 1, middle.rows()}, out);
+    });
+  };
+  team.parallel_sum(ceil_div(p, step), result, add_part, 1e-10 * n * p * count);
   return result;
+}
+
+std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
+                                                        const Vector& weights, Team& team) const {
+  const Index n = table_.rows, p = table_.cols;
+  const Index step = std::max({n / 256, Index{48}, (Index{1} << 18) / p});
+  Vector there = Vector::Zero(n);
+  Matrix back(p, 1);
+  team.parallel_sum(
+      ceil_div(n, step), back,
+      [&](Index part, Matrix& out) {
+        add_there_and_back(patch(x(), {part * step, std::min(step, n - part * step)}, {0, p}),
+                           variables.data(), weights.data(), there.data(), out.data());
+      },
+      3e-10 * n * p);
+  return {std::move(there), back};
 }
 
 }  // namespace latentcv

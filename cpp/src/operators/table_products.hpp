@@ -1,55 +1,48 @@
 #pragma once
 
 #include "data/table.hpp"
+#include "support/buckets.hpp"
 
 namespace latentcv {
 
-/// Vectors of one length, interleaved in strips so that a product takes a strip at a time.
-class Slots {
+/// Products of a shifted table X with the columns of a matrix. Results have padding rows after
+/// their own. A column's bits do not depend on the others. Threads may share one.
+class TableProducts {
  public:
-  /// All zeros. A `lone` vector is contiguous, and meets X in place.
-  Slots(Index count, Index length, bool lone = false);
+  /// With `in_place`, one or two vectors meet X where it lies. Otherwise X is copied a tile at a
+  /// time, or once and for all if it is small.
+  TableProducts(const Table& table, Vector shift, bool in_place, Team& team);
 
-  Index count() const { return count_; }
-  Index length() const { return length_; }
-  /// Entry i of a vector is at [i * stride()].
-  Index stride() const { return values.rows(); }
-  double* vector(Index slot) { return &values(slot % stride(), slot / stride() * length_); }
-  auto map(Index slot) {
-    return Eigen::Map<Vector, 0, Eigen::InnerStride<>>(vector(slot), length_,
-                                                       Eigen::InnerStride<>(stride()));
-  }
-  bool lone() const { return lone_; }
+  Shifted x() const { return {table_, shift_.data()}; }
 
-  /// The strips, side by side.
-  Matrix values;
+  Matrix times(const Eigen::Ref<const Matrix>& variables, Team& team) const;
+  Matrix transposed_times(const Matrix& samples, Team& team) const;
+  /// X' w above (X o X)' w, for each column w.
+  Matrix column_sums(const Matrix& weights, Team& team) const;
+  /// The same for weights that are 1 on an ascending list of rows.
+  Matrix column_sums(std::span<const Codes> rows, Team& team) const;
+
+  /// Some neighbouring columns, and the ascending rows outside which they are zero.
+  struct Support {
+    Index count;
+    Codes rows;
+  };
+  /// X diag(scales) X' samples, with a column of scales for each sample vector.
+  Matrix scaled_square_times(const Eigen::Ref<const Matrix>& scales, const Matrix& samples,
+                             std::span<const Support> supports, Team& team) const;
+
+  /// X v and X' diag(weights) X v in one pass, in place. The rows of X must be contiguous.
+  std::pair<Vector, Vector> there_and_back(const Vector& variables, const Vector& weights,
+                                           Team& team) const;
 
  private:
-  Index count_, length_;
-  bool lone_;
+  class Reader;
+
+  const Table& table_;
+  Vector shift_;
+  bool in_place_;
+  /// Strips of columns, each stored by row, and strips of rows, each stored by column.
+  Buffer column_strips_, row_strips_;
 };
-
-/// Runs `use` on each slot, giving a thread whole strips so that none share a cache line.
-template <class Use>
-void for_slots(const Slots& slots, Team& team, const Use& use) {
-  const Index height = slots.stride();
-  team.parallel_for(
-      ceil_div(slots.count(), height),
-      [&](Index strip) {
-        for (Index slot = strip * height; slot < std::min(slots.count(), (strip + 1) * height);
-             ++slot)
-          use(slot);
-      },
-      1e-9 * slots.values.size());
-}
-
-// Products of a shifted table X with every vector of some slots. X is read once.
-
-Slots times(const Shifted& x, const Slots& variables, Team& team);
-Slots transposed_times(const Shifted& x, const Slots& samples, Team& team);
-/// X' w and (X o X)' w.
-std::pair<Slots, Slots> column_sums(const Shifted& x, const Slots& weights, Team& team);
-/// X diag(scales) X' samples, with scales of its own for each vector.
-Slots scaled_square_times(const Shifted& x, const Slots& scales, const Slots& samples, Team& team);
 
 }  // namespace latentcv

@@ -12,6 +12,9 @@ struct Job {
   bool scores_training = false;
 
   Rows labels() const { return draw->plan->partitions[split->partition]; }
+  bool shares_partition(const Job& other) const {
+    return draw == other.draw && split->partition == other.split->partition;
+  }
 };
 
 /// The rows of a job: first those that train, then those tested, then any others to be scored.

@@ -96,7 +96,8 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   return scores;
 }
 
-Placed place_rows(const StateView& state, const Table& x, Team& team) {
+Placed place_rows(const StateView& state, const Table& x, Team& team,
+                  std::optional<Matrix> scores) {
   const Preprocessing steps(state, x.cols);
   const auto joined = [&](const std::string& name) {
     const Matrix orthogonal = state_matrix(state, "orthogonal_" + name, x.cols),
@@ -113,32 +114,19 @@ Placed place_rows(const StateView& state, const Table& x, Team& team) {
   const double total = state_matrix(state, "weight_total", 1, 1)(0);
   const Shifted scaled{x, steps.mean.data(), steps.factor.data()};
 
-  Placed placed{project(scaled, {0, x.rows}, rotations, team),
-                {std::vector<double>(x.rows), std::vector<double>(x.rows)}};
-  check_rows(placed.scores, x, team);
-  VectorMap(placed.distances.hotelling_t2.data(), x.rows) =
-      (placed.scores * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  constexpr Index kRows = 32, kCols = 256;
-  Matrix removed = Matrix::Zero(padded(x.cols), count);
+  Placed placed{scores ? std::move(*scores) : project(scaled, {0, x.rows}, rotations, team), {}};
+  if (!scores) check_rows(placed.scores, x, team);
+  const Vector t2 = (placed.scores * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
+  Matrix removed = Matrix::Zero(skewed(x.cols), count);
   removed.topRows(x.cols) = -loadings;
-  team.parallel_for(
-      ceil_div(x.rows, kRows),
-      [&](Index part) {
-        const RowSet rows = RowSet(0, x.rows).part(part * kRows, kRows);
-        Matrix tile = Matrix::Zero(skewed(std::min(kCols, x.cols)), rows.count);
-        for (Index col = 0; col < x.cols; col += kCols) {
-          const Index width = std::min(kCols, x.cols - col);
-          load_rows(scaled, rows, col, width, tile.data(), tile.rows());
-          if (count > 0) {
-            multiply(width, rows.count, count, {&removed(col, 0), removed.rows()},
-                     {&placed.scores(rows.first, 0), x.rows, 1}, {tile.data(), tile.rows()},
-                     Write::add);
-          }
-          VectorMap(&placed.distances.q_residuals[rows.first], rows.count) +=
-              tile.topRows(width).colwise().squaredNorm();
-        }
-      },
-      (5e-10 + 5e-11 * count) * x.rows * x.cols);
+  const Vector residuals =
+      squared_norms(scaled, team, [&](RowSet rows, Index col, Eigen::Ref<Matrix> tile) {
+        if (count == 0) return;
+        multiply(tile.rows(), rows.count, count, {&removed(col, 0), removed.rows()},
+                 {&placed.scores(rows.first, 0), x.rows, 1}, {tile.data(), tile.outerStride()},
+                 Write::add);
+      });
+  placed.distances = {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
   return placed;
 }
 
@@ -169,8 +157,12 @@ Coefficients coefficients(const StateView& state, Index count, bool discriminant
   require_memory(8.0 * weights.rows() * slopes.cols(), "The coefficients",
                  "Use predict, which does not form them.");
   Coefficients found{Array<double>({slopes.cols(), weights.rows()}), {}};
-  Eigen::Map<Matrix>(found.slopes.values.data(), weights.rows(), slopes.cols()).noalias() =
-      weights * on_scores;
+  // Eigen's rounding depends on the alignment of the destination, which only its own storage fixes.
+  Vector column(weights.rows());
+  for (Index k = 0; k < slopes.cols(); ++k) {
+    column.noalias() = weights * on_scores.col(k);
+    std::ranges::copy(column, found.slopes[k]);
+  }
   intercepts -= on_scores.transpose() * (weights.transpose() * steps.mean);
   found.intercepts.assign(intercepts.begin(), intercepts.end());
   return found;

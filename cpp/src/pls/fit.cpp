@@ -25,7 +25,8 @@ class Writer {
 
   void write() {
     const Index size = lane_.view.has_kernel() ? lane_.fold.n_train : lane_.variables.span;
-    rotations_ = found_.scores.bottomLeftCorner(size, found_.count);
+    const Index start = lane_.response.size() ? lane_.fold.n_train : size;
+    rotations_ = found_.scores.block(start, 0, size, found_.count);
     put("x_mean", lane_.columns.mean);
     put("x_factor", lane_.columns.factor);
     put("x_scale",
@@ -86,7 +87,7 @@ class Writer {
         loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
     put("x_squares", lane_.columns.squares);
     put("vip", vip());
-    Placed placed = place_rows(view(state_), lane_.view.source.x.table, team_);
+    Placed placed = place_rows(view(state_), lane_.view.source.x.table, team_, known_scores());
     put("x_scores", placed.scores.rightCols(count_));
     put("orthogonal_scores", placed.scores.leftCols(first_));
     put("t2", VectorMap(placed.distances.hotelling_t2.data(), placed.scores.rows()));
@@ -130,11 +131,17 @@ class Writer {
     put("kernel_rows", rows);
     put("kernel_weights", used);
     put("kernel_offsets", used.transpose() * lane.kernel_means);
-    if (lane.fold.n_train < table.rows)
-      return put("x_scores", pls_scores(model_, view(state_), table, team_));
-    Matrix scores = found_.scores.topLeftCorner(table.rows, count_) * presentation_;
-    if (lane.roots.size()) scores.array().colwise() /= lane.roots.array();
-    put("x_scores", scores);
+    const std::optional<Matrix> scores = known_scores();
+    put("x_scores", scores ? *scores : pls_scores(model_, view(state_), table, team_));
+  }
+
+  // The lane has no scores for rows without weight, and none at all if it holds only moments.
+  std::optional<Matrix> known_scores() const {
+    const Index rows = lane_.view.source.x.table.rows;
+    if (lane_.response.rows() < rows) return {};
+    Matrix scores = found_.scores.topLeftCorner(rows, found_.count) * presentation_;
+    if (lane_.fold.weights.size()) scores.array().colwise() /= lane_.fold.weights.array().sqrt();
+    return scores;
   }
 
   void write_modes() {

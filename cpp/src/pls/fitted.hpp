@@ -14,6 +14,8 @@ struct Placed {
   Matrix scores;
   Distances distances;
 };
-Placed place_rows(const StateView& state, const Table& x, Team& team);
+/// `scores` spares a pass over the rows if they are known.
+Placed place_rows(const StateView& state, const Table& x, Team& team,
+                  std::optional<Matrix> scores = {});
 
 }  // namespace latentcv

@@ -106,6 +106,10 @@ Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<cons
            1,        keeps} {
   require(view.model.scaling != Scaling::dimension_sd, "scaling='dimension_sd' is for FPCA.");
   view.multilinear = is_multilinear(view.model) && source.x.shape.size() > 1;
+  if (!source.only_fold) {
+    for (const Split& split : workload.plan.splits)
+      view.most_folds = std::max<Index>(view.most_folds, split.fold + 1);
+  }
   for (Index index : indices) {
     const Model& model = models[index];
     auto recipe = std::ranges::find_if(recipes, [&](const Recipe& known) {

@@ -17,8 +17,16 @@ EIGEN_ALWAYS_INLINE void unroll(std::integer_sequence<int, I...>, const Step& st
   (step(I), ...);
 }
 
-template <int Packets, int Width>
-void tile(Index depth, Columns<const double> left, Strided right, Columns<double> out, bool add) {
+// The steps of a sum: all of them up to `count`, or some that are listed.
+struct Every {
+  Index count;
+  Index size() const { return count; }
+  Index operator[](Index step) const { return step; }
+};
+
+template <int Packets, int Width, class Steps>
+EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
+                            Columns<double> out, bool add) {
   using namespace Eigen::internal;
   constexpr auto every = std::make_integer_sequence<int, Packets * Width>();
   const auto place = [&](int s) {
@@ -26,42 +34,53 @@ void tile(Index depth, Columns<const double> left, Strided right, Columns<double
   };
   Packet sums[Packets * Width];
   unroll(every, [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
-  for (; depth > 0; --depth, left.data += left.stride, right.data += right.row_stride) {
+  for (Index step = 0, count = steps.size(); step < count; ++step) {
+    const double* entries = left.data + steps[step] * left.stride;
+    const double* factors = right.data + steps[step] * right.row_stride;
     Packet column[Packets];
     unroll(std::make_integer_sequence<int, Packets>(), [&](int i) {
-      Packet loaded = ploadu<Packet>(left.data + i * kPacket);
-      // Or GCC reloads it for every column, and the loads become the limit.
+      Packet loaded = ploadu<Packet>(entries + i * kPacket);
+#if EIGEN_COMP_GNUC_STRICT && defined(EIGEN_VECTORIZE_AVX)
+      // Or GCC reloads it for every column. Clang would pass it through the stack for this.
       EIGEN_OPTIMIZATION_BARRIER(loaded);
+#endif
       column[i] = loaded;
     });
     unroll(every, [&](int s) {
-      const Packet factor = pset1<Packet>(right.data[s / Packets * right.col_stride]);
-      sums[s] = pmadd(column[s % Packets], factor, sums[s]);
+      sums[s] = pmadd(column[s % Packets], pset1<Packet>(factors[s / Packets * right.col_stride]),
+                      sums[s]);
     });
   }
   unroll(every, [&](int s) { pstoreu(place(s), sums[s]); });
 }
 
-template <int Packets, int Width = (Packets == 3   ? kWidth
-                                    : Packets == 2 ? 6
-                                                   : 8)>
-void strip(Index cols, Index depth, Columns<const double> left, Strided right, Columns<double> out,
+template <class Steps, int Packets,
+          int Width = (Packets == 3   ? kWidth
+                       : Packets == 2 ? 6
+                                      : 8)>
+void strip(Index cols, Steps steps, Columns<const double> left, Strided right, Columns<double> out,
            bool add) {
   for (; cols >= Width; cols -= Width) {
-    tile<Packets, Width>(depth, left, right, out, add);
+    tile<Packets, Width>(steps, left, right, out, add);
     right.data += Width * right.col_stride;
     out.data += Width * out.stride;
   }
   if constexpr (Width > 1) {
-    if (cols > 0) strip<Packets, Width - 1>(cols, depth, left, right, out, add);
+    if (cols > 0) strip<Steps, Packets, Width - 1>(cols, steps, left, right, out, add);
   }
+}
+
+template <class Steps>
+auto strip_of(Index packets) {
+  return packets == 3 ? strip<Steps, 3> : packets == 2 ? strip<Steps, 2> : strip<Steps, 1>;
 }
 
 // `cols_of(row)` is the number of columns wanted from the strip that ends before that row.
 template <class ColsOf>
 void strips(Index first, Index last, ColsOf cols_of, Index depth, Columns<const double> left,
             Strided right, Columns<double> out, bool add) {
-  const Index step = ceil_div(depth, std::max<Index>(1, ceil_div(depth, kDepth)));
+  const Index step =
+      depth <= kDepth + kDepth / 8 ? depth : ceil_div(depth, ceil_div(depth, kDepth));
   Index done = 0;
   do {
     const Index size = std::min(step, depth - done);
@@ -70,10 +89,9 @@ void strips(Index first, Index last, ColsOf cols_of, Index depth, Columns<const 
       const Index remaining = ceil_div(last - row, kPacket);
       // A strip of one packet cannot hide the latency of its sums, so four go as two and two.
       const Index packets = remaining == 4 ? 2 : std::min<Index>(remaining, 3);
-      const auto run = packets == 3 ? strip<3> : packets == 2 ? strip<2> : strip<1>;
-      run(cols_of(row + packets * kPacket), size,
-          {left.data + done * left.stride + row, left.stride}, factors,
-          {out.data + row, out.stride}, add || done > 0);
+      strip_of<Every>(packets)(cols_of(row + packets * kPacket), {size},
+                               {left.data + done * left.stride + row, left.stride}, factors,
+                               {out.data + row, out.stride}, add || done > 0);
       row += packets * kPacket;
     }
     done += size;
@@ -85,6 +103,11 @@ void strips(Index first, Index last, ColsOf cols_of, Index depth, Columns<const 
 void multiply(Index rows, Index cols, Index depth, Columns<const double> left, Strided right,
               Columns<double> out, Write write) {
   strips(0, rows, [cols](Index) { return cols; }, depth, left, right, out, write == Write::add);
+}
+
+void multiply_listed(Index rows, Index cols, Rows steps, Columns<const double> left, Strided right,
+                     Columns<double> out, Write write) {
+  strip_of<Rows>(ceil_div(rows, kPacket))(cols, steps, left, right, out, write == Write::add);
 }
 
 void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,
