@@ -6,6 +6,7 @@ import weakref
 
 import latentcv as lcv
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -176,3 +177,18 @@ def test_a_kernel_model_says_that_it_has_no_importance():
         result.importance()
     with pytest.raises(AttributeError, match="kernel='linear'"):
         result.model.coefficients()
+
+
+@pytest.mark.parametrize("names", [["a", "a_sd"], ["a", "a"], [1, "1"]])
+def test_responses_whose_names_collide_keep_their_own_columns(names):
+    named = lcv.nested_cv(lcv.PLSRegressor(3), X, pd.DataFrame(Y, columns=names)).importance()
+    assert named.columns.is_unique
+    assert_allclose(named, lcv.nested_cv(lcv.PLSRegressor(3), X, Y).importance(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "pareto", "scale", "none"])
+def test_means_and_scales_lead_from_x_to_the_predictions(scaling):
+    model = lcv.NCPLSRegressor(3, scaling=scaling).fit(cube, Y)
+    scores = ((cube - model.x_mean_) / model.x_scale_).reshape(40, -1) @ model.x_rotations_
+    assert_allclose(scores, model.x_scores_, atol=1e-9)
+    assert_allclose(model.y_mean_ + scores @ model.y_loadings_.T, model.predict(cube), atol=1e-9)

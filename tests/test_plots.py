@@ -256,6 +256,13 @@ result.plot()
     assert "latentcv[plot]" in run.stderr.splitlines()[-1]
 
 
+def test_responses_that_share_a_name_each_get_their_own_panel():
+    Y = pd.DataFrame(np.column_stack([y, -y]), columns=["fat", "fat"])
+    figure = lcv.cross_validate(lcv.PLSRegressor(2), X, Y).plot()
+    panels = [ax for ax in figure.axes if ax.get_xlabel() == "Observed fat"]
+    assert_allclose([ax.collections[0].get_offsets()[:, 0] for ax in panels], Y.T)
+
+
 def test_the_multiway_example_finds_and_marks_its_planted_label(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["multiway.py", str(tmp_path)])
     names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "multiway.py"))

@@ -163,6 +163,14 @@ def _refuse_missing(name: str, missing: Array) -> None:
         )
 
 
+def column_titles(names: Any) -> list[str]:
+    """Names as text, numbered if two would head one column, with or without "_sd" after them."""
+    titles = [str(name) for name in names]
+    if len({title + end for title in titles for end in ("", "_sd")}) == 2 * len(titles):
+        return titles
+    return [f"{place}_{title}" for place, title in enumerate(titles)]
+
+
 def read_only(array: Array) -> Array:
     array.setflags(write=False)
     return array

@@ -93,7 +93,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return None
 
     def _expose(self, fitted: Fitted) -> None:
-        """Set the public fitted attributes."""
+        """Set the public fitted attributes, and the part of the state that predicting reads."""
+        self._predictive = fitted.state
         self.x_scores_ = fitted.state["x_scores"]
         self.x_loadings_ = fitted.state["x_loadings"]
         self.x_weights_ = fitted.state["x_weights"]
@@ -245,8 +246,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         fitted, table = self._fitted, self._new_table(X)
         model = fitted.model.copy()
         model["counts"] = list(counts)
-        covariates = self._new_covariates(X, len(table), covariates)
-        return _core.predict(model, fitted.state, table, thread_count(), covariates)
+        if covariates is not None or fitted.n_covariates:
+            covariates = self._new_covariates(X, len(table), covariates)
+        return _core.predict(model, self._predictive, table, thread_count(), covariates)
 
     def transform(self, X: Any) -> Floats:
         """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""

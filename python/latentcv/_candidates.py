@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from ._backends import resolve_backend
 from ._base import LatentModel
 from ._checks import check_count, show, show_some
 from ._dataset import Dataset
-from ._pipelines import Preprocessor, fit_pipeline, is_step, seed_steps
+from ._pipelines import Preprocessor, fit_pipeline, is_pipeline, is_step, seed_steps
 from ._settings import Configuration, plain
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ class Recipe:
 
 def final_step(model: Any) -> LatentModel:
     """The model itself, or the one that a pipeline ends in."""
-    step = model.steps[-1][1] if isinstance(model, Pipeline) and model.steps else model
+    step = model.steps[-1][1] if is_pipeline(model) and model.steps else model
     if not isinstance(step, LatentModel):
         raise TypeError(
             "model must be a latentcv model such as PLSRegressor(), a scikit-learn Pipeline that "
@@ -72,7 +71,7 @@ def read_recipes(model: Any, param_grid: Any, components: Any) -> list[Recipe]:
     recipes = []
     for place, entry in enumerate(models):
         final_step(entry)
-        build = _pipeline_recipe if isinstance(entry, Pipeline) else _plain_recipe
+        build = _pipeline_recipe if is_pipeline(entry) else _plain_recipe
         recipes += [build(place, entry, point) for point in points]
     if param_grid is not None:
         _refuse_unused(points, recipes)

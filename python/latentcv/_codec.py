@@ -17,7 +17,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from ._axes import Axis
 from ._base import Fitted
@@ -94,6 +93,12 @@ _VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
 _VALUE_NAMES = {entry[0]: name for name, entry in _VALUES.items()}
 
 
+def _pipeline_class() -> Any:
+    from sklearn.pipeline import Pipeline  # too slow for `import latentcv`
+
+    return Pipeline
+
+
 def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output: Any) -> Any:
     model = _allowed(_MODELS, name)(**parameters)
     if output is not None:
@@ -107,7 +112,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in _V
     "objects": _objects,
     "strings": lambda objects: objects.astype("T"),
     "model": _model,
-    "Pipeline": lambda parameters: Pipeline(**parameters),
+    "Pipeline": lambda parameters: _pipeline_class()(**parameters),
     "record": lambda name, values: _allowed(_RECORDS, name)(**values),
 }
 
@@ -169,7 +174,7 @@ def _split(value: Any, where: str) -> tuple[str, list[Any]]:
         return "strings", [value.astype(object)]
     if kind is np.ndarray:
         return "objects", [list(value.shape), value.ravel().tolist()]
-    if kind is Pipeline:
+    if kind is _pipeline_class():
         return "Pipeline", [value.get_params(deep=False)]
     if _MODELS.get(kind.__name__) is kind:
         held = vars(value)

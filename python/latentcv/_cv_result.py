@@ -89,9 +89,9 @@ class CVResult(Result):
         Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
         """
         argument = read_rule(rule, self.metric)
-        if argument == "median" and self.arrays["n_test"].max() == 1:
+        if argument == "median" and np.mean(self.arrays["n_test"] == 1) > 0.5:
             raise ValueError(
-                "rule='median' needs folds of several rows, but each fold tests a single one."
+                "rule='median' needs folds of several rows, but most folds test a single one."
             )
         places, counts = self._candidates.T.copy()
         index = _core.select(

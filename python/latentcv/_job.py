@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ._core import Model, Options
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
+_OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 _UNDEFINED_ON_ONE_ROW = ("auroc", "pearson_r", "spearman_r", "rpd", "kappa")
 
 
@@ -161,7 +162,7 @@ def prepare(given: Mapping[str, Any]) -> Job:
     if job.inner is not None:
         job.options["inner"] = job.inner.argument
     if operator := os.environ.get("LATENTCV_OPERATOR"):
-        job.options["operator"] = operator
+        job.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
     return job
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from . import _core
-from ._arrays import read_only
+from ._arrays import column_titles, read_only
 from ._cv_result import CVResult
 from ._held_out import HeldOut, cross_count, response_index
 from ._importance import Importance, Refitter
@@ -239,8 +239,9 @@ class NestedCVResult(Result):
         if settings.classes is not None and settings.labels is not None:
             columns["y_true"] = settings.classes[settings.labels[rows]]
             columns["y_pred"] = settings.classes[self.arrays["labels"]]
-            for label, scores in zip(settings.classes, self.arrays["scores"].T, strict=True):
-                columns[f"score_{label}"] = scores
+            titles = column_titles(settings.classes)
+            for title, scores in zip(titles, self.arrays["scores"].T, strict=True):
+                columns[f"score_{title}"] = scores
         elif settings.y is None:
             columns["error"] = values[:, 0]
         else:
@@ -333,8 +334,8 @@ class NestedCVResult(Result):
             Indexed by variable; after a pipeline's steps, by their output names. `vip`,
             `coefficient` and `selectivity_ratio` are means over the folds, each with its standard
             deviation as `..._sd`. With several responses or over two classes, the last two have a
-            column for each. `n_folds` counts the folds whose model used the variable. Training
-            sets overlap, so the spread understates the uncertainty.
+            column for each, numbered if their names collide. `n_folds` counts the folds whose model
+            used the variable. Training sets overlap, so the spread understates the uncertainty.
         """
         return self._resolve_importance().table(self.settings)
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from ._inputs import scannable
 from ._job import Job
 from ._permutation import PermutationTest
 from ._result import INNER
-from ._settings import Settings
+from ._settings import Configuration, Settings
 from ._types import Array
 
 _BIASED_BY_LEAVE_ONE_OUT = ("auroc", "pearson_r", "spearman_r")
+_RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
 _DEGENERATE = {
     "no_components": "gave no component (X or y is constant there) and predict their mean or "
     "commonest class",
@@ -61,6 +63,7 @@ def run_notes(
 ) -> Iterator[str]:
     """`chosen` holds the candidate that each selection took."""
     yield from edge_notes(job, settings, chosen, "The chosen count")
+    yield from _grid_edge_notes(settings, chosen)
     yield from _duplicate_notes(job)
     yield from _leave_one_out_notes(job, settings, arrays)
     yield from _status_notes(arrays["status"])
@@ -97,6 +100,28 @@ def edge_notes(job: Job, settings: Settings, chosen: list[int], subject: str) ->
             f"{subject}, {count}, is the smallest candidate: the best may lie past the edge "
             "of the range. Add lower counts to components."
         )
+
+
+def _setting(entry: Configuration, name: str) -> Any:
+    return None if entry.parameters.get("kernel") == "linear" else entry.parameters.get(name)
+
+
+def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
+    """About the settings that, like a count, have a range which can stop short of the best."""
+    if len(settings.configurations) < 3:
+        return
+    picks = [settings.configurations[settings.candidates[candidate][0]] for candidate in chosen]
+    for name, floor in _RANGED.items():
+        tried = {_setting(entry, name) for entry in settings.configurations} - {None}
+        value, times = Counter(_setting(pick, name) for pick in picks).most_common(1)[0]
+        if value is None or len(tried) < 3 or 2 * times <= len(picks):
+            continue
+        is_lowest = value == min(tried) and value > floor
+        if is_lowest or value == max(tried):
+            yield (
+                f"The chosen {name}, {value:g}, is the {'smallest' if is_lowest else 'largest'} "
+                "tried: the best may lie past the edge of the range. Extend it."
+            )
 
 
 def _duplicate_notes(job: Job) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A pipeline's preprocessing steps, refitted on every training set of the core's fold loop."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,11 @@ from ._inputs import Predictors, read_predictors, take_rows
 from ._types import Array, Rows
 
 _OUTPUT = "The output of the pipeline's steps"
+
+
+def is_pipeline(value: Any) -> bool:
+    module = sys.modules.get("sklearn.pipeline")  # slow to import, and many runs have no pipeline
+    return module is not None and isinstance(value, module.Pipeline)
 
 
 def is_step(step: Any) -> bool:

@@ -43,6 +43,9 @@ class PLSRegressor(PLSFamilyRegressor, _PLS):
     ----------
     n_components_ : int
         The count reached.
+    x_mean_, x_scale_ : ndarray of shape (variables,)
+        Scaled X is ``(X - x_mean_) / x_scale_``.
+    y_mean_ : ndarray of shape (responses,)
     x_scores_ : ndarray of shape (n, components)
     x_weights_, x_loadings_, x_rotations_ : ndarray of shape (variables, components)
         Scaled X times the rotations gives the scores. Each component's largest weight is positive.

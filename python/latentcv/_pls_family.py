@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 
 from . import _core
+from ._arrays import column_titles
 from ._base import Classifier, Fitted, Predictor, Regressor
 from ._checks import check_choice, check_real, show, show_some, thread_count
 from ._dataset import Dataset, FoldWeights
@@ -24,6 +25,8 @@ _SCALINGS: tuple[Literal["center", "autoscale", "pareto", "scale", "none"], ...]
     "none",
 )
 _DECISIONS: tuple[Literal["lda", "argmax"], ...] = ("lda", "argmax")
+# All that predicting reads. On a few rows, passing the whole state would take most of the time.
+_PREDICTIVE = ("x_mean", "x_factor", "x_rotations", "y_mean", "head_", "score_", "class_", "kernel")
 
 
 class PLSFamily(Predictor):
@@ -65,9 +68,13 @@ class PLSFamily(Predictor):
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)
         state = fitted.state
+        self._predictive = {name: state[name] for name in state if name.startswith(_PREDICTIVE)}
         self.y_loadings_ = state["y_loadings"]
         self.y_explained_ = state["y_explained"].ravel()
+        self.y_mean_ = state["y_mean"].ravel()
         if "kernel" not in fitted.model:
+            self.x_mean_ = state["x_mean"].reshape(fitted.shape)
+            self.x_scale_ = state["x_scale"].reshape(fitted.shape)
             self.x_rotations_ = state["x_rotations"]
             self.x_explained_ = state["x_explained"].ravel()
             self.vip_ = state["vip"].reshape(fitted.shape)
@@ -157,9 +164,11 @@ class PLSFamily(Predictor):
             ("selectivity_ratio", self.selectivity_ratio_),
         ):
             rows = array.reshape(-1, self.n_features_in_)
-            for j, row in enumerate(rows):
-                suffix = "" if len(rows) == 1 else f"_{j if names is None else names[j]}"
-                columns[title + suffix] = row
+            if len(rows) == 1:
+                columns[title] = rows[0]
+                continue
+            ends = column_titles(range(len(rows)) if names is None else names)
+            columns |= {f"{title}_{end}": row for end, row in zip(ends, rows, strict=True)}
         return columns
 
 

@@ -1,10 +1,12 @@
 """Choosing what a permutation test exchanges, and checking that it can change the response."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from ._checks import check_choice
@@ -15,6 +17,7 @@ from ._types import Array
 Scheme: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
 _SCHEMES: tuple[Scheme, ...] = ("rows", "blocks", "groups", "within_groups")
 _FEW_ARRANGEMENTS = 100
+_MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
             f"permute={scheme!r} allows only {arrangements} distinct arrangements of the response, "
             f"so the p-value cannot fall much below 1/{arrangements}, however many are drawn."
         )
+    if scheme == "blocks":
+        notes += _weak_block_notes(data)
     keeps_frequencies = scheme != "groups" or not _sizes_differ(data)
     return Design(
         scheme,
@@ -64,6 +69,38 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
         folds_preserved=scheme != "groups" or all(folds.is_explicit for folds in loops),
         notes=tuple(notes),
     )
+
+
+def _weak_block_notes(data: Dataset) -> Iterator[str]:
+    """A swap gives a row the response at its own position in another group of the same size."""
+    groups = data.groups
+    assert groups is not None
+    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    positions = np.empty(data.n_rows, dtype=np.int64)
+    positions[order] = np.arange(data.n_rows) - (sizes.cumsum() - sizes).repeat(sizes)
+    slots = np.unique(sizes[groups] * data.n_rows + positions, return_inverse=True)[1]
+    by_blocks = _share_left(slots, data)
+    if by_blocks > _MUCH_LEFT_IN_PLACE and by_blocks > _share_left(groups, data):
+        yield (
+            f"permute='blocks' leaves {by_blocks:.0%} of the response's variation in place, since "
+            "groups of equal size are few or list their responses in much the same order. The "
+            "test has little power. If the rows of a group are exchangeable, as in a paired "
+            "design, use permute='within_groups'."
+        )
+
+
+def _share_left(cells: Array, data: Dataset) -> float:
+    """The mean correlation of the response with itself after a shuffle within each cell."""
+    ones, rows, sizes = np.ones(data.n_rows), np.arange(data.n_rows), np.bincount(cells)
+    if data.y is None:
+        assert data.labels is not None
+        sums = csr_array((ones, (cells, data.labels)))  # of the 0/1 column of each class
+        total, grand = data.n_rows, np.square(np.bincount(data.labels)).sum() / data.n_rows
+    else:
+        y = (data.y - data.y.mean(axis=0)).reshape(data.n_rows, -1)
+        y /= np.abs(y).max()
+        sums, total, grand = csr_array((ones, (cells, rows))) @ y, np.square(y).sum(), 0
+    return float(((sums * sums).sum(axis=1) @ (1 / sizes) - grand) / (total - grand))
 
 
 def _response_codes(data: Dataset) -> Array:

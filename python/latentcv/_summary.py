@@ -9,7 +9,7 @@ import pandas as pd
 
 from ._metrics import evaluate
 from ._result import Result
-from ._settings import Settings, plain
+from ._settings import Settings
 
 if TYPE_CHECKING:
     from ._cv_result import Choice, CVResult
@@ -54,7 +54,7 @@ def summarise_nested(result: "NestedCVResult") -> str:
             f"{test.p_value:.4g} from {test.n_completed} permutations (scheme: {test.scheme})"
         )
     counts = Counter(result.folds["n_components"].tolist())
-    if settings.inner is None:
+    if len({count for _, count in settings.candidates}) == 1:
         lines["components"] = f"{result.n_components} (fixed)"
     else:
         lines["components"] = (
@@ -63,6 +63,13 @@ def summarise_nested(result: "NestedCVResult") -> str:
         )
         if len(counts) > 1:
             lines["components"] += f" (range {min(counts)} to {max(counts)})"
+    if len(settings.configurations) > 1:
+        places = Counter(result._candidates[result._chosen, 0].tolist())
+        place = max(sorted(places), key=places.__getitem__)
+        lines["settings"] = (
+            f"{', '.join(_configuration_text(place, settings)) or 'as given'}, chosen in "
+            f"{places[place]} of {places.total()} outer folds"
+        )
     if result.final_selection is not None:
         lines["final model"] = _choice_text(result.final_selection.choice, settings)
     return _assemble(
@@ -81,11 +88,16 @@ def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
 
 
 def _choice_text(choice: "Choice", settings: Settings) -> str:
-    configuration = settings.configurations[settings.candidates[choice.index][0]]
-    parts = [f"{choice.n_components} component{'s' * (choice.n_components > 1)}"]
+    count = f"{choice.n_components} component{'s' * (choice.n_components > 1)}"
+    return ", ".join([count, *_configuration_text(settings.candidates[choice.index][0], settings)])
+
+
+def _configuration_text(place: int, settings: Settings) -> list[str]:
+    entry = settings.configurations[place]
+    parts = [f"{name}={value}" for name, value in entry.params.items()]
     if settings.configurations[-1].model > 0:
-        parts.append(f"{configuration.name} (model {choice.model})")
-    return ", ".join(parts + [f"{name}={plain(value)}" for name, value in choice.params.items()])
+        return [f"{entry.name} (model {entry.model})", *parts]
+    return parts
 
 
 def _design(settings: Settings) -> dict[str, str]:

@@ -86,7 +86,9 @@ def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
             yield partial(_predictions.roc, result)
     elif settings.y is not None:
         n_responses = settings.y[0].size
-        names = range(n_responses) if settings.response_names is None else settings.response_names
+        names: Any = settings.response_names
+        if names is None or len(set(names)) < n_responses:
+            names = range(n_responses)
         for name in names[: n_responses if n_responses <= _MOST_ALIKE else 1]:
             yield partial(_predictions.predicted_observed, result, name)
         if n_responses > _MOST_ALIKE and isinstance(result, NestedCVResult):
