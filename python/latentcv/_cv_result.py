@@ -29,7 +29,16 @@ class CVResult(Result):
     """Every candidate's held-out score, and the choice among them.
 
     The winner's score is optimistic, because the same folds chose it; `nested_cv` gives an honest
-    one. The object is immutable. `model` is the winner fitted to all rows, or None.
+    one. The object is immutable.
+
+    Attributes
+    ----------
+    model : estimator or None
+        The winner fitted to all rows; None with ``refit=False``.
+    notes : tuple of str
+        The text of each `LatentCVWarning` that the run raised.
+    settings : Settings
+        What was run: candidates, folds, metric, rule, seed, version and names.
     """
 
     def __repr__(self) -> str:

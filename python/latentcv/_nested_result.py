@@ -36,6 +36,10 @@ class NestedCVResult(Result):
     permutation : PermutationTest or None
     final_selection : CVResult or None
         The cross-validation on all rows that chose `model`, without predictions.
+    notes : tuple of str
+        The text of each `LatentCVWarning` that the run raised.
+    settings : Settings
+        What was run: candidates, folds, metric, rule, seed, version and names.
     """
 
     permutation: PermutationTest | None = None
