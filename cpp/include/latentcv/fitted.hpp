@@ -10,7 +10,7 @@ namespace latentcv {
 
 /// A fitted model: named matrices, with a vector as one column.
 using State = std::map<std::string, Array<double>>;
-/// The same, borrowed, as tables of doubles.
+/// The same, borrowed, as row-major tables of doubles.
 using StateView = std::map<std::string, Table>;
 
 StateView view(const State& state);

@@ -33,18 +33,23 @@ void check_model(const Model& model, Code classes) {
       "class_weight needs one finite weight, at least 0, per class.");
 }
 
-Matrix state_matrix(const StateView& state, const std::string& name, Index rows, Index cols) {
+ConstRowMap state_view(const StateView& state, const std::string& name, Index rows, Index cols) {
+  const auto is_dense = [](const Table& table) {
+    return !table.single &&
+           (table.rows * table.cols == 0 ||
+            (table.col_stride == 1 && (table.row_stride == table.cols || table.rows == 1)));
+  };
   const auto found = state.find(name);
-  if (found == state.end() || found->second.single || (rows >= 0 && found->second.rows != rows) ||
-      (cols >= 0 && found->second.cols != cols)) {
+  if (found == state.end() || !is_dense(found->second) ||
+      (rows >= 0 && found->second.rows != rows) || (cols >= 0 && found->second.cols != cols)) {
     throw std::invalid_argument("The fitted model's '" + name +
                                 "' is missing or has the wrong shape.");
   }
-  const Table& table = found->second;
-  using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-  return Eigen::Map<const Matrix, 0, Stride>(static_cast<const double*>(table.data), table.rows,
-                                             table.cols,
-                                             Stride(table.col_stride, table.row_stride));
+  return {static_cast<const double*>(found->second.data), found->second.rows, found->second.cols};
+}
+
+Matrix state_matrix(const StateView& state, const std::string& name, Index rows, Index cols) {
+  return state_view(state, name, rows, cols);
 }
 
 StateView view(const State& state) {

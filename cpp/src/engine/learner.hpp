@@ -84,7 +84,10 @@ const Family& family_of(const Model& model);
 /// Throws std::invalid_argument at settings that no data could serve.
 void check_model(const Model& model, Code classes);
 
-/// A copy of one array of a fitted model, checked against `rows` and `cols` unless they are -1.
+/// One array of a fitted model, checked against `rows` and `cols` unless they are -1.
+ConstRowMap state_view(const StateView& state, const std::string& name, Index rows = -1,
+                       Index cols = -1);
+/// A copy of it.
 Matrix state_matrix(const StateView& state, const std::string& name, Index rows = -1,
                     Index cols = -1);
 

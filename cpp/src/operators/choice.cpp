@@ -85,9 +85,9 @@ class Estimator {
  private:
   // The model's own steps, with variable and sample vectors of these lengths.
   double own(double variables, double samples) const {
+    // The square of the responses' products is formed about twice, and searched for each direction.
     const double leading =
-        width_ > 1 ? std::min(width_, 48.0) * width_ * (variables + 20 * std::min(width_, 48.0))
-                   : 0;
+        width_ > 1 ? width_ * width_ * (variables / components_ + 6 * std::min(width_, 30.0)) : 0;
     return 2e-6 + 2e-9 * n_ + kCopy * 3 * train_ * width_ * (samples == train_) +
            kSmall * (components_ * (samples * (2 * components_ + 10 + 2 * width_) +
                                     variables * (6 + 4 * width_)) +

@@ -12,9 +12,10 @@ class GramOperator final : public Operator {
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
     if (!matrix_) prepare(team);
     // A few lanes and a small matrix stay in the cache together. A large one must serve more.
-    const Index most = matrix_->size() <= 300    ? kStrip
-                       : matrix_->size() <= 1500 ? 2 * kStrip
-                                                 : 10 * kStrip;
+    const Index most =
+        matrix_->size() <= 240 && view_.steering.width < kStrip
+            ? kStrip
+            : std::clamp<Index>(static_cast<Index>(kBudget / 2 / cost_.bytes), 1, 10 * kStrip);
     for_blocks(std::ssize(jobs), most, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds,
                               [&](Index i) { return make_lane(jobs[first + i]); });

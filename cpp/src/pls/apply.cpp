@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "operators/in_place.hpp"
 #include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
 #include "pls/fitted.hpp"
@@ -11,9 +12,9 @@ namespace {
 
 struct Preprocessing {
   explicit Preprocessing(const StateView& state, Index cols = -1)
-      : mean(state_matrix(state, "x_mean", cols, 1)),
-        factor(state_matrix(state, "x_factor", mean.size(), 1)) {}
-  Vector mean, factor;
+      : mean(state_view(state, "x_mean", cols, 1).data(), state_view(state, "x_mean").rows()),
+        factor(state_view(state, "x_factor", mean.size(), 1).data(), mean.size()) {}
+  ConstVectorMap mean, factor;
 };
 
 Head head_of(const StateView& state) {
@@ -68,9 +69,55 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
   return scores;
 }
 
+// The weights on X less its mean that give `on_scores` times the first orthonormal scores.
+Vector raw_weights(const StateView& state, const Preprocessing& steps, const Matrix& basis,
+                   const Eigen::Ref<const Vector>& on_scores) {
+  const Index count = on_scores.size();
+  const ConstRowMap rotations = state_view(state, "x_rotations", steps.mean.size(), basis.rows());
+  const Vector mix = basis.topLeftCorner(count, count) * on_scores;
+  Vector weights(rotations.rows());
+  for (Index j = 0; j < weights.size(); ++j)
+    weights[j] = steps.factor[j] * rotations.row(j).head(count).dot(mix);
+  return weights;
+}
+
+// With one response, a single weight per column is less work than the scores.
+void predict_one_response(const Model& model, const StateView& state, const Head& head,
+                          const Table& x, Team& team, const HeldOut::Visitor& visitor) {
+  const Preprocessing steps(state, x.cols);
+  const Matrix basis = predictive_basis(state, head.components());
+  std::vector<Vector> weights;
+  for (Index count : model.counts) {
+    weights.push_back(raw_weights(state, steps, basis,
+                                  head.loadings.col(0).head(std::min(count, head.components()))));
+    if (count >= head.components()) break;
+  }
+  const Shifted centred{x, steps.mean.data()};
+  Matrix values = Matrix::Zero(x.rows, std::ssize(weights));
+  const Index step = x.col_stride == 1 ? std::max<Index>(1, 8192 / x.cols) * 4 : 512;
+  team.parallel_for(
+      ceil_div(x.rows, step),
+      [&](Index part) {
+        const Patch rows{centred, part * step, std::min(step, x.rows - part * step), 0, x.cols};
+        for (Index k = 0; k < values.cols(); ++k)
+          add_times(rows, weights[k].data(), values.col(k).data());
+      },
+      2e-10 * values.size() * x.cols);
+  check_rows(values, x, team);
+  Prediction said;
+  for (Index position = 0; position < std::ssize(model.counts); ++position) {
+    said.values = values.col(std::min(position, values.cols() - 1)).array() + head.intercepts[0];
+    visitor(position, said);
+  }
+}
+
 void predict_pls(const Model& model, const StateView& state, const Table& x,
                  std::span<const double>, Team& team, const HeldOut::Visitor& visitor) {
   const Head head = head_of(state);
+  if (head.intercepts.size() == 1 && head.class_totals.size() == 0 &&
+      model.kernel == Kernel::linear) {
+    return predict_one_response(model, state, head, x, team, visitor);
+  }
   Matrix scores = pls_scores(model, state, x, team);
   require(scores.cols() == head.components(),
           "The fitted model's arrays do not match one another.");
@@ -90,18 +137,35 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   const Preprocessing steps(state, x.cols);
   if (model.kernel != Kernel::linear)
     return kernel_scores(model, state, {x, steps.mean.data(), steps.factor.data()}, team);
-  const Matrix weights = steps.factor.asDiagonal() * state_matrix(state, "x_rotations", x.cols);
+  const Matrix weights = steps.factor.asDiagonal() * state_view(state, "x_rotations", x.cols);
   Matrix scores = project({x, steps.mean.data()}, {0, x.rows}, weights, team);
   check_rows(scores, x, team);
   return scores;
 }
 
-Placed place_rows(const StateView& state, const Table& x, Team& team,
-                  std::optional<Matrix> scores) {
+Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
+                       const Matrix& basis, double total, Team& team) {
+  const Index count = scores.cols();
+  const Vector t2 = (scores * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
+  Matrix removed = Matrix::Zero(skewed(loadings.rows()), count);
+  removed.topRows(loadings.rows()) = -loadings;
+  const Vector residuals =
+      squared_norms(z, team, [&](RowSet rows, Index col, Eigen::Ref<Matrix> tile) {
+        if (count == 0) return;
+        multiply(tile.rows(), rows.count, count, {&removed(col, 0), removed.rows()},
+                 {&scores(rows.first, 0), scores.rows(), 1}, {tile.data(), tile.outerStride()},
+                 Write::add);
+      });
+  return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
+}
+
+Distances distances(const StateView& state, const Table& x, const Running& running) {
+  check_layout(x);
+  Team team(running.threads, running.poll);
   const Preprocessing steps(state, x.cols);
   const auto joined = [&](const std::string& name) {
-    const Matrix orthogonal = state_matrix(state, "orthogonal_" + name, x.cols),
-                 predictive = state_matrix(state, "x_" + name, x.cols);
+    const ConstRowMap orthogonal = state_view(state, "orthogonal_" + name, x.cols),
+                      predictive = state_view(state, "x_" + name, x.cols);
     Matrix both(x.cols, orthogonal.cols() + predictive.cols());
     both.leftCols(orthogonal.cols()) = orthogonal;
     both.rightCols(predictive.cols()) = predictive;
@@ -110,30 +174,11 @@ Placed place_rows(const StateView& state, const Table& x, Team& team,
   const Matrix rotations = joined("rotations"), loadings = joined("loadings");
   const Index count = rotations.cols();
   require(loadings.cols() == count, "The fitted model's arrays do not match one another.");
-  const Matrix basis = state_matrix(state, "score_basis", count, count);
-  const double total = state_matrix(state, "weight_total", 1, 1)(0);
-  const Shifted scaled{x, steps.mean.data(), steps.factor.data()};
-
-  Placed placed{scores ? std::move(*scores) : project(scaled, {0, x.rows}, rotations, team), {}};
-  if (!scores) check_rows(placed.scores, x, team);
-  const Vector t2 = (placed.scores * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  Matrix removed = Matrix::Zero(skewed(x.cols), count);
-  removed.topRows(x.cols) = -loadings;
-  const Vector residuals =
-      squared_norms(scaled, team, [&](RowSet rows, Index col, Eigen::Ref<Matrix> tile) {
-        if (count == 0) return;
-        multiply(tile.rows(), rows.count, count, {&removed(col, 0), removed.rows()},
-                 {&placed.scores(rows.first, 0), x.rows, 1}, {tile.data(), tile.outerStride()},
-                 Write::add);
-      });
-  placed.distances = {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
-  return placed;
-}
-
-Distances distances(const StateView& state, const Table& x, const Running& running) {
-  check_layout(x);
-  Team team(running.threads, running.poll);
-  return place_rows(state, x, team).distances;
+  const Shifted z{x, steps.mean.data(), steps.factor.data()};
+  const Matrix scores = project(z, {0, x.rows}, rotations, team);
+  check_rows(scores, x, team);
+  return measure_rows(z, scores, loadings, state_matrix(state, "score_basis", count, count),
+                      state_view(state, "weight_total", 1, 1)(0, 0), team);
 }
 
 Coefficients coefficients(const StateView& state, Index count, bool discriminant) {
@@ -150,21 +195,23 @@ Coefficients coefficients(const StateView& state, Index count, bool discriminant
     slopes = lda.slopes().colwise() - lda.slopes().rowwise().mean();
     intercepts = lda.offsets.array() - lda.offsets.mean();
   }
-  const Matrix rotations = state_matrix(state, "x_rotations", steps.mean.size(), head.components());
-  const Matrix on_scores =
-      predictive_basis(state, head.components()).topLeftCorner(count, count) * slopes;
-  const Matrix weights = steps.factor.asDiagonal() * rotations.leftCols(count);
-  require_memory(8.0 * weights.rows() * slopes.cols(), "The coefficients",
+  const Index p = steps.mean.size();
+  require_memory(8.0 * p * slopes.cols(), "The coefficients",
                  "Use predict, which does not form them.");
-  Coefficients found{Array<double>({slopes.cols(), weights.rows()}), {}};
-  // Eigen's rounding depends on the alignment of the destination, which only its own storage fixes.
-  Vector column(weights.rows());
-  for (Index k = 0; k < slopes.cols(); ++k) {
-    column.noalias() = weights * on_scores.col(k);
-    std::ranges::copy(column, found.slopes[k]);
+  const Matrix basis = predictive_basis(state, head.components());
+  Coefficients found{Array<double>({slopes.cols(), p}), {}};
+  Matrix weights;
+  if (slopes.cols() > 2) {
+    weights = steps.factor.asDiagonal() *
+              state_view(state, "x_rotations", p, head.components()).leftCols(count) *
+              basis.topLeftCorner(count, count);
   }
-  intercepts -= on_scores.transpose() * (weights.transpose() * steps.mean);
-  found.intercepts.assign(intercepts.begin(), intercepts.end());
+  for (Index k = 0; k < slopes.cols(); ++k) {
+    const Vector column = slopes.cols() > 2 ? Vector(weights * slopes.col(k))
+                                            : raw_weights(state, steps, basis, slopes.col(k));
+    std::ranges::copy(column, found.slopes[k]);
+    found.intercepts.push_back(intercepts[k] - column.dot(steps.mean));
+  }
   return found;
 }
 

@@ -7,33 +7,62 @@
 namespace latentcv {
 namespace {
 
-// Sets `weight` to the leading left singular vector of `cross`, and returns its singular value
-// squared, or 0 if only rounding is left.
-double lead(Lane& lane, const Matrix& cross, Vector& weight) {
-  const Space& space = lane.variables;
-  const bool several = cross.cols() > 1;
-  if (several) {
-    weight.noalias() = cross * leading_eigenpair(cross.topRows(space.span),
-                                                 cross.middleRows(space.dual, space.span))
-                                   .vector;
-  }
-  const double* direction = several ? weight.data() : cross.data();
-  const double norm = space.dot(direction, direction);
-  if (!lane.carries(direction, norm, lane.summary.squares, several)) return 0;
-  weight = ConstVectorMap(direction, space.length) * (1 / std::sqrt(norm));
-  return norm;
-}
+// S = Z' F as it is deflated. With several responses S' S is carried along too, as forming it again
+// for each component would cost more than all the rest.
+class Cross {
+ public:
+  Cross(Lane& lane, Matrix values)
+      : lane_(lane), space_(lane.variables), values_(std::move(values)) {}
 
-void subtract_outer(Matrix& cross, const double* vector, const Eigen::Ref<const Vector>& factors) {
-  for (Index k = 0; k < factors.size(); ++k)
-    cross.col(k) -= factors[k] * ConstVectorMap(vector, cross.rows());
-}
+  const Matrix& values() const { return values_; }
 
-void project_out(const Space& space, Matrix& cross, const double* unit) {
-  for (Index k = 0; k < cross.cols(); ++k) {
-    cross.col(k) -= space.dot(unit, cross.col(k).data()) * ConstVectorMap(unit, cross.rows());
+  // Sets `weight` to the leading left singular vector, and returns its singular value squared, or 0
+  // if only rounding is left.
+  double lead(Vector& weight) {
+    const bool several = values_.cols() > 1;
+    if (several) {
+      Leading top;
+      if (square_.size() > 0) top = leading_eigenpair(square_);
+      // The updates are only as good as rounding on the scale at which the square was formed.
+      if (!(top.value > 1e-2 * formed_at_)) {
+        square_ = symmetric_product(values_.topRows(space_.span),
+                                    values_.middleRows(space_.dual, space_.span));
+        top = leading_eigenpair(square_);
+        formed_at_ = top.value;
+      }
+      weight.noalias() = values_ * top.vector;
+    }
+    const double* direction = several ? weight.data() : values_.data();
+    const double norm = space_.dot(direction, direction);
+    if (!lane_.carries(direction, norm, lane_.summary.squares, several)) return 0;
+    weight = ConstVectorMap(direction, space_.length) * (1 / std::sqrt(norm));
+    return norm;
   }
-}
+
+  // S -= vector * factors', or without factors, the part of S along a unit vector.
+  void subtract(const double* vector, const double* factors = nullptr) {
+    const Index width = values_.cols();
+    const ConstVectorMap column(vector, space_.length);
+    if (width == 1 && factors) {
+      values_.col(0) -= *factors * column;
+      return;
+    }
+    Vector along(width);
+    for (Index k = 0; k < width; ++k) {
+      along[k] = space_.dot(vector, values_.col(k).data());
+      values_.col(k) -= (factors ? factors[k] : along[k]) * column;
+    }
+    const ConstVectorMap taken(factors ? factors : along.data(), width);
+    const Vector half = along - space_.dot(vector, vector) / 2 * taken;
+    for (Index k = 0; k < square_.cols(); ++k) square_.col(k) -= taken[k] * half + half[k] * taken;
+  }
+
+ private:
+  Lane& lane_;
+  const Space& space_;
+  Matrix values_, square_;
+  double formed_at_ = 0;
+};
 
 // Orthonormalises column `count` of `basis` against those before it, unless nothing is left of it.
 bool extend(Lane& lane, Matrix& basis, Index count, double source, double least_share = 0) {
@@ -47,30 +76,31 @@ bool extend(Lane& lane, Matrix& basis, Index count, double source, double least_
 
 // SIMPLS (de Jong 1993), NIPALS (Dayal and MacGregor 1997) and PLS-SVD differ only in what they
 // take out of S = Z' F after each component. With one response the first two give the same scores.
-Task deflate(Method method, Components& found, Matrix& cross, Index wanted) {
+Task deflate(Method method, Components& found, Cross cross, Index wanted) {
   Lane& lane = found.lane;
   const Space& space = lane.variables;
   const Index first = found.count, last = std::min(found.capacity, first + wanted);
-  const bool simpls = method != Method::nipals && method != Method::svd && cross.cols() > 1;
+  const bool simpls =
+      method != Method::nipals && method != Method::svd && cross.values().cols() > 1;
   Vector weight(space.length);
   Matrix loadings(space.length, simpls ? last - first : 1);
   while (found.count < last) {
-    const double strength = lead(lane, cross, weight);
+    const double strength = cross.lead(weight);
     if (strength == 0 ||
         (method == Method::svd && strength / lane.energy <= 1e-20 * lane.summary.squares))
       break;
     co_await lane.forward(weight.data(), found.next());
     if (!found.accept(weight.data()) || found.count == last) break;
     if (method == Method::svd) {
-      project_out(space, cross, weight.data());
+      cross.subtract(weight.data());
       continue;
     }
     const Index known = simpls ? found.count - 1 - first : 0;
     co_await lane.adjoint(found.newest(), loadings.col(known).data());
     if (!simpls) {
-      subtract_outer(cross, loadings.data(), found.newest_loadings());
+      cross.subtract(loadings.data(), found.newest_loadings().data());
     } else if (extend(lane, loadings, known, 1)) {
-      project_out(space, cross, loadings.col(known).data());
+      cross.subtract(loadings.col(known).data());
     } else {
       break;
     }
@@ -89,7 +119,8 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
     known += extend(lane, avoided, known, lane.summary.squares, 1e-22);
   }
   Vector weight(lane.variables.length);
-  bool filtering = found.capacity > 0 && lead(lane, cross, weight) > 0;
+  Cross whole(lane, cross);
+  bool filtering = found.capacity > 0 && whole.lead(weight) > 0;
   for (Index position = 0; position < std::ssize(recipe.filters); ++position) {
     const Index wanted = std::min(recipe.filters[position], found.capacity - 1);
     while (filtering && found.orthogonal < wanted &&
@@ -106,8 +137,7 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
       found.orthogonal = found.count;
     }
     found.count = found.orthogonal;
-    Matrix remaining = cross;
-    co_await deflate(Method::simpls, found, remaining, recipe.components);
+    co_await deflate(Method::simpls, found, whole, recipe.components);
     done(position);
   }
 }
@@ -149,9 +179,10 @@ Task find_components(const Recipe& recipe, Components& found,
     co_await opls(recipe, found, cross, done);
     co_return;
   }
-  co_await deflate(
-      method, found, cross,
-      method == Method::svd ? std::min(recipe.components, cross.cols()) : recipe.components);
+  const Index wanted =
+      method == Method::svd ? std::min(recipe.components, cross.cols()) : recipe.components;
+  Task deflation = deflate(method, found, Cross(lane, std::move(cross)), wanted);
+  co_await deflation;
   done(0);
 }
 

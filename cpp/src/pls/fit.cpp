@@ -50,9 +50,7 @@ class Writer {
     for (Index k = 0; k < found_.count; ++k) {
       if (k < first_ || (model_.method == Method::nipals && !lane_.view.has_kernel()))
         presentation_(k, k) = found_.mixing(k, k);
-      Index largest;
-      weights.col(k).cwiseAbs().maxCoeff(&largest);
-      if (weights(largest, k) > 0) continue;
+      if (weights.col(k).maxCoeff() >= -weights.col(k).minCoeff()) continue;
       weights.col(k) *= -1;
       presentation_.col(k) *= -1;
     }
@@ -69,8 +67,8 @@ class Writer {
   }
 
   void write_linear() {
-    Matrix weights = found_.weights.leftCols(found_.count);
-    if (model_.method == Method::simpls) weights = rotations_;
+    Matrix weights =
+        (model_.method == Method::simpls ? rotations_ : found_.weights).leftCols(found_.count);
     write_head(weights);
     const bool diagonal = model_.method != Method::svd;
     const Matrix rotations = diagonal ? Matrix(rotations_ * presentation_.diagonal().asDiagonal())
@@ -87,25 +85,33 @@ class Writer {
         loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
     put("x_squares", lane_.columns.squares);
     put("vip", vip());
-    Placed placed = place_rows(view(state_), lane_.view.source.x.table, team_, known_scores());
-    put("x_scores", placed.scores.rightCols(count_));
-    put("orthogonal_scores", placed.scores.leftCols(first_));
-    put("t2", VectorMap(placed.distances.hotelling_t2.data(), placed.scores.rows()));
-    put("q_residuals", VectorMap(placed.distances.q_residuals.data(), placed.scores.rows()));
+    const Shifted z{lane_.view.source.x.table, lane_.columns.mean.data(),
+                    lane_.columns.factor.data()};
+    std::optional<Matrix> scores = known_scores();
+    if (!scores) scores = project(z, {0, z.table.rows}, rotations, team_);
+    put("x_scores", scores->rightCols(count_));
+    put("orthogonal_scores", scores->leftCols(first_));
+    const Distances found = measure_rows(z, *scores, loadings, inverse_, lane_.fold.total, team_);
+    put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
+    put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
   }
 
   // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
   Vector vip() const {
     const Index p = lane_.variables.span;
-    Matrix weights = found_.weights.middleCols(first_, count_);
+    const bool as_found = (model_.method != Method::simpls && model_.method != Method::opls) ||
+                          lane_.view.steering.width == 1;
+    Matrix orthonormal;
+    if (!as_found) orthonormal = found_.weights.middleCols(first_, count_);
     const Vector explained = head_.loadings.rowwise().squaredNorm();
     Vector sums = Vector::Zero(p);
     for (Index k = 0; k < count_; ++k) {
-      const bool as_found = model_.method == Method::ncpls || model_.method == Method::svd ||
-                            model_.method == Method::nipals || lane_.view.steering.width == 1;
       if (!as_found)
-        weights.col(k) /= std::sqrt(orthogonalise({p, p}, weights, k, weights.col(k).data()));
-      sums += explained[k] * weights.col(k).cwiseAbs2();
+        orthonormal.col(k) /=
+            std::sqrt(orthogonalise({p, p}, orthonormal, k, orthonormal.col(k).data()));
+      sums += explained[k] *
+              (as_found ? found_.weights.col(first_ + k) : std::as_const(orthonormal).col(k))
+                  .cwiseAbs2();
     }
     sums.array() *= (lane_.columns.squares.array() > 0).cast<double>();
     const auto varying = static_cast<double>((lane_.columns.squares.array() > 0).count());

@@ -9,13 +9,9 @@ State fit_pls(const Dataset& data, const Model& model, Team& team);
 /// The scores of new rows, as `x_scores` holds them for the training rows.
 Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Team& team);
 
-/// With those of the orthogonal components before them.
-struct Placed {
-  Matrix scores;
-  Distances distances;
-};
-/// `scores` spares a pass over the rows if they are known.
-Placed place_rows(const StateView& state, const Table& x, Team& team,
-                  std::optional<Matrix> scores = {});
+/// Of the rows of Z, given their `scores` and the `loadings` that go with them. `basis` makes the
+/// scores orthonormal over training rows of this `total` weight.
+Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
+                       const Matrix& basis, double total, Team& team);
 
 }  // namespace latentcv

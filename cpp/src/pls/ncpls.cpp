@@ -77,7 +77,7 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0);
   if (spanned.pivots.empty()) co_return;
   const Matrix cosines = targets.vectors.transpose() * spanned.vectors;
-  const Leading best = leading_eigenpair(cosines, cosines);
+  const Leading best = leading_right(cosines);
   correlation = std::min(1.0, std::sqrt(best.value));
   weight = (candidates * (spanned.recipe * best.vector)).stableNormalized();
 }

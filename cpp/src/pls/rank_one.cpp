@@ -9,13 +9,6 @@ namespace {
 
 using ConstMap = Eigen::Map<const Matrix>;
 
-// The leading right singular vector, from the smaller of the two squares.
-Vector leading_right(const Eigen::Ref<const Matrix>& matrix) {
-  if (matrix.cols() <= matrix.rows()) return leading_eigenpair(matrix, matrix).vector;
-  const Matrix transposed = matrix.transpose();
-  return (transposed * leading_eigenpair(transposed, transposed).vector).normalized();
-}
-
 // A column per index of `mode`.
 Matrix unfold(const Vector& values, std::span<const Index> shape, Index mode) {
   const Index extent = shape[mode];
@@ -68,11 +61,11 @@ RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_
     found.modes = {values.normalized()};
   } else if (shape.size() == 2) {
     const ConstMap matrix(values.data(), shape[1], shape[0]);
-    const Vector first = leading_right(matrix);
+    const Vector first = leading_right(matrix).vector;
     found.modes = {first, (matrix * first).normalized()};
   } else {
     for (Index mode = 0; mode < std::ssize(shape); ++mode)
-      found.modes.push_back(leading_right(unfold(values, shape, mode)));
+      found.modes.push_back(leading_right(unfold(values, shape, mode)).vector);
     double moved = 1;
     for (; found.sweeps < most_sweeps && !(moved < tolerance); ++found.sweeps)
       moved = sweep(values, found.modes);

@@ -35,7 +35,8 @@ Leading by_squaring(const Matrix& symmetric) {
     multiply(size, size, size, {power.data(), stride}, {power.data(), 1, stride},
              {next.data(), stride});
     trace = next.topRows(size).trace();
-    power = next * (1 / trace);
+    power.swap(next);
+    power *= 1 / trace;
     if (trace > 0.95) break;
   }
   Index largest;
@@ -93,18 +94,17 @@ Leading of_tridiagonal(const Vector& diagonal, const Vector& off) {
   return {value, std::move(vector)};
 }
 
-Leading by_lanczos(const Eigen::Ref<const Matrix>& left, const Eigen::Ref<const Matrix>& right) {
-  const Index size = left.cols();
+Leading by_lanczos(const Matrix& symmetric) {
+  const Index size = symmetric.cols();
   Matrix basis(size, std::min<Index>(size, 64));
-  Vector diagonal(size), off(size), next(size), image(left.rows()), overlap;
+  Vector diagonal(size), off(size), next(size), overlap;
   Random random(0);
   for (double& entry : next) entry = random.uniform() - 0.5;
   basis.col(0) = next.normalized();
   double scale = 0;
   for (Index steps = 1;; ++steps) {
     const auto known = basis.leftCols(steps);
-    image.noalias() = right * known.col(steps - 1);
-    next.noalias() = left.transpose() * image;
+    next.noalias() = symmetric.selfadjointView<Eigen::Lower>() * known.col(steps - 1);
     if (steps == 1) scale = next.stableNorm();
     if (!(scale > 0) || !next.allFinite()) return {0, Vector::Unit(size, 0)};
     next /= scale;
@@ -128,18 +128,44 @@ Leading by_lanczos(const Eigen::Ref<const Matrix>& left, const Eigen::Ref<const 
 
 }  // namespace
 
-Leading leading_eigenpair(const Eigen::Ref<const Matrix>& left,
-                          const Eigen::Ref<const Matrix>& right) {
-  const Index size = left.cols();
-  const auto entry = [&](Index i, Index j) { return left.col(i).dot(right.col(j)); };
-  if (size == 1) return {entry(0, 0), Vector::Ones(1)};
-  if (size == 2) return of_two(entry(0, 0), (entry(0, 1) + entry(1, 0)) / 2, entry(1, 1));
-  if (size > kLargestSquared) return by_lanczos(left, right);
+Leading leading_eigenpair(const Matrix& symmetric) {
+  const Index size = symmetric.cols();
+  if (size == 1) return {symmetric(0, 0), Vector::Ones(1)};
+  if (size == 2) return of_two(symmetric(0, 0), symmetric(1, 0), symmetric(1, 1));
+  return size > kLargestSquared ? by_lanczos(symmetric) : by_squaring(symmetric);
+}
+
+Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
+                         const Eigen::Ref<const Matrix>& right) {
+  const Index size = left.cols(), stride = skewed(size);
   Matrix product(size, size);
-  for (Index j = 0; j < size; ++j) {
-    for (Index i = j; i < size; ++i) product(i, j) = product(j, i) = entry(i, j);
+  if (size <= 2 * kPacket) {
+    for (Index j = 0; j < size; ++j) {
+      for (Index i = j; i < size; ++i)
+        product(i, j) = product(j, i) = left.col(i).dot(right.col(j));
+    }
+    return product;
   }
-  return by_squaring(product);
+  constexpr Index kRows = 192;
+  Matrix sums = Matrix::Zero(stride, size),
+         turned = Matrix::Zero(stride, std::min(kRows, left.rows()));
+  for (Index first = 0; first < left.rows(); first += kRows) {
+    const Index depth = std::min(kRows, left.rows() - first);
+    turned.topLeftCorner(size, depth) = left.middleRows(first, depth).transpose();
+    for (Index row = 0; row < size; row += kStrip) {
+      multiply(std::min(kStrip, size - row), std::min(size, row + kStrip), depth,
+               {&turned(row, 0), stride}, {right.data() + first, 1, right.outerStride()},
+               {&sums(row, 0), stride}, Write::add);
+    }
+  }
+  return product = sums.topRows(size).selfadjointView<Eigen::Lower>();
+}
+
+Leading leading_right(const Eigen::Ref<const Matrix>& matrix) {
+  if (matrix.cols() <= matrix.rows()) return leading_eigenpair(symmetric_product(matrix, matrix));
+  const Matrix transposed = matrix.transpose();
+  const Leading left = leading_eigenpair(symmetric_product(transposed, transposed));
+  return {left.value, (transposed * left.vector).normalized()};
 }
 
 }  // namespace latentcv

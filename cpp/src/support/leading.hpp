@@ -11,8 +11,13 @@ struct Leading {
   Vector vector;
 };
 
-/// Of the symmetric product left' * right, which is not formed if it is large.
-Leading leading_eigenpair(const Eigen::Ref<const Matrix>& left,
-                          const Eigen::Ref<const Matrix>& right);
+Leading leading_eigenpair(const Matrix& symmetric);
+
+/// left' * right, which must be symmetric but for rounding.
+Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
+                         const Eigen::Ref<const Matrix>& right);
+
+/// The leading right singular vector and the singular value squared, from the smaller square.
+Leading leading_right(const Eigen::Ref<const Matrix>& matrix);
 
 }  // namespace latentcv
