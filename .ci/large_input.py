@@ -3,9 +3,12 @@
 Zeros that are never written take no memory, and a column of them changes no prediction.
 """
 
+import warnings
+
 import latentcv as lcv
 import numpy as np
 
+warnings.filterwarnings("ignore", "X has .* duplicate rows")
 rng = np.random.default_rng(0)
 X = np.zeros((1_100_000, 2_000), np.float32)
 X[-500:, -8:] = rng.normal(size=(500, 8))
