@@ -129,7 +129,7 @@ def operators(cells, args):
         times = {}
         for operator in OPERATORS:
             # One that takes several times as long as the pick cannot be the best.
-            patience = mock.patch.object(args, "limit", min(args.limit, 3 * picked))
+            patience = mock.patch.object(args, "limit", min(args.limit, 0.5 + 3 * picked))
             with patience, mock.patch.dict(os.environ, LATENTCV_OPERATOR=operator):
                 seconds, forced = timed(call, args)
             if forced is None or operator in forced.operators:

@@ -14,7 +14,8 @@ Enum named(const std::string& name, std::initializer_list<const char*> names) {
 }
 
 py::object lookup(const py::dict& settings, const char* key) {
-  return settings.contains(key) ? py::object(settings[key]) : py::none();
+  PyObject* const value = PyDict_GetItemString(settings.ptr(), key);
+  return value ? py::reinterpret_borrow<py::object>(value) : py::none();
 }
 
 template <class T>
@@ -32,7 +33,8 @@ void read(const py::dict& settings, const char* key, T& field) {
 template <class Enum>
 void read(const py::dict& settings, const char* key, Enum& field,
           std::initializer_list<const char*> names) {
-  if (settings.contains(key)) field = named<Enum>(py::str(settings[key]), names);
+  if (const py::object name = lookup(settings, key); !name.is_none())
+    field = named<Enum>(py::str(name), names);
 }
 
 py::array copy_to_numpy(const Array<double>& array) { return to_numpy(Array<double>(array)); }
@@ -116,7 +118,9 @@ py::array Borrowed::aligned(const py::array& array) {
 
 Table Borrowed::table(const py::object& object) {
   const bool single = py::isinstance<py::array_t<float>>(object);
-  py::array array = aligned(single ? py::array(object) : py::array_t<double>(object));
+  py::array array = aligned(single || py::isinstance<py::array_t<double>>(object)
+                                ? py::reinterpret_borrow<py::array>(object)
+                                : py::array_t<double>(object));
   if (array.ndim() != 2) throw std::invalid_argument("The core takes two-dimensional tables.");
   const Index size = array.itemsize();
   const auto stride = [&](int axis) {
@@ -130,7 +134,9 @@ Table Borrowed::table(const py::object& object) {
 StateView Borrowed::state(const py::dict& arrays) {
   StateView view;
   for (const auto& [name, array] : arrays) {
-    view[py::str(name)] = table(Dense<double>(py::reinterpret_borrow<py::object>(array)));
+    const bool usable = Dense<double>::check_(array);
+    const auto given = py::reinterpret_borrow<py::object>(array);
+    view.emplace(name.cast<std::string_view>(), table(usable ? given : Dense<double>(given)));
   }
   return view;
 }

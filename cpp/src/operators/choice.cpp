@@ -66,7 +66,7 @@ class Estimator {
     if (squared && !view_.keeps) found.push_back(fold(true));
     if (view_.has_kernel()) return found;
     found.push_back(lone());
-    if (view_.keeps && view_.centred() && view_.source.x.table.col_stride == 1 &&
+    if (view_.centred() && view_.source.x.table.col_stride == 1 &&
         view_.model.method != Method::ncpls)
       found.push_back(lone(true));
     if (lanes_ > 1 && block(raw_bytes(p_)) >= kPacket) found.push_back(raw());

@@ -62,9 +62,8 @@ struct ResponseSummary {
 struct ColumnScaling {
   Vector mean;
   Vector factor;
-  Vector squares;  ///< Of each column of Z.
-  Vector offset =
-      {};  ///< If the view keeps: the mean less the shift of the sums, without rounding.
+  Vector squares;      ///< Of each column of Z.
+  Vector offset = {};  ///< The mean less the shift of the sums, without rounding.
 };
 
 /// One fit's view of the data: the weighted, preprocessed training matrix Z as a map from the space

@@ -115,7 +115,7 @@ void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
 enum class RawForm {
   plain,
   factor,    ///< The triangular factor of an X that is not scaled, for blocks of 2 or more.
-  one_pass,  ///< Scores and loadings in one pass over contiguous rows, for a view that keeps.
+  one_pass,  ///< Scores and loadings in one pass over contiguous rows, for blocks of 1.
 };
 /// X itself, with each lane's scales applied to the vectors. A `block` of 1 reads X in place about
 /// the lane's own centre, and in the plain form is never doubted.

@@ -61,7 +61,7 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   Vector &mean = scaled.columns.mean, &factor = scaled.columns.factor,
          &variation = scaled.columns.squares;
   variation = squares - sums.cwiseAbs2() * share;
-  if (view.keeps) scaled.columns.offset = sums * share;
+  scaled.columns.offset = sums * share;
   mean = std::move(sums);
   mean = mean * share + ConstVectorMap(x.shift, p);
   if ((variation - 1e-4 * squares).minCoeff() < 0) {

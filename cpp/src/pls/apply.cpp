@@ -146,7 +146,12 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
 Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
                        const Matrix& basis, double total, Team& team) {
   const Index count = scores.cols();
-  const Vector t2 = (scores * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
+  Vector t2(scores.rows());
+  for (Index first = 0; first < t2.size(); first += 1024) {
+    const Index size = std::min<Index>(1024, t2.size() - first);
+    t2.segment(first, size) =
+        (scores.middleRows(first, size) * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
+  }
   Matrix removed = Matrix::Zero(skewed(loadings.rows()), count);
   removed.topRows(loadings.rows()) = -loadings;
   const Vector residuals =

@@ -37,7 +37,7 @@ double* Buffer::reserve(Index size) {
   if (size <= capacity_) return start_;
   constexpr std::size_t kHugePage = 2 << 20;
   const std::size_t bytes = size * sizeof(double);
-  const std::size_t alignment = bytes >= kHugePage ? kHugePage : 64;
+  const std::size_t alignment = bytes >= kHugePage * 3 / 2 ? kHugePage : 64;
   std::size_t space = bytes + alignment;
   capacity_ = 0;
   storage_.reset();
