@@ -182,7 +182,7 @@ def test_running_out_of_memory_raises_and_the_next_call_works():
 def test_a_run_goes_on_when_no_thread_can_be_started(n_threads):
     script = f"""
         import resource
-        X = np.tile(X, 20)
+        X = np.tile(X, 4)
         model = lcv.PLSRegressor(4, scaling="autoscale")
         def scores(n_threads):
             return lcv.cross_validate(model, X, y, refit=False, n_threads=n_threads).fold_scores

@@ -182,3 +182,16 @@ def test_a_wild_outer_fold_does_not_reach_its_inner_loop(operator, scaling, shap
         before = lcv.nested_cv(model, X, y, outer=outer, refit=False)
         after = lcv.nested_cv(model, X + wild[:, None], y - wild, outer=outer, refit=False)
     assert_allclose(after.inner[0].fold_scores, before.inner[0].fold_scores, atol=1e-7 * y.std())
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "none"])
+@pytest.mark.parametrize("strong", [1, 3])
+@pytest.mark.parametrize("exponent", np.arange(2, 5.1, 0.25))
+def test_signal_beneath_a_few_dominant_factors(exponent, strong, scaling):
+    """The sizes step through the point where a squared operator must hand its lanes over."""
+    rng = np.random.default_rng(int(4 * exponent))
+    factors = rng.normal(size=(90, 60))
+    sizes = np.where(np.arange(60) < strong, 10**exponent, 1)
+    X = (factors * sizes) @ np.linalg.qr(rng.normal(size=(60, 60)))[0]
+    y = factors @ rng.normal(size=60) + 0.01 * rng.normal(size=90)
+    assert_equals_refits(make_model("simpls", count=25, scaling=scaling), X, y, np.arange(90) % 4)

@@ -135,8 +135,9 @@ class Lane {
   /// Completes `request` and returns true, unless it needs the operator.
   virtual bool serve() = 0;
 
-  /// A squared operator keeps about eight digits of a score this much smaller, in squares, than Z.
-  static constexpr double kResolution = 1e-8;
+  /// The smallest score, in squares beside Z, that a squared operator is trusted with. Rounding
+  /// then moves predictions by about 1e-8 of the response's standard deviation at worst.
+  static constexpr double kResolution = 1e-6;
 
  private:
   Step ask(Request wanted) {

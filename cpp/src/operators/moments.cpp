@@ -50,10 +50,9 @@ class MomentLane final : public Lane {
   }
 
   // Each moment is good to rounding beside its own two columns, whatever the units of the others.
-  // The bound is on a single column's scale, not Z's, and so needs a wider margin.
   bool resolves(const double* weight, double squared_norm) override {
     doubted |= !(squared_norm >
-                 100 * kResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
+                 kResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
     return !doubted && Lane::resolves(weight, squared_norm);
   }
 
