@@ -6,6 +6,8 @@
 
 namespace latentcv {
 
+struct Device;
+
 enum class Method { simpls, nipals, svd, opls, ncpls, fpca };
 enum class Scaling { none, center, autoscale, pareto, scale, dimension_sd };
 enum class Kernel { linear, rbf, poly };
@@ -70,6 +72,9 @@ struct Model {
 
   /// Refitted on every training set. Models that point to the same one share its results.
   std::shared_ptr<const Preprocess> preprocess;
+
+  /// Runs the products with X (latentcv/device.hpp). Null for the CPU.
+  const Device* device = nullptr;
 };
 
 }  // namespace latentcv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -26,6 +27,9 @@ class Predictors {
   const SquareMatrix& gram(bool centred, Team& team) const;
   /// L of X = L Q', for orthonormal Q: the same geometry in as many columns as there are rows.
   const Predictors& factor(bool centred, Team& team) const;
+
+  /// What each device holds of the table. Only the holder of a `device::Session` may touch it.
+  mutable std::map<const void*, std::shared_ptr<void>> on_devices;
 
  private:
   struct Forms {

@@ -43,23 +43,29 @@ class Block {
   /// Runs the models, calling `serve` with the lanes that wait for a product.
   template <class Serve>
   void advance(const Work& work, const Serve& serve) {
-    std::vector<Task> tasks;
-    std::vector<LaneType*> waiting;
-    tasks.reserve(lanes.size());
-    waiting.reserve(lanes.size());
+    start(work);
+    for (auto waiting = resume(); !waiting.empty(); waiting = resume()) serve(waiting);
+  }
+
+  /// `advance` in steps. `resume` returns the lanes that then wait; none if all have ended.
+  void start(const Work& work) {
+    tasks_.reserve(lanes.size());
+    waiting_.reserve(lanes.size());
     for (std::size_t i = 0; i < lanes.size(); ++i) {
       if (lanes[i]->doubted) continue;
-      lanes[i]->paused = tasks.emplace_back(work.start(*lanes[i], findings[i])).handle();
-      waiting.push_back(lanes[i].get());
+      lanes[i]->paused = tasks_.emplace_back(work.start(*lanes[i], findings[i])).handle();
+      waiting_.push_back(lanes[i].get());
     }
-    while (!waiting.empty()) {
-      team_.parallel_for(
-          std::ssize(waiting), [&](Index i) { std::exchange(waiting[i]->paused, {}).resume(); },
-          seconds_ / waiting[0]->view.components);
-      std::erase_if(waiting, [](LaneType* lane) { return !lane->paused; });
-      if (!waiting.empty()) serve(std::span<LaneType* const>(waiting));
+  }
+  std::span<LaneType* const> resume() {
+    team_.parallel_for(
+        std::ssize(waiting_), [&](Index i) { std::exchange(waiting_[i]->paused, {}).resume(); },
+        waiting_.empty() ? 0 : seconds_ / waiting_[0]->view.components);
+    std::erase_if(waiting_, [](LaneType* lane) { return !lane->paused; });
+    if (waiting_.empty()) {
+      for (const Task& task : std::exchange(tasks_, {})) task.await_resume();
     }
-    for (const Task& task : tasks) task.await_resume();
+    return waiting_;
   }
 
   /// `job_of(i)` is the job of lane i.
@@ -73,6 +79,8 @@ class Block {
  private:
   Team& team_;
   double seconds_;
+  std::vector<Task> tasks_;
+  std::vector<LaneType*> waiting_;
 };
 
 /// One vector of a lane's request.
