@@ -1,5 +1,7 @@
 #include "convert.hpp"
 
+#include "latentcv/device.hpp"
+
 namespace latentcv::bindings {
 namespace {
 
@@ -175,6 +177,10 @@ Model to_model(const py::dict& settings) {
     };
   } else {
     read(settings, "decision", model.decision, {"lda", "argmax"});
+  }
+  if (const py::object open = lookup(settings, "device"); !open.is_none()) {
+    model.device = static_cast<const Device*>(PyCapsule_GetPointer(open().ptr(), Device::kCapsule));
+    if (!model.device) throw py::error_already_set();
   }
   const py::object weights = lookup(settings, "class_weight");
   model.balance_classes = py::isinstance<py::str>(weights);

@@ -1,28 +1,82 @@
-"""Which device runs a model."""
+"""Which device runs a model. Nothing falls back to the CPU."""
 
+import contextlib
+import functools
+import importlib
 import os
+from typing import TYPE_CHECKING
 
+from . import _core
 from ._checks import check_choice
 from ._exceptions import BackendError
 
+if TYPE_CHECKING:
+    from ._core import Model
+
 _BACKENDS = ("cpu", "cuda", "metal")
+_NEEDS = {"cuda": "an NVIDIA GPU and nvcc 13", "metal": "a Mac with Apple silicon"}
 
 
 def available_backends() -> list[str]:
     """Names of the back ends that can run on this machine; "cpu" is always the first."""
-    return ["cpu"]
+    names = ["cpu"]
+    for name in _BACKENDS[1:]:
+        with contextlib.suppress(BackendError):
+            _open(name)
+            names.append(name)
+    return names
 
 
 def resolve_backend(backend: str | None) -> str:
-    """The back end that a model's `backend` argument stands for. Nothing falls back to the CPU."""
+    """The back end that a model's `backend` argument stands for, if it can run here."""
     source = "backend"
     if backend is None:
         source = "LATENTCV_BACKEND"
         backend = os.environ.get(source) or "cpu"
     name = check_choice(source, backend, _BACKENDS)
-    if name != "cpu" and name not in available_backends():
-        raise BackendError(
-            f"{source}={name!r} cannot run here: this installation has no {name} back end. "
-            f"Use one of {available_backends()}."
-        )
+    if name != "cpu":
+        try:
+            _open(name)
+        except BackendError as error:
+            raise BackendError(f"{source}={name!r} cannot run here. {error}") from error.__cause__
     return name
+
+
+def on_backend(model: "Model", backend: str | None) -> "Model":
+    """A copy of the core's model that runs there. A worker that unpickles it opens its own GPU."""
+    placed, name = model.copy(), resolve_backend(backend)
+    if name != "cpu":
+        placed["device"] = functools.partial(_open, name)
+    return placed
+
+
+def _open(name: str) -> object:
+    """The device's capsule. The tests' switch puts both back ends on the host's processor."""
+    return _open_module(name, os.environ.get("LATENTCV_TEST_ON_HOST") == "1")
+
+
+@functools.cache
+def _open_module(name: str, on_host: bool) -> object:
+    module_name = "_cuda_host" if on_host and name == "cuda" else f"_{name}"
+    build = (
+        f"With {_NEEDS[name]}, build it by `LATENTCV_{name.upper()}=1 pip install "
+        f'".[{name}]"` in latentcv\'s source folder. Or use backend="cpu".'
+    )
+    try:
+        module = importlib.import_module(f".{module_name}", __package__)
+    except ModuleNotFoundError:
+        raise BackendError(f"This installation has no {name} back end. {build}") from None
+    except ImportError as error:
+        raise BackendError(
+            f"The {name} module cannot load its library ({error}). "
+            f'Install that with `pip install "latentcv[{name}]"`.'
+        ) from error
+    if module.__version__ != _core.__version__:
+        raise BackendError(
+            f"The {name} module is from latentcv {module.__version__}, but this is "
+            f"{_core.__version__}. {build}"
+        )
+    try:
+        return module.open(on_host)
+    except RuntimeError as error:
+        raise BackendError(f"The {name} device did not start: {error}") from None

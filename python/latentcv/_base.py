@@ -20,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 from . import _core
 from ._arrays import column_names
 from ._axes import Axis
-from ._backends import resolve_backend
+from ._backends import on_backend
 from ._checks import check_count, show, thread_count
 from ._dataset import Alignment, Dataset, read_dataset
 from ._exceptions import warn
@@ -124,13 +124,13 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _fit_dataset(self, data: Dataset, threads: int) -> Self:
         model = self._core_model([self._largest_count()], data.classes)
-        resolve_backend(self.backend)
+        placed = on_backend(model, self.backend)
         self._check_shape(data.X.shape)
         self._check_responses(data)
         return self._adopt(
             Fitted(
                 model=model,
-                state=self._fit_state(data, model, threads),
+                state=self._fit_state(data, placed, threads),
                 shape=data.X.shape,
                 columns=data.X.columns,
                 axes=data.X.axes,
@@ -244,7 +244,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     ) -> tuple[Floats, Floats, Codes]:
         """Values, class scores and class codes, each with one leading entry per count."""
         fitted, table = self._fitted, self._new_table(X)
-        model = fitted.model.copy()
+        model = on_backend(fitted.model, self.backend)
         model["counts"] = list(counts)
         if covariates is not None or fitted.n_covariates:
             covariates = self._new_covariates(X, len(table), covariates)
@@ -253,7 +253,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def transform(self, X: Any) -> Floats:
         """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""
         fitted = self._fitted
-        return _core.transform(fitted.model, fitted.state, self._new_table(X), thread_count())
+        model = on_backend(fitted.model, self.backend)
+        return _core.transform(model, fitted.state, self._new_table(X), thread_count())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
-from ._backends import resolve_backend
+from ._backends import on_backend, resolve_backend
 from ._base import LatentModel
 from ._checks import check_count, show, show_some
 from ._dataset import Dataset
@@ -195,5 +195,5 @@ def compile_recipes(
             model["preprocess"] = preprocessor
         seen.append(identity)
         kept.append(recipe)
-        models.append(model)
+        models.append(on_backend(model, estimator.backend))
     return kept, models

@@ -66,6 +66,7 @@ class Model(TypedDict, total=False):
     gap_buffer: int
     # Models that hold the same callable share each call's result.
     preprocess: _Preprocess | None
+    device: Callable[[], object]  # gives a GPU module's capsule, which itself cannot be pickled
 
 class Data:
     """Holds references to its arrays, and caches what several runs on them can share."""

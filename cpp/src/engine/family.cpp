@@ -2,12 +2,14 @@
 
 #include <cmath>
 
+#include "device/device.hpp"
 #include "engine/learner.hpp"
 #include "fpca/family.hpp"
 
 namespace latentcv {
 
 const Family& family_of(const Model& model) {
+  if (model.device) device::check_support(model);
   return model.method == Method::fpca ? fpca_family() : pls_family();
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "device/device.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv {
@@ -76,25 +77,33 @@ MomentLayout::MomentLayout(const View& view)
       shift_(view.source.x.shift(view.centred())) {}
 
 void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
-  constexpr Index kRows = 104;
+  // A device has X already, and takes many rows at once.
+  const bool on_device = view_.model.device != nullptr;
+  const Index most = on_device ? ceil_div(1 << 22, width) : 104, loaded = on_device ? 0 : cols;
   const Steering& steering = view_.steering;
   const std::span<const double> weights = view_.source.data.weights;
-  const Index stride = skewed(width), depth = std::min(kRows, std::ssize(rows));
-  Matrix panel = Matrix::Zero(stride, depth), products = Matrix::Zero(stride, cols + 1);
+  const Index stride = skewed(width), depth = std::min(most, std::ssize(rows));
+  Matrix panel = Matrix::Zero(on_device ? width - cols : stride, depth),
+         products = Matrix::Zero(stride, cols + 1);
   Codes x_rows;
   double squares = 0;
-  for (Index first = 0; first < std::ssize(rows); first += kRows) {
-    const Rows part = rows.subspan(first, std::min(kRows, std::ssize(rows) - first));
+  for (Index first = 0; first < std::ssize(rows); first += most) {
+    const Rows part = rows.subspan(first, std::min(most, std::ssize(rows) - first));
     x_rows.clear();
     for (Code row : part) x_rows.push_back(draw.x_of.empty() ? row : draw.x_of[row]);
-    load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
+    if (!on_device)
+      load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
     for (Index i = 0; i < std::ssize(part); ++i) {
       const Code y_row = draw.y_of.empty() ? part[i] : draw.y_of[part[i]];
-      auto response = panel.col(i).segment(cols + 1, steering.width);
+      auto response = panel.col(i).segment(loaded + 1, steering.width);
       response = ConstVectorMap(steering.row(y_row), steering.width) - steering.origin;
-      panel(cols, i) = 1;
+      panel(loaded, i) = 1;
       if (!weights.empty()) panel.col(i) *= std::sqrt(weights[y_row]);
       squares += response.squaredNorm();
+    }
+    if (on_device) {
+      device::add_moments(view_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
+      continue;
     }
     add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
                      {products.data(), stride});

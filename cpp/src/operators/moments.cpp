@@ -1,5 +1,6 @@
 #include <map>
 
+#include "device/device.hpp"
 #include "operators/moment_sums.hpp"
 #include "operators/scaling.hpp"
 #include "support/buckets.hpp"
@@ -220,7 +221,9 @@ class Round {
         if (!alone && place_of[row] < 0) place_of[row] = static_cast<Code>(rows.size() - 1);
       }
     }
-    const Matrix scores = project({x.table, x.shift(view_.centred()).data()}, rows, weights, team_);
+    const Matrix scores = view_.model.device ? device::project_rows(view_, rows, weights)
+                                             : project({x.table, x.shift(view_.centred()).data()},
+                                                       rows, weights, team_);
     team_.parallel_for(
         std::ssize(parts),
         [&](Index i) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "device/device.hpp"
 #include "operators/in_place.hpp"
 #include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
@@ -51,6 +52,10 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
   const Matrix weights = state_matrix(state, "kernel_weights", known.cols());
   const Vector offsets = state_matrix(state, "kernel_offsets", weights.cols(), 1),
                known_norms = known.colwise().squaredNorm();
+  if (model.device) {
+    return device::scores(model, {Predictors(x.table, {}), x}, weights, known, team).rowwise() -
+           offsets.transpose();
+  }
   scan_rows(x.table, team);
   constexpr Index kRows = 192;
   Matrix scores(x.table.rows, weights.cols());
@@ -114,7 +119,7 @@ void predict_one_response(const Model& model, const StateView& state, const Head
 void predict_pls(const Model& model, const StateView& state, const Table& x,
                  std::span<const double>, Team& team, const HeldOut::Visitor& visitor) {
   const Head head = head_of(state);
-  if (head.intercepts.size() == 1 && head.class_totals.size() == 0 &&
+  if (!model.device && head.intercepts.size() == 1 && head.class_totals.size() == 0 &&
       model.kernel == Kernel::linear) {
     return predict_one_response(model, state, head, x, team, visitor);
   }
@@ -137,20 +142,30 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   const Preprocessing steps(state, x.cols);
   if (model.kernel != Kernel::linear)
     return kernel_scores(model, state, {x, steps.mean.data(), steps.factor.data()}, team);
-  const Matrix weights = steps.factor.asDiagonal() * state_view(state, "x_rotations", x.cols);
+  const ConstRowMap rotations = state_view(state, "x_rotations", x.cols);
+  if (model.device) {
+    return device::scores(model, {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
+                          rotations, {}, team);
+  }
+  const Matrix weights = steps.factor.asDiagonal() * rotations;
   Matrix scores = project({x, steps.mean.data()}, {0, x.rows}, weights, team);
   check_rows(scores, x, team);
   return scores;
 }
 
 Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
-                       const Matrix& basis, double total, Team& team) {
+                       const Matrix& basis, double total, Team& team, const View* fit) {
   const Index count = scores.cols();
   Vector t2(scores.rows());
   for (Index first = 0; first < t2.size(); first += 1024) {
     const Index size = std::min<Index>(1024, t2.size() - first);
     t2.segment(first, size) =
         (scores.middleRows(first, size) * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
+  }
+  if (fit && fit->model.device) {
+    const Vector residuals =
+        device::residuals(fit->model, {fit->source.x, z}, scores, loadings, team);
+    return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
   }
   Matrix removed = Matrix::Zero(skewed(loadings.rows()), count);
   removed.topRows(loadings.rows()) = -loadings;

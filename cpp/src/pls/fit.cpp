@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "device/device.hpp"
 #include "pls/fitted.hpp"
 #include "pls/held_out.hpp"
 #include "pls/learner.hpp"
@@ -88,10 +89,13 @@ class Writer {
     const Shifted z{lane_.view.source.x.table, lane_.columns.mean.data(),
                     lane_.columns.factor.data()};
     std::optional<Matrix> scores = known_scores();
+    if (!scores && model_.device)
+      scores = device::scores(model_, {lane_.view.source.x, z}, rotations, {}, team_);
     if (!scores) scores = project(z, {0, z.table.rows}, rotations, team_);
     put("x_scores", scores->rightCols(count_));
     put("orthogonal_scores", scores->leftCols(first_));
-    const Distances found = measure_rows(z, *scores, loadings, inverse_, lane_.fold.total, team_);
+    const Distances found =
+        measure_rows(z, *scores, loadings, inverse_, lane_.fold.total, team_, &lane_.view);
     put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
     put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
   }

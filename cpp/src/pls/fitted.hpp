@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/learner.hpp"
+#include "operators/lane.hpp"
 
 namespace latentcv {
 
@@ -10,8 +10,9 @@ State fit_pls(const Dataset& data, const Model& model, Team& team);
 Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Team& team);
 
 /// Of the rows of Z, given their `scores` and the `loadings` that go with them. `basis` makes the
-/// scores orthonormal over training rows of this `total` weight.
+/// scores orthonormal over training rows of this `total` weight. If they are the rows of a `fit`,
+/// its device takes the products.
 Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
-                       const Matrix& basis, double total, Team& team);
+                       const Matrix& basis, double total, Team& team, const View* fit = nullptr);
 
 }  // namespace latentcv

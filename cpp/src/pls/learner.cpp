@@ -1,5 +1,6 @@
 #include "pls/learner.hpp"
 
+#include "device/device.hpp"
 #include "pls/held_out.hpp"
 
 namespace latentcv {
@@ -18,7 +19,9 @@ bool share_lanes(const Model& a, const Model& b) {
       (a.kernel == Kernel::linear ||
        (a.method == b.method && a.gamma == b.gamma &&
         (a.kernel == Kernel::rbf || (a.degree == b.degree && a.coef0 == b.coef0))));
-  return same_kernel && a.scaling == b.scaling && is_ncpls(a) == is_ncpls(b) &&
+  // What a device's precision can carry depends on the method.
+  const bool same_device = a.device == b.device && (!a.device || a.method == b.method);
+  return same_kernel && same_device && a.scaling == b.scaling && is_ncpls(a) == is_ncpls(b) &&
          is_multilinear(a) == is_multilinear(b) && centres_y(a) == centres_y(b);
 }
 
@@ -127,7 +130,8 @@ Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<cons
     const auto& filters = recipes[member.recipe].filters;
     member.filter = std::ranges::find(filters, filter_of(models[member.model])) - filters.begin();
   }
-  chain_ = choose_operators(view, demand_of(view, recipes), workload);
+  chain_ = (view.model.device ? device::choose : choose_operators)(view, demand_of(view, recipes),
+                                                                   workload);
 }
 
 void Lanes::run(std::span<const Job> jobs, const Work& work, Team& team,

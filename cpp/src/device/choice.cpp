@@ -1,0 +1,119 @@
+#include "device/device.hpp"
+#include "device/runner.hpp"
+
+namespace latentcv::device {
+namespace {
+
+struct Form {
+  const char* name;
+  void (*run)(const Run&);
+  Sharing sharing;
+};
+
+// Only X stays on the device between runs. The rest takes a moment to make again, and its memory
+// serves the other models of a grid meanwhile.
+class DeviceOperator final : public Operator {
+ public:
+  DeviceOperator(const View& view, Form form, bool last) : view_(view), form_(form), last_(last) {}
+
+  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
+    const Session session(*view_.model.device, team);
+    form_.run({view_, session, jobs, work, form_.sharing, last_});
+  }
+
+ private:
+  const View& view_;
+  Form form_;
+  bool last_;
+};
+
+// The CPU's operator, whose products with X go to the device.
+class DeviceMoments final : public Operator {
+ public:
+  DeviceMoments(const View& view, std::unique_ptr<Operator> moments)
+      : view_(view), moments_(std::move(moments)) {}
+
+  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
+    // Here all the threads can help to send X.
+    Session(*view_.model.device, team).resident(view_.source.x, view_.scaled());
+    moments_->run(jobs, work, team);
+  }
+
+ private:
+  const View& view_;
+  std::unique_ptr<Operator> moments_;
+};
+
+// The squared forms that can serve the view, the best first.
+std::vector<Form> squared_forms(const View& view, const Demand& demand, const Workload& workload) {
+  const bool draws_share = !view.source.only_fold && workload.draws > 1 && workload.folds_stay &&
+                           !is_weighted(view.source.data, view.model);
+  const Form fold{"fold", run_square, draws_share ? Sharing::fold : Sharing::none};
+  if (view.keeps) return view.has_kernel() ? std::vector{fold} : std::vector<Form>();
+  if (demand.needs_columns || demand.needs_rows) return {};
+  if (view.model.kernel == Kernel::poly && view.centred()) return {fold};
+  if (!view.scaled()) return {{"gram", run_square, Sharing::all}, fold};
+  if (view.has_kernel()) return {fold};
+  // A fold's matrix costs as much as n / 2 vectors through X and back.
+  const Form panel{"panel", run_panel, Sharing::all};
+  const bool pays =
+      draws_share && 2 * demand.adjoints * workload.draws_per_batch > view.source.x.table.rows;
+  return pays ? std::vector{fold, panel} : std::vector{panel, fold};
+}
+
+}  // namespace
+
+void check_support(const Model& model) {
+  // The version comes first in every layout. Nothing after it can be read if it differs.
+  if (model.device->version != Device::kVersion) {
+    throw BackendError("The GPU module has version " + std::to_string(model.device->version) +
+                       " of the device interface, and the core " +
+                       std::to_string(Device::kVersion) +
+                       ". Reinstall latentcv so that both come from one build.");
+  }
+  if (model.method == Method::fpca)
+    refuse(*model.device,
+           "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'.");
+}
+
+std::vector<Choice> choose(const View& view, const Demand& demand, const Workload& workload) {
+  const Table& table = view.source.x.table;
+  check_precision(*view.model.device, table);
+  if (view.model.device->single && view.model.method == Method::ncpls &&
+      (demand.needs_columns || view.steering.width + view.extras > 1)) {
+    refuse(*view.model.device,
+           "Single precision cannot carry N-CPLS, which magnifies rounding at every component, "
+           "unless it has multilinear=False and one response or two classes. Use backend='cpu'.");
+  }
+  const std::vector<Form> squared = squared_forms(view, demand, workload);
+  const auto forced = std::ranges::find(squared, workload.forced_operator, &Form::name);
+  // A tall X has variable vectors shorter than n, so squaring it would only cost digits.
+  const bool wide = table.cols > table.rows && workload.forced_operator != "raw";
+  std::vector<Form> forms;
+  if (forced != squared.end()) {
+    forms.push_back(*forced);
+  } else if (!squared.empty() && (wide || view.has_kernel())) {
+    forms.push_back(squared.front());
+  }
+  if (!view.has_kernel()) {
+    if (!view.keeps) forms.push_back({"raw", run_raw, Sharing::all});
+    forms.push_back({"raw", run_raw, Sharing::none});
+  }
+  std::vector<Choice> chain;
+  // Moments spare the host its steps on long vectors, which the CPU's estimate weighs. Floats
+  // cannot afford to square X.
+  if (!view.model.device->single && !view.keeps && !view.has_kernel() &&
+      (!wide || workload.forced_operator == "moments") && forced == squared.end()) {
+    Choice best = std::move(choose_operators(view, demand, workload).front());
+    if (best.name == "moments") {
+      chain.push_back({best.name, std::make_unique<DeviceMoments>(view, std::move(best.op))});
+      std::erase_if(forms, [](const Form& form) { return form.run != run_raw; });
+    }
+  }
+  for (const Form& form : forms)
+    chain.push_back(
+        {form.name, std::make_unique<DeviceOperator>(view, form, &form == &forms.back())});
+  return chain;
+}
+
+}  // namespace latentcv::device

@@ -1,0 +1,53 @@
+#include "device/columns.hpp"
+
+namespace latentcv::device {
+
+Columns::Columns(const Session& session, const View& view)
+    : raw(session.resident(view.source.x, view.scaled())),
+      shifted(session.device),
+      squares(session.device),
+      view_(view) {}
+
+void Columns::centre_on(RowSet rows) {
+  shift = typical_row(view_.source.x.table, rows);
+  shifted.set_standard(raw, shift, Vector::Ones(shift.size()));
+  squares.set_scaled(shifted, shifted);
+}
+
+Task Columns::measure(Station& station, std::span<const Fold* const> folds, Tensor& work,
+                      std::vector<Scaled>& scalings) const {
+  const Index count = std::ssize(folds);
+  const Tensor& shares = station.send_shares(raw.cols(), folds);
+  work.set_product(shifted, shares);
+  const auto means = co_await station.fetch(work);
+  std::vector<Vector> sums(count);
+  station.for_each(count, raw.rows(), [&](Index k) { sums[k] = means.col(k) * folds[k]->total; });
+  work.set_product(squares, shares);
+  const auto mean_squares = co_await station.fetch(work);
+  scalings.resize(count);
+  station.for_each(count, 4 * raw.rows(), [&](Index k) {
+    scalings[k] = scale_columns(view_, *folds[k], {view_.source.x.table, shift.data()},
+                                std::move(sums[k]), mean_squares.col(k) * folds[k]->total);
+  });
+}
+
+void set_norms(const Device& device, Tensor& norms, const Tensor& samples, bool upright) {
+  const Tensor ones(device, Vector::Ones(samples.rows()));
+  Tensor squares(device);
+  squares.set_scaled(samples, samples);
+  upright ? norms.set_inner_products(squares, ones) : norms.set_inner_products(ones, squares);
+}
+
+void set_kernel(const Model& model, Tensor& out, const Tensor& left, const Tensor& right) {
+  const double gamma = model.gamma > 0 ? model.gamma : 1 / static_cast<double>(left.rows());
+  out.set_inner_products(left, right);
+  if (model.kernel == Kernel::poly)
+    out.set({Formula::Kind::polynomial, {gamma, model.coef0}, model.degree}, {&out});
+  if (model.kernel != Kernel::rbf) return;
+  Tensor row_norms(*model.device), col_norms(*model.device);
+  set_norms(*model.device, row_norms, left, true);
+  set_norms(*model.device, col_norms, right, false);
+  out.set({Formula::Kind::radial, {gamma, 0}}, {&out, &row_norms, &col_norms});
+}
+
+}  // namespace latentcv::device

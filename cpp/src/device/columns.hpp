@@ -1,0 +1,36 @@
+#pragma once
+
+#include "device/station.hpp"
+#include "operators/scaling.hpp"
+
+namespace latentcv::device {
+
+/// X less a typical row, and its squares: what each lane's means and variances are products of.
+class Columns {
+ public:
+  Columns(const Session& session, const View& view);
+
+  /// Takes the typical row from these rows.
+  void centre_on(RowSet rows);
+  /// The table that a linear model multiplies by.
+  const Tensor& used() const { return view_.centred() ? shifted : raw; }
+
+  /// Sets each fold's scaling. `work` is overwritten.
+  Task measure(Station& station, std::span<const Fold* const> folds, Tensor& work,
+               std::vector<Scaled>& scalings) const;
+
+  const Tensor& raw;
+  Vector shift;
+  Tensor shifted, squares;
+
+ private:
+  const View& view_;
+};
+
+/// The squared norm of each column of `samples`, as a row, or if `upright` as a column.
+void set_norms(const Device& device, Tensor& norms, const Tensor& samples, bool upright);
+
+/// Sets `out` to the model's kernel, less a constant, between the columns of `left` and `right`.
+void set_kernel(const Model& model, Tensor& out, const Tensor& left, const Tensor& right);
+
+}  // namespace latentcv::device

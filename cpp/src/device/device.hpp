@@ -1,0 +1,35 @@
+#pragma once
+
+#include "operators/choice.hpp"
+
+// What the models call when `Model::device` is set. All throw BackendError if it cannot serve.
+namespace latentcv::device {
+
+/// Refuses a model that has no device operators, and a device of another version.
+void check_support(const Model& model);
+
+/// As `choose_operators`. Every operator of the chain runs on the device.
+std::vector<Choice> choose(const View& view, const Demand& demand, const Workload& workload);
+
+// The two products of the moments operator, with `rows` of X less its shift. Any thread may call.
+
+/// With A = [the rows, each times its entry in the first column of `others`; `others`], adds the
+/// first p + 1 columns of A' A to `products`, at least from the diagonal down.
+void add_moments(const View& view, Rows rows, const Matrix& others, Matrix& products);
+Matrix project_rows(const View& view, Rows rows, const Matrix& weights);
+
+/// Some rows, and the same with a fitted model's means and factors.
+struct Standardised {
+  const Predictors& x;
+  const Shifted& steps;
+};
+
+/// The rows times `weights`. A kernel model's rows are their kernel with the columns of `known`.
+Matrix scores(const Model& model, const Standardised& rows, const Matrix& weights,
+              const Matrix& known, Team& team);
+
+/// The squared norm of what each row of `scores` times loadings' leaves of its row.
+Vector residuals(const Model& model, const Standardised& rows, const Matrix& scores,
+                 const Matrix& loadings, Team& team);
+
+}  // namespace latentcv::device

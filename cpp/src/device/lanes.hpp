@@ -1,0 +1,52 @@
+#pragma once
+
+#include "operators/kernel_lane.hpp"
+
+// The lanes of a device. In single precision they doubt a fit much sooner than the CPU's do.
+namespace latentcv::device {
+
+/// Measures how much the orthogonalisation of scores magnifies the rounding of their products. Each
+/// product marks one of a few entries at the end of its sample vector, which then ride along.
+class Tracer {
+ public:
+  /// Lengthens the lane's sample vectors if `wanted`.
+  Tracer(Lane& lane, bool wanted);
+
+  /// Call once for each forward request.
+  void mark(Lane& lane);
+  /// For the score that the lane asked for last, in squares.
+  double gain(const Lane& lane) const;
+
+ private:
+  Index size_, marks_ = 0;
+};
+
+/// A lane whose variable vectors are plain. If the view keeps, the variable vector that a sample
+/// vector is the image of follows its rows.
+class ColumnLane final : public RowLane {
+ public:
+  ColumnLane(const View& view, Fold fold);
+
+  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
+  bool resolves(const double* weight, double squared_norm) override;
+
+ private:
+  bool serve() override;
+
+  Tracer tracer_;
+};
+
+class SquareLane final : public KernelLane {
+ public:
+  SquareLane(const View& view, Fold fold);
+
+  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
+  bool resolves(const double* weight, double squared_norm) override;
+
+ private:
+  bool serve() override;
+
+  Tracer tracer_;
+};
+
+}  // namespace latentcv::device

@@ -1,0 +1,46 @@
+#include "device/device.hpp"
+#include "device/tensor.hpp"
+
+namespace latentcv::device {
+namespace {
+
+// Some rows of the shifted X, in a turn of their own: the caller may be any of the team's threads.
+struct Picked {
+  // `more` counts the other values that the caller will need on the device.
+  Picked(const View& view, Rows rows, const Vector& factors, double more)
+      : session(*view.model.device, alone), values(session.device) {
+    const Predictors& x = view.source.x;
+    const Tensor& raw = session.resident(x, view.scaled());
+    session.room(more, (rows.size() + 1.0) * (raw.rows() + 2), "The moments of X");
+    values.set_picked(raw, rows, x.shift(view.centred()), factors);
+  }
+
+  Team alone{1, {}};
+  Session session;
+  Tensor values;
+};
+
+}  // namespace
+
+void add_moments(const View& view, Rows rows, const Matrix& others, Matrix& products) {
+  const Index p = view.source.x.table.cols, count = others.cols();
+  const Picked picked(view, rows, others.col(0), others.size() + 1.0 * p * std::max(p, count));
+  Tensor out(picked.session.device);
+  out.set_inner_products(picked.values, picked.values);
+  products.topLeftCorner(p, p) += out.values();
+  out.set_inner_products(Tensor(picked.session.device, others), picked.values);
+  products.block(p, 0, count, p) += out.values();
+  for (Index k = 0; k < count; ++k) products(p + k, p) += others.col(k).dot(others.col(0));
+}
+
+Matrix project_rows(const View& view, Rows rows, const Matrix& weights) {
+  const Index count = std::ssize(rows);
+  if (count == 0 || weights.cols() == 0) return Matrix(count, weights.cols());
+  const Picked picked(view, rows, Vector::Ones(count),
+                      weights.size() + 1.0 * count * weights.cols());
+  Tensor out(picked.session.device);
+  out.set_product(picked.values, Tensor(picked.session.device, weights));
+  return out.values();
+}
+
+}  // namespace latentcv::device

@@ -1,0 +1,49 @@
+#include "device/runner.hpp"
+
+#include "support/buckets.hpp"
+
+namespace latentcv::device {
+
+Index Run::width(double fixed, double each, double length, const char* what) const {
+  // Enough columns to fill a large GPU with the tiles of one product, unless the host's share of so
+  // many lanes would pass `kHostBytes`.
+  constexpr Index kMostLanes = 4096;
+  constexpr double kHostBytes = 12 * kBudget;
+  const Index responses = view.steering.width + view.extras, components = view.components;
+  const double bytes = 8 * (rows() * (components + responses + 4) +
+                            length * (2 * responses + 3 + (responses > 1 ? components : 0)));
+  return std::min({kMostLanes, std::max<Index>(1, static_cast<Index>(kHostBytes / bytes)),
+                   session.room(fixed, each * stations(), what)});
+}
+
+std::vector<Codes> Run::blocks(Index width) const {
+  const Index count = std::ssize(jobs);
+  Codes group_of = sharing == Sharing::none ? first_codes(count) : Codes(count, 0);
+  for (Index job = 0; sharing == Sharing::fold && job < count; ++job)
+    group_of[job] = static_cast<Code>(jobs[job].split - jobs[job].draw->plan->splits.data());
+  const Buckets groups(group_of);
+  // One group is cut into an even number of blocks, so that both stations stay busy to the end.
+  const Index step = groups.size() == 1 ? stations() : 1;
+  std::vector<Codes> blocks;
+  for (Index group = 0; group < groups.size(); ++group) {
+    const Rows members = groups[group];
+    const Index size = std::ssize(members),
+                parts = std::min(size, ceil_div(size, step * width) * step);
+    for (Index i = 0; i < parts; ++i) {
+      blocks.emplace_back(members.begin() + size * i / parts,
+                          members.begin() + size * (i + 1) / parts);
+    }
+  }
+  return blocks;
+}
+
+void Run::check(const Lane& lane) const {
+  if (!last || !lane.doubted) return;
+  refuse(session.device,
+         "Single precision cannot carry " + std::to_string(view.components) +
+             " component(s) on this X: one of them is lost in the rounding of the larger ones, or "
+             "X has no rank left. Use fewer components, scaling='autoscale' if the columns differ "
+             "widely in size, or backend='cpu'.");
+}
+
+}  // namespace latentcv::device

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+
+#include "device/station.hpp"
+
+namespace latentcv::device {
+
+/// Which lanes have a table or matrix in common.
+enum class Sharing { all, fold, none };
+
+/// What the blocks of one run on the device have in common.
+struct Run {
+  const View& view;
+  const Session& session;
+  std::span<const Job> jobs;
+  const Work& work;
+  Sharing sharing;
+  /// Whether no more stable form follows, so that a doubted lane ends the call.
+  bool last;
+
+  double rows() const { return static_cast<double>(view.source.x.table.rows); }
+  double cols() const { return static_cast<double>(view.source.x.table.cols); }
+  Index stations() const { return std::min<Index>(std::ssize(jobs), 2); }
+  /// The copies of what lanes share: one in all, or one per station.
+  double copies() const { return sharing == Sharing::all ? 1 : static_cast<double>(stations()); }
+
+  /// The lanes, and so the vectors, that a station takes at once. The device needs `fixed` values
+  /// for `what` and `each` per lane, and a lane's variable vectors have `length` entries.
+  Index width(double fixed, double each, double length, const char* what) const;
+  /// The jobs of each block.
+  std::vector<Codes> blocks(Index width) const;
+  /// Throws BackendError if the lane is doubted and nothing follows.
+  void check(const Lane& lane) const;
+};
+
+/// Every vector that the lanes wait for.
+template <class LaneType>
+std::vector<Order<LaneType>> orders_of(std::span<LaneType* const> lanes) {
+  std::vector<Order<LaneType>> all;
+  for_orders(lanes, Index{1} << 40, [&](auto orders) { all.assign(orders.begin(), orders.end()); });
+  return all;
+}
+
+/// Takes the blocks from `next` on, one at a time. A form has a `LaneType`, and two steps that may
+/// wait for the device: prepare(block), and serve(block, the lanes that wait).
+template <class Form>
+Task work_through(const Run& run, Form& form, const std::vector<Codes>& blocks, std::size_t& next) {
+  using LaneType = typename Form::LaneType;
+  const View& view = run.view;
+  const double seconds = 1e-8 * run.rows() * view.components;
+  while (next < blocks.size()) {
+    const Codes& jobs = blocks[next++];
+    Block<LaneType> block(std::ssize(jobs), run.session.team, seconds, [&](Index i) {
+      return std::make_unique<LaneType>(view, view.source.fold(view.model, run.jobs[jobs[i]]));
+    });
+    co_await form.prepare(block);
+    block.start(run.work);
+    for (auto waiting = block.resume(); !waiting.empty(); waiting = block.resume())
+      co_await form.serve(block, waiting);
+    for (const auto& lane : block.lanes) run.check(*lane);
+    block.finish(run.work, [&](Index i) { return jobs[i]; });
+    // Freeing thousands of lanes on one thread would keep the others and the device idle.
+    form.station.for_each(std::ssize(jobs), view.source.x.table.rows, [&](Index i) {
+      block.findings[i].reset();
+      block.lanes[i].reset();
+    });
+  }
+}
+
+/// Runs all the jobs in blocks of at most `width`, with a Form(run, station, shared...) per
+/// station.
+template <class Form, class... Shared>
+void run_blocks(const Run& run, Index width, const Shared&... shared) {
+  const std::vector<Codes> blocks = run.blocks(width);
+  std::size_t next = 0;
+  std::deque<Station> stations;
+  std::deque<Form> forms;
+  std::vector<std::pair<Station*, Task>> tasks;
+  for (Index i = 0; i < run.stations(); ++i) {
+    Station& station = stations.emplace_back(run.session);
+    tasks.emplace_back(
+        &station, work_through(run, forms.emplace_back(run, station, shared...), blocks, next));
+  }
+  take_turns(tasks);
+}
+
+/// X itself, with each lane's scales applied to its vectors on the host. The stable form.
+void run_raw(const Run& run);
+/// Z Z' for scaled lanes, whose scales never leave the device.
+void run_panel(const Run& run);
+/// A Gram or kernel matrix of all the rows, centred for each lane.
+void run_square(const Run& run);
+
+}  // namespace latentcv::device

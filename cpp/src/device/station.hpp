@@ -1,0 +1,58 @@
+#pragma once
+
+#include "device/tensor.hpp"
+#include "operators/operator.hpp"
+
+namespace latentcv::device {
+
+/// Where one block of lanes trades vectors with the device. Two take turns on the calling thread:
+/// while the device works for one, the whole team steps the other's lanes.
+class Station {
+ public:
+  explicit Station(const Session& session);
+
+  const Session& session;
+
+  /// Fills one column, which starts as zeros.
+  using Fill = std::function<void(Index column, double* values)>;
+  /// Sends `count` vectors, to be multiplied by something. `fetch` must precede the next.
+  Tensor& send(Index length, Index count, const Fill& fill);
+  /// The same for each lane's weights by row of X, scaled to sum to 1. Any function may follow.
+  Tensor& send_shares(Index length, std::span<const Fold* const> folds);
+
+  struct [[nodiscard]] Fetch {
+    Station& station;
+    Tensor& tensor;
+    Eigen::Map<Matrix> values;
+
+    bool await_ready() const { return false; }
+    void await_suspend(std::coroutine_handle<> handle) const { station.paused = handle; }
+    Eigen::Map<Matrix> await_resume();
+  };
+  /// Lets the other station run, and then gives the values, which last until the next `fetch`.
+  Fetch fetch(Tensor& tensor);
+
+  /// Runs body(0..count-1), each of which moves about `length` values.
+  void for_each(Index count, Index length, const std::function<void(Index)>& body) const;
+
+  std::coroutine_handle<> paused;
+
+ private:
+  Tensor& transfer(Index length, Index count, const Fill& fill);
+
+  Staging outgoing_, incoming_;
+  Tensor sent_;
+  Vector sizes_;  // By which the vectors in flight were divided, if they were.
+};
+
+/// Resumes each station's task in turn until all have ended, and rethrows the first failure.
+void take_turns(std::span<const std::pair<Station*, Task>> tasks);
+
+template <class LaneType>
+std::vector<const Fold*> folds_of(const Block<LaneType>& block) {
+  std::vector<const Fold*> folds;
+  for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
+  return folds;
+}
+
+}  // namespace latentcv::device

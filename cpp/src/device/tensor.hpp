@@ -1,0 +1,92 @@
+#pragma once
+
+#include <mutex>
+
+#include "data/predictors.hpp"
+#include "latentcv/device.hpp"
+
+namespace latentcv::device {
+
+/// Throws BackendError, naming the back end. `reason` gives the cause and the remedy.
+[[noreturn]] void refuse(const Device& device, const std::string& reason);
+
+/// A column-major matrix on a device. Its operations join the device's queue and return at once.
+class Tensor {
+ public:
+  explicit Tensor(const Device& device);
+  Tensor(const Device& device, const Matrix& values);
+  Tensor(const Tensor&) = delete;
+  ~Tensor();
+
+  Index rows() const { return array_->rows; }
+  Index cols() const { return array_->cols; }
+
+  void resize(Index rows, Index cols);
+  /// `values` must stay until `wait`.
+  void write(Index first_col, Index cols, const double* values);
+  void read(double* values);
+  void wait();
+  /// These two wait for the whole queue.
+  void assign(const Matrix& values);
+  Matrix values();
+
+  void set_product(const Tensor& left, const Tensor& right);
+  /// To left' right.
+  void set_inner_products(const Tensor& left, const Tensor& right);
+  /// The first operand gives the shape; a single row or column of the others repeats.
+  void set(const Formula& formula, std::initializer_list<const Tensor*> operands);
+  /// To the element-wise product.
+  void set_scaled(const Tensor& values, const Tensor& factors);
+  /// To (values - centre) * factor, row by row, without rounding `centre` to the device's
+  /// precision.
+  void set_standard(const Tensor& values, const Vector& centre, const Vector& factor);
+  /// To some columns of `values` as rows, each less `shift` and times its factor. Needs doubles.
+  void set_picked(const Tensor& values, Rows columns, const Vector& shift, const Vector& factors);
+
+ private:
+  void multiply(const Tensor& left, bool transposed, const Tensor& right);
+
+  const Device& device_;
+  DeviceArray* array_ = nullptr;
+};
+
+/// Host memory for transfers that run while the host works.
+class Staging {
+ public:
+  explicit Staging(const Device& device) : device_(device) {}
+  Staging(const Staging&) = delete;
+  ~Staging();
+
+  /// Growing discards the contents.
+  Eigen::Map<Matrix> reserve(Index rows, Index cols);
+
+ private:
+  const Device& device_;
+  double* values_ = nullptr;
+  Index capacity_ = 0;
+};
+
+/// One thread's turn on the devices, so that the free memory that it sees is its own to use.
+class Session {
+ public:
+  Session(const Device& device, Team& team);
+
+  const Device& device;
+  Team& team;
+
+  /// The transpose of X, so a sample per column. It is checked and sent once, and stays as long as
+  /// `x` does. `scaled` says that a column matters however small its values are.
+  const Tensor& resident(const Predictors& x, bool scaled) const;
+
+  /// How many items of `each` values fit in the free memory beside `fixed` values. At least 1: if
+  /// none fits, it throws BackendError about `what`.
+  Index room(double fixed, double each, const char* what) const;
+
+ private:
+  std::unique_lock<std::recursive_timed_mutex> turn_;
+};
+
+/// Throws BackendError unless the device can hold these values without loss.
+void check_precision(const Device& device, const Table& x);
+
+}  // namespace latentcv::device
