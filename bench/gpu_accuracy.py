@@ -1,8 +1,8 @@
 """How far a GPU back end's held-out predictions lie from the CPU's, on the same X.
 
-Each cell gives the most components (of 2, 4, ..., 24) that the back end accepts, and the largest
-difference up to that count, in standard deviations of y: four folds, the worse of centring and
-autoscaling. For OPLS the count is of orthogonal components. Real data sets are read from
+Each cell gives the most components (of 2, 4, ..., 24) that the back end accepts with centring
+and with autoscaling, and the largest difference in either, in standard deviations of y, over four
+folds. For OPLS the count is of orthogonal components. Real data sets are read from
 LATENTCV_DATA if it is set. Without a GPU, set LATENTCV_TEST_ON_HOST=1 after .ci/backends' build.
 """
 
@@ -35,22 +35,26 @@ def problems():
     for name, field in REAL.items() if "LATENTCV_DATA" in os.environ else ():
         with np.load(Path(os.environ["LATENTCV_DATA"], f"{name}.npz")) as arrays:
             X, y = arrays["X"], arrays[field]
-        yield name, X, y if y.dtype.kind == "f" else (y[:, None] == np.unique(y)).astype(float)
+        yield name, X, y if y.dtype.kind == "f" else 1.0 * (y[:, None] == np.unique(y)[1:])
 
 
-def measure(make, X, y, backend):
+def measure(make, X, y, backend, scaling):
+    run = partial(lcv.cross_validate, X=X, y=y, cv=4, refit=False)
     accepted, worst = 0, 0.0
     for count in range(2, 25, 2):
-        for scaling in ("center", "autoscale"):
-            run = partial(lcv.cross_validate, X=X, y=y, cv=4, refit=False)
-            try:
-                ours = run(make(count, scaling=scaling, backend=backend))
-            except lcv.BackendError:
-                return accepted, worst
-            theirs = run(make(count, scaling=scaling, backend="cpu"))
-            worst = max(worst, np.abs(ours.y_pred - theirs.y_pred).max() / y.std())
-        accepted = count
+        try:
+            ours = run(make(count, scaling=scaling, backend=backend))
+        except lcv.BackendError:
+            break
+        theirs = run(make(count, scaling=scaling, backend="cpu"))
+        accepted, worst = count, max(worst, np.abs(ours.y_pred - theirs.y_pred).max() / y.std())
     return accepted, worst
+
+
+def cell(make, X, y, backend):
+    found = [measure(make, X, y, backend, scaling) for scaling in ("center", "autoscale")]
+    counts, differences = zip(*found, strict=True)
+    return f"{counts[0]} / {counts[1]}: {max(differences):.0e}" if any(counts) else "refused"
 
 
 def main():
@@ -62,8 +66,7 @@ def main():
     print("| data | " + " | ".join(MODELS) + " |\n|" + "---|" * (len(MODELS) + 1))
     for name, X, y in problems():
         X = X.astype("f" if backend == "metal" else "d")
-        found = (measure(make, X, y, backend) for make in MODELS.values())
-        cells = [f"{count}: {worst:.0e}" if count else "refused" for count, worst in found]
+        cells = [cell(make, X, y, backend) for make in MODELS.values()]
         print(f"| {name}, {len(X)} x {X.shape[1]} | " + " | ".join(cells) + " |", flush=True)
 
 

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 every_model = pytest.mark.parametrize("name", MODELS)
 both_shapes = pytest.mark.parametrize("shape", SHAPES)
 
-# In standard deviations of the result: what docs/gpu.md promises.
+# In standard deviations of the result: the CPU's promise, and the three digits that Metal aims for.
 TOLERANCES = {"cuda": 1e-7, "metal": 1e-3}
 ON_HOST = os.environ.get("LATENTCV_TEST_ON_HOST") == "1"
 
