@@ -126,6 +126,29 @@ def test_pipelines_and_plain_models_compete_with_weights():
     assert_allclose(result.model.predict(X), direct.predict(X), atol=1e-9)
 
 
+@pytest.mark.parametrize("given_as", ["array", "function", "class_weight"])
+def test_the_final_steps_learn_nothing_from_weightless_rows(given_as):
+    labels = np.arange(30) % 3
+    kept = labels > 0
+    wild = frame.mul(np.where(kept, 1, 1e3), axis=0)
+    scaler = StandardScaler().set_output(transform="pandas")
+    weights = {"array": 1.0 * kept, "function": lambda rows, _: kept[rows]}.get(given_as)
+    model = lcv.PLSClassifier(class_weight={0: 0} if weights is None else None)
+    fitted = lcv.cross_validate(
+        ending_in(model, scaler), wild, labels, components=[2], sample_weight=weights
+    ).model
+    deleted = ending_in(lcv.PLSClassifier(), scaler).fit(frame[kept], labels[kept])
+    assert_allclose(fitted.transform(frame), deleted.transform(frame), atol=1e-9)
+    assert_allclose(fitted[-1].x_scores_, deleted.transform(wild), atol=1e-6)
+    assert_array_equal(fitted[-1].feature_names_in_, frame.columns)
+
+
+def test_a_sparse_output_names_the_way_out():
+    pipeline = ending_in(lcv.PLSRegressor(), OneHotEncoder(handle_unknown="ignore"))
+    with pytest.raises(TypeError, match="sparse_output=False"):
+        lcv.cross_validate(pipeline, X.round(), y)
+
+
 def test_a_step_can_fold_a_table_into_a_cube():
     pipeline = ending_in(lcv.NCPLSRegressor(), FunctionTransformer(lambda X: X.reshape(-1, 3, 4)))
     piped = pickle.loads(pickle.dumps(lcv.nested_cv(pipeline, X, y)))

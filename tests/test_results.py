@@ -217,3 +217,20 @@ def test_a_result_made_with_lambdas_pickles():
     assert_frame_equal(loaded.importance(), result.importance())
     assert_array_equal(loaded.model.predict(X), result.model.predict(X))
     assert not loaded.scores.flags.writeable
+
+
+def test_select_never_takes_a_failed_candidate():
+    result = lcv.cross_validate(lcv.FPCAClassifier(8), X, X[:, 0] > 0)
+    assert np.isnan(result.curve["pooled"][7])
+    with pytest.raises(lcv.FitError, match=r"candidate 7.*separated"):
+        result.select(lambda scores: 7)
+
+
+def test_the_summary_says_when_its_second_metric_has_another_basis():
+    def line(**options):
+        text = str(lcv.cross_validate(lcv.PLSClassifier(), X, labels, **options))
+        return next(line for line in text.splitlines() if "balanced_accuracy" in line)
+
+    assert "(" not in line()
+    assert "most frequent prediction" in line(repeats=3)
+    assert "pooled" in line(aggregate="mean")

@@ -13,6 +13,8 @@ from ._scoring import read_rule
 from ._summary import summarise_flat
 from ._types import Array, Codes, Floats
 
+_FIRST_FAILURE = _core.STATUSES.index("separated")  # the statuses before it still give a model
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -112,6 +114,11 @@ class CVResult(Result):
             counts,
             self.settings.greater_is_better,
         )
+        if (status := self.arrays["status"][:, index].max()) >= _FIRST_FAILURE:
+            raise _core.FitError(
+                f"The rule chose candidate {index}, whose fit failed ({_core.STATUSES[status]}); "
+                "see audit. Make the rule pass over candidates whose scores are NaN."
+            )
         return self._choice(index)
 
     def _held_out(self, task: str, name: str) -> Array | None:

@@ -148,7 +148,12 @@ class Dataset:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "core"}
+        state = {name: value for name, value in vars(self).items() if name != "core"}
+        table = self.X.table
+        if table is not None and not table.flags.forc:
+            # Pickle would write a view in C order, and the order decides the last bits of sums.
+            state["X"] = replace(self.X, table=table.copy(order="K"))
+        return state
 
 
 def read_dataset(

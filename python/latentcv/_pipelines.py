@@ -47,6 +47,11 @@ class Preprocessor:
 
 
 def _checked(output: Any, rows: Rows) -> Array:
+    if hasattr(output, "toarray"):
+        raise TypeError(
+            f"{_OUTPUT} is sparse, which is not supported. Ask the step for a dense one, as with "
+            "OneHotEncoder(sparse_output=False)."
+        )
     array = as_numbers(_OUTPUT, output)
     if array.ndim < 2 or len(array) != len(rows) or array.size == 0:
         raise ValueError(
@@ -84,14 +89,38 @@ def fit_pipeline(pipeline: Any, model: LatentModel, data: Dataset, threads: int)
     """A fitted copy of `pipeline` with `model` as its last step."""
     fitted = clone(pipeline)
     if any(is_step(step) for _, step in fitted.steps[:-1]):
-        steps, rows = fitted[:-1], np.arange(data.n_rows)
-        # Taking rows copies X, which a step may overwrite.
-        output = steps.fit_transform(take_rows(data.X.source, rows), data.y_true)
-        _checked(output, rows)
+        steps = fitted[:-1]
+        data = replace(data, weights=data.weights_of(np.arange(data.n_rows)))
+        output = _fit_steps(steps, data, _has_weight(model, data))
         fitted.steps[:-1] = steps.steps
-        data = replace(data, X=read_predictors(output), reads_table=True)
+        data = replace(data, X=output, reads_table=True)
     fitted.steps[-1] = (fitted.steps[-1][0], model._fit_dataset(data, threads))
     return fitted
+
+
+def _has_weight(model: LatentModel, data: Dataset) -> Array:
+    has_weight = np.ones(data.n_rows, dtype=bool)
+    if isinstance(data.weights, np.ndarray):
+        has_weight &= data.weights > 0
+    of_class = model._core_model([1], data.classes).get("class_weight")
+    if isinstance(of_class, list):
+        has_weight &= np.array(of_class)[data.labels] > 0
+    return has_weight
+
+
+def _fit_steps(steps: Any, data: Dataset, has_weight: Array) -> Predictors:
+    """The output for every row. As in the folds, the steps learn nothing from weightless rows."""
+    train, rest = np.flatnonzero(has_weight), np.flatnonzero(~has_weight)
+    y = None if data.y_true is None else data.y_true[train]
+    # Taking rows copies X, which a step may overwrite.
+    output = steps.fit_transform(take_rows(data.X.source, train), y)
+    learned, predictors = _checked(output, train), read_predictors(output)
+    if not len(rest):
+        return predictors
+    table = np.empty((data.n_rows, *predictors.shape))
+    table[train] = learned
+    table[rest] = _checked(steps.transform(take_rows(data.X.source, rest)), rest)
+    return replace(predictors, table=table.reshape(data.n_rows, -1), n_rows=data.n_rows)
 
 
 def output_names(pipeline: Any, names: list[str]) -> list[str]:

@@ -38,7 +38,12 @@ def summarise_flat(result: "CVResult") -> str:
         scores = evaluate(
             result.y_true[tested], np.ma.getdata(predicted)[tested], task="classification"
         )
-        lines |= _companions(settings, scores)
+        basis = ""
+        if result.arrays["n_tested"].max() > 1:
+            basis = " (of each sample's most frequent prediction)"
+        elif settings.aggregate == "mean":
+            basis = " (pooled)"
+        lines |= {name: text + basis for name, text in _companions(settings, scores).items()}
     return _assemble("Cross-validation", result, lines | _design(settings), [])
 
 
