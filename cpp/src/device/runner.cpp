@@ -12,7 +12,9 @@ Index Run::width(double fixed, double each, double length, const char* what) con
   const Index responses = view.steering.width + view.extras, components = view.components;
   const double bytes = 8 * (rows() * (components + responses + 4) +
                             length * (2 * responses + 3 + (responses > 1 ? components : 0)));
-  return std::min({kMostLanes, std::max<Index>(1, static_cast<Index>(kHostBytes / bytes)),
+  // A product cannot be interrupted, so a very large table gets narrower blocks.
+  const auto prompt = static_cast<Index>(std::clamp<double>(2e11 / fixed, 256, kMostLanes));
+  return std::min({prompt, std::max<Index>(1, static_cast<Index>(kHostBytes / bytes)),
                    session.room(fixed, each * stations(), what)});
 }
 
