@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle_cases import assert_same, make_model, make_problem, make_weights
 from oracle_cv import CLASS_METRICS, LOSSES, METRICS, REGRESSION_METRICS
-from scipy import stats
 from sklearn import metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -150,7 +149,7 @@ def test_distance_between_responses_earns_no_credit():
     y_pred = y.mean(axis=0) + 1e-3 * rng.normal(size=y.shape)
     values = lcv.evaluate(y, y_pred, task="regression")
     assert values["rpd"] == pytest.approx(1, abs=0.01)
-    assert values["pearson_r"] == pytest.approx(stats.pearsonr(y, y_pred).statistic.mean())
+    assert values["pearson_r"] == pytest.approx(np.corrcoef(y.T, y_pred.T).diagonal(2).mean())
     assert abs(values["spearman_r"]) < 0.2
 
 
