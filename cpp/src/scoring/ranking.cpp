@@ -36,7 +36,7 @@ Ranking::Ranking(const Eigen::Ref<const Vector>& values) : sorted_(values.size()
 Vector Ranking::centred_ranks(Index first, Index last) const {
   const Index count = std::ssize(sorted_);
   const auto takes_part = [&](Index i) {
-    return (sorted_[i].position < first) | (sorted_[i].position >= last);
+    return int{sorted_[i].position < first} | int{sorted_[i].position >= last};
   };
   Vector ranks(count);
   double below = -0.5 * static_cast<double>(count - (last - first));
