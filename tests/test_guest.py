@@ -182,17 +182,24 @@ def test_running_out_of_memory_raises_and_the_next_call_works():
 def test_a_run_goes_on_when_no_thread_can_be_started(n_threads):
     script = f"""
         import resource
-        X = np.tile(X, 4)
+        X = np.tile(X, 20)
         model = lcv.PLSRegressor(4, scaling="autoscale")
         def scores(n_threads):
             return lcv.cross_validate(model, X, y, refit=False, n_threads=n_threads).fold_scores
 
         expected = scores(1)
-        limit = mapped_and_resident()[0] + (6 << 20)  # less than one stack
+        limit = mapped_and_resident()[0] + (128 << 20)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
         print((scores({n_threads}) == expected).all())
     """
-    assert output_of(PRELUDE, script) == ["True"]
+    # The child inherits stacks too large for its limit, which leaves the run itself ample room.
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (256 << 20, usual[1]))
+    try:
+        assert output_of(PRELUDE, script) == ["True"]
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, usual)
 
 
 @linux_only
