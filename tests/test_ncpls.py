@@ -166,3 +166,19 @@ def test_the_outlier_scan_finds_a_wrong_label():
     scan = lcv.nested_cv(lcv.NCPLSClassifier(3), data.X, labels, repeats=4).outliers()
     assert scan.loc[wrong, ["n_tested", "n_flagged", "mistaken_for"]].tolist() == [4, 4, 0]
     assert (scan["rate"] > 0.5).sum() <= 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "dwarfing"),
+    [(20, 12, 1), (40, 4, 1e7)],
+    ids=["tied canonical correlations", "candidates that collapse to one"],
+)
+def test_rounding_and_row_order_do_not_choose_the_direction(rows, classes, dwarfing):
+    rng = np.random.default_rng(2)
+    X, y = rng.normal(size=(rows, 8, 6)), np.arange(rows) % classes
+    X[:, 0, 0] *= dwarfing
+    model = lcv.NCPLSClassifier(3)
+    expected = model.fit(X, y).decision_function(X)
+    shaken = X * (1 + 1e-13 * rng.normal(size=X.shape))
+    for other, labels in [(shaken, y), (X[::-1], y[::-1])]:
+        assert_allclose(model.fit(other, labels).decision_function(X), expected, rtol=0, atol=1e-8)

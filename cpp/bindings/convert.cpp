@@ -225,6 +225,7 @@ Options to_options(const py::dict& settings) {
   options.inner = to_folds(settings, "inner");
   read(settings, "repeats", options.repeats);
   read(settings, "predictions", options.predictions);
+  read(settings, "splits_by_x", options.splits_by_x);
   read(settings, "seed", options.seed);
   read(settings, "threads", options.threads);
   read(settings, "operator", options.forced_operator);

@@ -101,6 +101,7 @@ class CustomMetric(TypedDict):
 class Options(TypedDict, total=False):
     outer: int | _Splitter  # also the folds of `cross_validate`; a count past the groups is LOGO
     inner: int | _Splitter  # unused with one candidate
+    splits_by_x: bool  # a splitter reads X's values, so each draw moves y and splits anew
     repeats: int
     metric: str | CustomMetric
     aggregate: Literal["pooled", "mean"]

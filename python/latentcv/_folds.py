@@ -34,6 +34,7 @@ class Folds:
     scheme: FoldScheme
     can_differ: bool = False  # from one repeat to the next
     is_explicit: bool = False  # the user chose each row's fold
+    reads_x: bool = False  # a splitter that may look at X's values
 
 
 def read_strata(stratify: Any, data: Dataset) -> Codes | None:
@@ -156,7 +157,7 @@ def _foreign_folds(name: str, splitter: Any, data: Dataset, seed: int) -> Folds:
     if hasattr(splitter, "test_fold"):  # PredefinedSplit
         return Folds(name, argument, FoldScheme("labels", "given folds"), is_explicit=True)
     scheme = FoldScheme("splitter", f"folds from {plain(splitter)}")
-    return Folds(name, argument, scheme, can_differ=shuffles(splitter))
+    return Folds(name, argument, scheme, can_differ=shuffles(splitter), reads_x=X is not None)
 
 
 def _is_pairs(given: Any) -> bool:

@@ -159,6 +159,8 @@ def prepare(given: Mapping[str, Any]) -> Job:
         "seed": seed,
         "threads": thread_count(given["n_threads"]),
     }
+    if job.outer.reads_x or (job.inner is not None and job.inner.reads_x):
+        job.options["splits_by_x"] = True
     if job.inner is not None:
         job.options["inner"] = job.inner.argument
     if operator := os.environ.get("LATENTCV_OPERATOR"):

@@ -66,7 +66,8 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
     return Design(
         scheme,
         class_frequencies_preserved=None if data.labels is None else keeps_frequencies,
-        folds_preserved=scheme != "groups" or all(folds.is_explicit for folds in loops),
+        folds_preserved=not any(folds.reads_x for folds in loops)
+        and (scheme != "groups" or all(folds.is_explicit for folds in loops)),
         notes=tuple(notes),
     )
 

@@ -14,6 +14,8 @@ struct Options {
   Folds outer;  ///< Also the folds of `cross_validate`.
   Folds inner;  ///< Unused with one candidate.
   Index repeats = 1;
+  /// Whether a splitter looks at X's values. Each permutation then moves y, and splits anew.
+  bool splits_by_x = false;
   Metric metric;
   Aggregate aggregate = Aggregate::pooled;
   Rule rule;

@@ -18,6 +18,15 @@ Matrix helmert_contrasts(Index classes) {
   return basis;
 }
 
+// A typical value, or zero if that dwarfs some rows: it may then come from a wild held-out fold,
+// and would round away the digits of the rows that train.
+Vector harmless_centre(const ConstRowMap& y) {
+  const Vector typical = typical_row(Table::row_major(y.data(), y.rows(), y.cols()), {0, y.rows()});
+  Vector smallest = typical.cwiseAbs();
+  for (const auto row : y.rowwise()) smallest = smallest.cwiseMin(row.cwiseAbs().transpose());
+  return (typical.array().abs() <= 1e3 * smallest.array()).select(typical, 0);
+}
+
 }  // namespace
 
 Steering::Steering(const Dataset& data, bool centred) : centred(centred) {
@@ -31,16 +40,23 @@ Steering::Steering(const Dataset& data, bool centred) : centred(centred) {
     own_ = basis = centred ? helmert_contrasts(q) : Matrix::Identity(q, q);
     if (centred) offset.setConstant(1 / static_cast<double>(q));
   } else {
-    if (centred)
-      offset = typical_row(Table::row_major(data.y.data(), data.rows, q), {0, data.rows});
+    if (centred) offset = harmless_centre(data.y_matrix());
     if (q <= data.rows + data.rows / 4) {
       values_ = data.y.data();
       width = q;
       origin = offset;
       return;
     }
-    Orthogonalised factors = orthogonalise(data.y_matrix().transpose().colwise() - offset);
-    basis = std::move(factors.q);
+    // Largest first, so that each response is rounded on its own scale and a constant stays exact.
+    const Vector sizes = (data.y_matrix().rowwise() - offset.transpose()).colwise().squaredNorm();
+    Codes order = first_codes(q);
+    std::ranges::stable_sort(order, [&](Code a, Code b) { return sizes[a] > sizes[b]; });
+    Matrix sorted(q, data.rows);
+    for (Index row = 0; row < data.rows; ++row)
+      sorted.col(row) = (data.y_matrix().row(row).transpose() - offset)(order);
+    const Orthogonalised factors = orthogonalise(std::move(sorted));
+    basis.resize(q, data.rows);
+    for (Index k = 0; k < q; ++k) basis.row(order[k]) = factors.q.row(k) * (sizes[order[k]] > 0);
     own_ = factors.r.transpose();
   }
   values_ = own_.data();

@@ -80,6 +80,36 @@ class Estimator {
     return found;
   }
 
+  Estimate fold(bool tridiagonal, bool may_share = true) const {
+    const double rows = train_ + test_;
+    FoldOptions options{.tridiagonal = tridiagonal,
+                        .from_gram = may_share && !view_.scaled() && lanes_ > 1};
+    options.shared_by_draws = !single_ && workload_.draws > 1 && workload_.folds_stay &&
+                              !is_weighted(view_.source.data, view_.model);
+    options.build_seconds =
+        kernel_seconds(rows * train_) + 4 * kCopy * rows * rows +
+        (options.from_gram ? 0 : gram_seconds(rows) + 2 * kStream * n_ * p_ + 1e-8 * p_) +
+        (tridiagonal ? train_ * train_ * (2.7 * kSmall * train_ + 2e-8) : 0);
+    options.bytes = 8 * rows * (tridiagonal ? train_ : rows);
+    const double batches = options.bytes * splits_ <= kFoldCache
+                               ? 1
+                               : std::ceil(1.0 * workload_.draws / workload_.draws_per_batch);
+    const double built = options.shared_by_draws ? splits_ * batches : lanes_;
+    const double per_entry = options.shared_by_draws ? 2 * kFlop : kStream;
+    const double products =
+        tridiagonal ? width_ * train_ * train_ * per_entry +
+                          squares_ * train_ * (6 + 2 * test_) * kSmall / 2
+                    : (width_ * 2 * kFlop + (squares_ - width_) * per_entry) * rows * train_;
+    const LaneCost cost{own(2 * train_, train_), products, kernel_bytes()};
+    // One tridiagonal form cannot be shared among threads or interrupted, so it must stay short.
+    const double barred = tridiagonal && train_ > 1200 ? 1e30 : 0;
+    return {tridiagonal ? "basis" : "fold",
+            (options.from_gram ? gram_seconds(n_) : 0) + built * options.build_seconds +
+                total(cost) + redone() + barred,
+            8 * n_ * n_ * (1 + options.from_gram + 3 * tridiagonal),
+            [this, options, cost] { return fold_operator(view_, options, cost); }};
+  }
+
   double allowance() const { return allowance_; }
 
  private:
@@ -137,35 +167,6 @@ class Estimator {
                         (squares_ * 0.95 + 0.3) * n_ * p_ * per_value(lanes, 4) + 5e-9 * p_, bytes};
     return {"panel", total(cost) + redone(), bytes * lanes + 512 * n_,
             [this, lanes, cost] { return panel_operator(view_, lanes, cost); }};
-  }
-
-  Estimate fold(bool tridiagonal) const {
-    const double rows = train_ + test_;
-    FoldOptions options{.tridiagonal = tridiagonal, .from_gram = !view_.scaled() && lanes_ > 1};
-    options.shared_by_draws = !single_ && workload_.draws > 1 && workload_.folds_stay &&
-                              !is_weighted(view_.source.data, view_.model);
-    options.build_seconds =
-        kernel_seconds(rows * train_) + 4 * kCopy * rows * rows +
-        (options.from_gram ? 0 : gram_seconds(rows) + 2 * kStream * n_ * p_ + 1e-8 * p_) +
-        (tridiagonal ? train_ * train_ * (2.7 * kSmall * train_ + 2e-8) : 0);
-    options.bytes = 8 * rows * (tridiagonal ? train_ : rows);
-    const double batches = options.bytes * splits_ <= kFoldCache
-                               ? 1
-                               : std::ceil(1.0 * workload_.draws / workload_.draws_per_batch);
-    const double built = options.shared_by_draws ? splits_ * batches : lanes_;
-    const double per_entry = options.shared_by_draws ? 2 * kFlop : kStream;
-    const double products =
-        tridiagonal ? width_ * train_ * train_ * per_entry +
-                          squares_ * train_ * (6 + 2 * test_) * kSmall / 2
-                    : (width_ * 2 * kFlop + (squares_ - width_) * per_entry) * rows * train_;
-    const LaneCost cost{own(2 * train_, train_), products, kernel_bytes()};
-    // One tridiagonal form cannot be shared among threads or interrupted, so it must stay short.
-    const double barred = tridiagonal && train_ > 1200 ? 1e30 : 0;
-    return {tridiagonal ? "basis" : "fold",
-            (options.from_gram ? gram_seconds(n_) : 0) + built * options.build_seconds +
-                total(cost) + redone() + barred,
-            8 * n_ * n_ * (1 + options.from_gram + 3 * tridiagonal),
-            [this, options, cost] { return fold_operator(view_, options, cost); }};
   }
 
   Estimate lone(bool fused = false) const {
@@ -271,7 +272,11 @@ std::vector<Choice> choose_operators(const View& view, const Demand& demand,
 
   std::vector<Choice> chain;
   chain.push_back({first.name, first.make()});
-  if (!last_resort) return chain;
+  if (!last_resort) {
+    const Estimate own_centre = estimator.fold(false, false);
+    chain.push_back({own_centre.name, own_centre.make()});
+    return chain;
+  }
   const auto is_stable = [](const Estimate& estimate) {
     return estimate.name == "raw" || estimate.name == "factor";
   };

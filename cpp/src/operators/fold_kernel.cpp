@@ -48,7 +48,7 @@ FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& op
     apply_kernel(view.model, p, used, norms, norms.head(train), team);
   }
   trace = weighted_trace();
-  doubted = options.from_gram && !view.has_kernel() && near_rounding(view, fold, trace);
+  doubted = options.from_gram && spoils_shared_matrix(view, fold, trace);
   if (view.centred_scores()) kernel_means = centre_both_ways(used, fold);
   trace = std::max(trace, weighted_trace());
   if (fold.weights.size()) {

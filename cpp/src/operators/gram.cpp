@@ -54,7 +54,7 @@ class GramOperator final : public Operator {
                std::abs(matrix_->map()(rows[i], rows[(i + fold.n_train / 2) % fold.n_train]));
     }
     lane->set_trace(trace);
-    lane->doubted = !view_.has_kernel() && near_rounding(view_, fold, trace);
+    lane->doubted = spoils_shared_matrix(view_, fold, trace);
     return lane;
   }
 

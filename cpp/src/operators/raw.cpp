@@ -161,13 +161,8 @@ class RawOperator final : public Operator {
           for (Index i = 0; i < std::ssize(rows); ++i)
             lane.energy += lane.fold.weight(i) * row_squares_[rows[i]];
           if (!view_.centred()) return;
-          Matrix picked(x.table.cols, 3);
-          const Codes picks{rows.front(), rows[rows.size() / 2], rows.back()};
-          load_rows(x, picks, 0, x.table.cols, picked.data(), picked.rows());
-          const double apart = (picked.col(0) - picked.col(1)).squaredNorm() +
-                               (picked.col(1) - picked.col(2)).squaredNorm();
           lane.doubted =
-              picked.squaredNorm() > 1e4 * apart || near_rounding(view_, lane.fold, lane.energy);
+              far_from_shift(x, lane.fold) || near_rounding(view_, lane.fold, lane.energy);
         },
         3e-9 * x.table.cols * std::ssize(folds));
   }

@@ -137,6 +137,22 @@ bool near_rounding(const View& view, const Fold& fold, double energy) {
          energy < 1e6 * square(kEpsilon) * fold.total * view.source.x.typical_squared_norm();
 }
 
+bool far_from_shift(const Shifted& x, const Fold& fold) {
+  const Rows rows = fold.x_train();
+  const Codes picks{rows.front(), rows[rows.size() / 2], rows.back()};
+  Matrix picked(x.table.cols, 3);
+  load_rows(x, picks, 0, x.table.cols, picked.data(), picked.rows());
+  const double apart =
+      (picked.col(0) - picked.col(1)).squaredNorm() + (picked.col(1) - picked.col(2)).squaredNorm();
+  return picked.squaredNorm() > 1e4 * apart;
+}
+
+bool spoils_shared_matrix(const View& view, const Fold& fold, double trace) {
+  if (!view.has_kernel()) return near_rounding(view, fold, trace);
+  return view.centred() &&
+         far_from_shift({view.source.x.table, view.source.x.shift(true).data()}, fold);
+}
+
 Scaled scale_fold(const View& view, const Fold& fold, const Table& table, Vector& shift,
                   Team& team) {
   shift = typical_row(table, fold.x_train());

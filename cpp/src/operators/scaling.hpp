@@ -26,6 +26,13 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
 /// constant up to rounding could matter. Only an operator that sees the columns can drop them.
 bool near_rounding(const View& view, const Fold& fold, double energy);
 
+/// Whether a few of the fold's training rows lie much closer to one another than to the shift, as
+/// when that was taken from wild held-out rows.
+bool far_from_shift(const Shifted& x, const Fold& fold);
+
+/// Whether a fold cut from the Gram matrix of all rows must be redone about its own centre.
+bool spoils_shared_matrix(const View& view, const Fold& fold, double trace);
+
 /// Of one fold, about its own typical row, which is left in `shift`.
 Scaled scale_fold(const View& view, const Fold& fold, const Table& table, Vector& shift,
                   Team& team);

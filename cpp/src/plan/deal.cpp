@@ -31,7 +31,8 @@ void deal_rows(Rows strata, Random& random, Dealt& dealt) {
 }
 
 // Each group goes to the fold that has least of its strata, and then fewest rows.
-void deal_groups(const Buckets& members, Codes order, Rows strata, Random& random, Dealt& dealt) {
+void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size, Random& random,
+                 Dealt& dealt) {
   const auto stratum_of = [&](Code row) { return strata.empty() ? 0 : strata[row]; };
   const Index n_strata = std::max<Index>(1, count_codes(strata));
   std::vector<double> totals(n_strata);
@@ -44,7 +45,7 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, Random& rando
     for (Code row : members[group])
       rarest = std::min(rarest, {totals[stratum_of(row)], stratum_of(row)});
     keys[group] = {rarest.first, rarest.second,
-                   -(1 + random.uniform()) * std::ssize(members[group])};
+                   -(1 + random.uniform()) * (by_size ? std::ssize(members[group]) : 1)};
   }
   std::ranges::stable_sort(order, [&](Code a, Code b) { return keys[a] < keys[b]; });
 
@@ -73,7 +74,7 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, Random& rando
 
 }  // namespace
 
-Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random) {
+Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, bool by_size) {
   require(count >= 2, "Cross-validation needs at least 2 folds.");
   const Buckets members(groups);
   Codes present;
@@ -89,7 +90,7 @@ Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random) {
   } else if (units == rows) {
     deal_rows(strata, random, dealt);
   } else {
-    deal_groups(members, std::move(present), strata, random, dealt);
+    deal_groups(members, std::move(present), strata, by_size, random, dealt);
   }
   return dealt;
 }

@@ -1,5 +1,7 @@
 #include "plan/plan.hpp"
 
+#include <set>
+
 #include "plan/deal.hpp"
 #include "support/buckets.hpp"
 
@@ -38,8 +40,7 @@ class Planner {
       if (options_.outer.splitter) {
         partitions = ask(options_.outer, rows, -1);
       } else {
-        Dealt outer = deal(data_.rows, options_.outer.count, data_.groups, strata_,
-                           Random(options_.seed, {0, repeat_}));
+        Dealt outer = deal_outer();
         require(outer.count >= 2, "Cross-validation needs at least 2 rows, in different groups.");
         check_size(outer);
         shared = shared_inner_folds(outer);
@@ -62,10 +63,46 @@ class Planner {
     require(splits < 2e9, "This run has over 2e9 splits. Use fewer folds or repeats.");
   }
 
+  // With few groups the even partitions are few, and a repeat must not run one again if it can help
+  // it.
+  Dealt deal_outer() {
+    constexpr Index kEvenTries = 8, kTries = 40, kFewUnits = 100;
+    for (Index attempt = 0;; ++attempt) {
+      Dealt dealt = deal(data_.rows, options_.outer.count, data_.groups, strata_,
+                         attempt == 0 ? Random(options_.seed, {0, repeat_})
+                                      : Random(options_.seed, {0, repeat_, attempt}),
+                         attempt < kEvenTries);
+      if (options_.repeats == 1 || dealt.units > kFewUnits || attempt == kTries) return dealt;
+      Codes first_rows(dealt.count, -1);
+      std::uint64_t hash = 0;
+      for (Code row = 0; row < data_.rows; ++row) {
+        Code& first = first_rows[dealt.folds[row]];
+        if (first < 0) first = row;
+        hash = Random::mix(hash + first + 1);
+      }
+      if (dealt_before_.insert(hash).second) return dealt;
+    }
+  }
+
+  // Groups dealt cell by cell can put all that is left of a rare stratum in one inner fold.
+  bool has_rare_groups(Index cells) const {
+    if (data_.groups.empty() || strata_.empty()) return false;
+    const Buckets members(strata_);
+    for (Index stratum = 0; stratum < members.size(); ++stratum) {
+      std::set<Code> groups;
+      for (Code row : members[stratum]) {
+        if (std::ssize(groups) < cells) groups.insert(data_.groups[row]);
+      }
+      if (!groups.empty() && std::ssize(groups) < cells) return true;
+    }
+    return false;
+  }
+
   Codes shared_inner_folds(const Dealt& outer) {
     plan_.crossed = nested_ && !options_.inner.splitter &&
                     outer.units / kUnitsPerCell / outer.count >= options_.inner.count &&
-                    count_codes(strata_) <= data_.rows / outer.count;
+                    count_codes(strata_) <= data_.rows / outer.count &&
+                    !has_rare_groups(outer.count * options_.inner.count);
     if (!plan_.crossed) return {};
     Codes cells = outer.folds;
     for (Index row = 0; row < std::ssize(strata_); ++row) cells[row] += strata_[row] * outer.count;
@@ -175,6 +212,7 @@ class Planner {
   Codes responses_;
   Codes strata_;
   Code repeat_ = 0;
+  std::set<std::uint64_t> dealt_before_;
   Plan plan_;
 };
 

@@ -54,7 +54,7 @@ Shuffler::Shuffler(const Dataset& data, const Options& options, bool nested, Sch
   // a group's mix of strata, which shuffling within it leaves alone.
   const bool given = options.outer.splitter || (nested && options.inner.splitter);
   const bool follow_response = given || (!data.strata.empty() && scheme != Scheme::within_groups);
-  (scheme == Scheme::groups ? rebuilds_ : moves_x_) = follow_response;
+  (scheme == Scheme::groups || options.splits_by_x ? rebuilds_ : moves_x_) = follow_response;
 }
 
 bool Shuffler::calls_splitter() const {

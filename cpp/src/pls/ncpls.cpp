@@ -2,52 +2,57 @@
 
 #include "pls/components.hpp"
 #include "pls/rank_one.hpp"
+#include "support/factorisations.hpp"
 #include "support/leading.hpp"
 
 namespace latentcv {
 namespace {
 
-// An orthonormal basis of some columns: basis = columns * recipe.
+// An orthonormal basis of some columns, and those that it was made from.
 struct Basis {
   Matrix vectors;
-  Matrix recipe;
   std::vector<Index> pivots;
 };
 
 // Takes the column with most left of its `size`, while that is over 1e-10 of it and over `floor`.
-// Both limits are far above rounding, so rounding cannot flip the rank.
+// Both limits are far above rounding, and near ties go to the earliest, so rounding decides
+// nothing.
 Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor) {
-  const Index count = columns.cols();
   const Space space{columns.rows(), columns.rows()};
-  Basis basis{Matrix(columns.rows(), count), Matrix::Zero(count, count), {}};
-  Matrix made_of = Matrix::Identity(count, count);
-  for (Index rank = 0; rank < count; ++rank) {
+  Basis basis{Matrix(columns.rows(), std::min(columns.rows(), columns.cols())), {}};
+  for (Index rank = 0; rank < basis.vectors.cols(); ++rank) {
     Index pivot = -1;
     double most = 1e-10;
-    for (Index k = 0; k < count; ++k) {
+    for (Index k = 0; k < columns.cols(); ++k) {
       const double norm = columns.col(k).stableNorm();
-      if (norm > floor && norm > most * sizes[k]) most = norm / sizes[k], pivot = k;
+      if (norm > floor && norm > 1.001 * most * sizes[k]) most = norm / sizes[k], pivot = k;
     }
     if (pivot < 0) break;
-    Vector overlaps = Vector::Zero(rank);
-    const double scale = 1 / columns.col(pivot).stableNorm();
-    basis.vectors.col(rank) = columns.col(pivot) * scale;
-    const double norm = std::sqrt(
-        orthogonalise(space, basis.vectors, rank, basis.vectors.col(rank).data(), overlaps.data()));
-    basis.vectors.col(rank) /= norm;
-    basis.recipe.col(rank) =
-        (made_of.col(pivot) * scale - basis.recipe.leftCols(rank) * overlaps) / norm;
+    auto added = basis.vectors.col(rank);
+    added = columns.col(pivot).stableNormalized();
+    added /= std::sqrt(orthogonalise(space, basis.vectors, rank, added.data()));
     basis.pivots.push_back(pivot);
     columns.col(pivot).setZero();
-    for (Index k = 0; k < count; ++k) {
-      const double along = columns.col(k).dot(basis.vectors.col(rank));
-      columns.col(k) -= along * basis.vectors.col(rank);
-      made_of.col(k) -= along * basis.recipe.col(rank);
-    }
+    for (auto column : columns.colwise()) column -= column.dot(added) * added;
   }
   basis.vectors.conservativeResize(Eigen::NoChange, std::ssize(basis.pivots));
-  basis.recipe.conservativeResize(Eigen::NoChange, std::ssize(basis.pivots));
   return basis;
+}
+
+// The unit combination of `scores` that is closest in angle to `targets`; both are orthonormal.
+// With few rows the two spans share several directions, and the one that holds most of the
+// `candidates` that made the scores wins.
+Leading closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates) {
+  const Matrix cosines = targets.transpose() * scores;
+  Leading best = leading_right(cosines);
+  if (best.value < 1 - 1e-10) return best;
+  const Matrix apart =
+      pivoted_basis((scores - targets * cosines).transpose(), Vector::Ones(scores.rows()), 1e-5)
+          .vectors;
+  if (scores.cols() - apart.cols() < 2) return best;
+  const Matrix covariances = candidates.transpose() * scores;
+  best.vector = leading_right(covariances - covariances * apart * apart.transpose()).vector;
+  return best;
 }
 
 // The combination of the candidate weights whose scores correlate best with the residual response.
@@ -76,10 +81,14 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   }
   const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0);
   if (spanned.pivots.empty()) co_return;
-  const Matrix cosines = targets.vectors.transpose() * spanned.vectors;
-  const Leading best = leading_right(cosines);
+  const Leading best = closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows));
   correlation = std::min(1.0, std::sqrt(best.value));
-  weight = (candidates * (spanned.recipe * best.vector)).stableNormalized();
+  // Of the combinations that give this score, the shortest favours no candidate.
+  const Vector units = (sizes.array() > 0).select(sizes.cwiseInverse(), 0);
+  const auto [q, r] =
+      orthogonalise(units.asDiagonal() * (scores.topRows(rows).transpose() * spanned.vectors));
+  const Vector mix = q * r.transpose().triangularView<Eigen::Lower>().solve(best.vector);
+  weight = (candidates * units.cwiseProduct(mix)).stableNormalized();
 }
 
 // Replaces the weight with its closest outer product. False if a mode has no direction left.
@@ -119,6 +128,7 @@ Task ncpls(const Model& model, Components& found) {
   co_await lane.cross(cross.data());
   if (canonical) residual = lane.response.leftCols(width);
   Vector weight(lane.variables.length), loading(lane.variables.length);
+  Matrix taken(lane.variables.length, canonical ? found.capacity : 0);
   ModeRecord& record = found.modes;
   while (found.count < found.capacity) {
     double correlation = kNaN;
@@ -138,10 +148,19 @@ Task ncpls(const Model& model, Components& found) {
     co_await lane.forward(weight.data(), found.next());
     if (!found.accept(weight.data()) || found.count == found.capacity) break;
     co_await lane.adjoint(found.newest(), loading.data());
+    if (canonical) {
+      auto newest = taken.col(found.count - 1);
+      newest = weight;
+      newest /= std::sqrt(orthogonalise(lane.variables, taken, found.count - 1, newest.data()));
+    }
     for (Index k = 0; k < width; ++k) {
       const double along = found.newest_loadings()[k];
       cross.col(k) -= along * loading;
-      if (canonical) residual.col(k) -= along * ConstVectorMap(found.newest(), residual.rows());
+      if (!canonical) continue;
+      residual.col(k) -= along * ConstVectorMap(found.newest(), residual.rows());
+      // What is left of Z' F is orthogonal to every weight so far. Rounding along those would be
+      // magnified in the candidates' scores, which nothing else cleans.
+      orthogonalise(lane.variables, taken, found.count, cross.col(k).data());
     }
   }
   for (auto* list : {&record.correlations, &record.errors, &record.sweeps, &record.converged})

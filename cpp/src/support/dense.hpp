@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include "latentcv/types.hpp"
 
