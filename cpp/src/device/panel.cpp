@@ -59,14 +59,14 @@ class PanelForm {
       const auto asks = [&](const Lane& lane) { return lane.paused && round < lane.request.count; };
       work_.set_product(x, station.send(x.cols(), count, [&](Index k, double* values) {
         const SquareLane& lane = *block.lanes[k];
-        if (asks(lane)) lane.scatter(lane.input(round), values, 1);
+        if (asks(lane)) lane.scatter(lane.input(round), values);
       }));
       work_.set_scaled(work_, scales_);
       out_.set_inner_products(x, work_);
       const auto products = co_await station.fetch(out_);
       station.for_each(count, x.cols(), [&](Index k) {
         const SquareLane& lane = *block.lanes[k];
-        if (asks(lane)) lane.gather(products.col(k).data(), 1, lane.output(round));
+        if (asks(lane)) lane.gather(products.col(k).data(), lane.output(round));
       });
     }
   }

@@ -62,7 +62,7 @@ class RawForm {
     const auto samples = co_await station.fetch(out_);
     station.for_each(count, x.cols(), [&](Index k) {
       const auto [lane, index] = orders[k];
-      lane->gather(samples.col(k).data(), 1, lane->output(index));
+      lane->gather(samples.col(k).data(), lane->output(index));
       if (view_.keeps) std::copy_n(lane->input(index), p, lane->output(index) + lane->fold.size());
     });
   }
@@ -71,7 +71,7 @@ class RawForm {
     const Tensor& x = columns_.used();
     const Index count = std::ssize(orders), p = x.rows();
     out_.set_product(x, station.send(x.cols(), count, [&](Index k, double* values) {
-      orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values, 1);
+      orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values);
     }));
     const auto variables = co_await station.fetch(out_);
     station.for_each(count, p, [&](Index k) {

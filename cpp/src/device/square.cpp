@@ -76,11 +76,11 @@ class SquareForm {
       const Order<SquareLane>* orders = &all[first];
       const Index count = std::min(width_, std::ssize(all) - first);
       out_.set_product(square_.matrix, station.send(n, count, [&](Index k, double* values) {
-        orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values, 1);
+        orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values);
       }));
       const auto products = co_await station.fetch(out_);
       station.for_each(count, n, [&](Index k) {
-        orders[k].lane->gather(products.col(k).data(), 1, orders[k].lane->output(orders[k].index));
+        orders[k].lane->gather(products.col(k).data(), orders[k].lane->output(orders[k].index));
       });
     }
   }

@@ -65,14 +65,14 @@ class GramOperator final : public Operator {
     team.parallel_for(
         count,
         [&](Index k) {
-          orders[k].lane->scatter(orders[k].lane->input(orders[k].index), &in(0, k), 1);
+          orders[k].lane->scatter(orders[k].lane->input(orders[k].index), &in(0, k));
         },
         moving);
     multiply_tall(n, {matrix_->data(), matrix_->stride()}, in, out, team);
     team.parallel_for(
         count,
         [&](Index k) {
-          orders[k].lane->gather(&out(0, k), 1, orders[k].lane->output(orders[k].index));
+          orders[k].lane->gather(&out(0, k), orders[k].lane->output(orders[k].index));
         },
         moving);
   }

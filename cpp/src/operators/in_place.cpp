@@ -3,7 +3,7 @@
 namespace latentcv {
 namespace {
 
-constexpr int kLines = 4;
+constexpr int kLines = 8;
 
 // `Count` contiguous lines of X: rows, whose shift varies along them, or columns, with one each.
 template <class T, bool AreRows, int Count>
@@ -59,14 +59,15 @@ struct Lines {
       for (int k = 0; k < Count; ++k) {
         const auto part = at<width>(k, i);
         // The next lines arrive while these, just read, are used a second time.
-        if (Ahead && width > 1) Eigen::internal::prefetch(values + (Count + k) * stride + i);
+        if (Ahead && width > 1 && length <= 1024)
+          Eigen::internal::prefetch(values + (Count + k) * stride + i);
         sum += Squared ? (part * factors[k] * part).eval() : (part * factors[k]).eval();
       }
       target = sum;
     });
   }
 
-  static constexpr int kWide = 2 * kPacket;
+  static constexpr int kWide = Count == 1 ? 4 * kPacket : kPacket;
 };
 
 // Calls use(lines, index of the first) on the contiguous lines of the patch, a few at a time.

@@ -138,22 +138,23 @@ double* RowLane::output(Index index) const {
   return request.out + index * (request.product == Product::forward ? samples : variables).length;
 }
 
-void RowLane::scatter(const double* in, double* out, Index stride) const {
+void RowLane::scatter(const double* in, double* out) const {
   const Index count = fold.n_train;
   const ConstVectorMap values(in, count);
   const double sum = !view.centred_scores() ? 0 : roots.size() ? values.dot(roots) : values.sum();
   const double mean = sum / fold.total;
   const Code* rows = fold.x_rows.data();
   if (roots.size()) {
-    for (Index i = 0; i < count; ++i) out[rows[i] * stride] = roots[i] * (in[i] - roots[i] * mean);
+    for (Index i = 0; i < count; ++i) out[rows[i]] = roots[i] * (in[i] - roots[i] * mean);
   } else {
-    for (Index i = 0; i < count; ++i) out[rows[i] * stride] = in[i] - mean;
+    for (Index i = 0; i < count; ++i) out[rows[i]] = in[i] - mean;
   }
 }
 
-void RowLane::gather(const double* in, Index stride, double* out) const {
+void RowLane::gather(const double* in, double* out) const {
   const Code* rows = fold.x_rows.data();
-  for (Index i = 0, size = fold.size(); i < size; ++i) out[i] = in[rows[i] * stride];
+  double* __restrict target = out;
+  for (Index i = 0, size = fold.size(); i < size; ++i) target[i] = in[rows[i]];
   VectorMap train(out, fold.n_train);
   if (view.centred_scores()) {
     VectorMap(out, fold.size()).array() -=

@@ -159,10 +159,10 @@ class RowLane : public Lane {
   const double* input(Index index) const;
   double* output(Index index) const;
 
-  /// Writes the training entries of `in`, weighted and centred, to out[row of X * stride].
-  void scatter(const double* in, double* out, Index stride) const;
+  /// Writes the training entries of `in`, weighted and centred, to out[row of X].
+  void scatter(const double* in, double* out) const;
   /// The reverse, for the scored rows too.
-  void gather(const double* in, Index stride, double* out) const;
+  void gather(const double* in, double* out) const;
 };
 
 }  // namespace latentcv

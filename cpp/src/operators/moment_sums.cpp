@@ -197,7 +197,12 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
             const auto part = [&](double* base, Index i) {
               return Eigen::Map<Slice>(base + i * stride_ + slice * kSlice);
             };
-            for (Index cell = 0; cell < count; ++cell) in.col(cell) = part(sums, cell);
+            for (Index cell = 0; cell < count; ++cell) {
+              in.col(cell) = part(sums, cell);
+              // The processor cannot follow this many streams.
+              for (Index i = kSlice; i < 2 * kSlice; i += 8)
+                Eigen::internal::prefetch(part(sums, cell).data() + i);
+            }
             combine_cells(families, places, in, bins, out);
             for (Index i = 0; i < outputs; ++i) {
               if (by_class) {

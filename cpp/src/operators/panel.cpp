@@ -75,10 +75,9 @@ class PanelOperator final : public Operator {
             1e-9 * n * count);
       };
       Matrix in = Matrix::Zero(skewed(n), count);
-      for_askers([&](KernelLane& lane, Index k) { lane.scatter(lane.input(round), &in(0, k), 1); });
+      for_askers([&](KernelLane& lane, Index k) { lane.scatter(lane.input(round), &in(0, k)); });
       const Matrix out = x.scaled_square_times(scales, in, supports, team);
-      for_askers(
-          [&](KernelLane& lane, Index k) { lane.gather(&out(0, k), 1, lane.output(round)); });
+      for_askers([&](KernelLane& lane, Index k) { lane.gather(&out(0, k), lane.output(round)); });
     }
   }
 

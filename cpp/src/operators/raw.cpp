@@ -53,7 +53,7 @@ void for_each_order(Orders orders, Index length, Team& team, const Use& use) {
 }
 
 void finish_forward(RawLane& lane, Index index, const double* product) {
-  lane.gather(product, 1, lane.output(index));
+  lane.gather(product, lane.output(index));
   if (lane.view.keeps)
     std::copy_n(lane.input(index), lane.variables.span, lane.output(index) + lane.fold.size());
 }
@@ -74,7 +74,7 @@ void to_variables(Orders orders, const TableProducts& x, Team& team) {
   const Table& table = x.x().table;
   Matrix samples = Matrix::Zero(skewed(table.rows), std::ssize(orders));
   for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
-    lane.scatter(lane.input(index), &samples(0, k), 1);
+    lane.scatter(lane.input(index), &samples(0, k));
   });
   const Matrix variables = x.transposed_times(samples, team);
   for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {

@@ -261,7 +261,7 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
 std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
                                                         const Vector& weights, Team& team) const {
   const Index n = table_.rows, p = table_.cols;
-  const Index step = std::max({n / 256, Index{48}, (Index{1} << 18) / p});
+  const Index step = ceil_div(std::max({n / 256, Index{48}, (Index{1} << 18) / p}), 8) * 8;
   Vector there = Vector::Zero(n);
   Matrix back(p, 1);
   team.parallel_sum(

@@ -3,14 +3,23 @@
 namespace latentcv {
 namespace {
 
-// Without branches, as the labels are shuffled.
-template <class Wanted>
-Code* list_rows(Rows labels, Code* out, Wanted wanted) {
-  for (Code row = 0; row < std::ssize(labels); ++row) {
-    *out = row;
-    out += wanted(labels[row]);
+// Lists the training rows and then the test rows, without branches, as the labels are shuffled.
+void list_rows(Rows labels, Code tested, Fold& fold) {
+  const Index size = std::ssize(labels);
+  const auto scratch = std::make_unique_for_overwrite<Code[]>(2 * size + 2);
+  Code *const train = scratch.get(), *const test = train + size + 1;
+  Index n_train = 0, n_test = 0;
+  for (Code row = 0; row < size; ++row) {
+    const Code label = labels[row];
+    train[n_train] = test[n_test] = row;
+    n_train += ((label >= 0) & (label != tested)) | (label == kTrainOnly);
+    n_test += label == tested;
   }
-  return out;
+  fold.x_rows.reserve(n_train + n_test);
+  fold.x_rows.assign(train, train + n_train);
+  fold.x_rows.insert(fold.x_rows.end(), test, test + n_test);
+  fold.n_train = n_train;
+  fold.n_test = n_test;
 }
 
 void total_classes(const Dataset& data, Fold& fold) {
@@ -90,21 +99,14 @@ bool is_weighted(const Dataset& data, const Model& model) {
 }
 
 Fold make_fold(const Dataset& data, const Model& model, const Job& job) {
-  const Rows labels = job.labels();
-  const Code tested = job.split->fold;
-  const bool weighted = is_weighted(data, model), again = weighted && job.scores_training;
+  const bool weighted = is_weighted(data, model);
   Fold fold;
-  Codes& rows = fold.x_rows;
-  rows.resize((again ? 2 : 1) * labels.size() + 1);
-  Code* test = list_rows(labels, rows.data(), [=](Code label) {
-    return ((label >= 0) & (label != tested)) | (label == kTrainOnly);
-  });
-  Code* end = list_rows(labels, test, [=](Code label) { return label == tested; });
-  fold.n_train = test - rows.data();
-  fold.n_test = end - test;
-  if (again) end = std::copy(rows.data(), test, end);
-  rows.resize(end - rows.data());
-  fold.y_rows = rows;
+  list_rows(job.labels(), job.split->fold, fold);
+  if (weighted && job.scores_training) {
+    const Codes train(fold.x_train().begin(), fold.x_train().end());
+    fold.x_rows.insert(fold.x_rows.end(), train.begin(), train.end());
+  }
+  fold.y_rows = fold.x_rows;
   if (const Codes& y_of = job.draw->y_of; !y_of.empty()) {
     for (Code& row : fold.y_rows) row = y_of[row];
   }

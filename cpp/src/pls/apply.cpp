@@ -99,7 +99,7 @@ void predict_one_response(const Model& model, const StateView& state, const Head
   }
   const Shifted centred{x, steps.mean.data()};
   Matrix values = Matrix::Zero(x.rows, std::ssize(weights));
-  const Index step = x.col_stride == 1 ? std::max<Index>(1, 8192 / x.cols) * 4 : 512;
+  const Index step = x.col_stride == 1 ? std::max<Index>(1, 4096 / x.cols) * 8 : 512;
   team.parallel_for(
       ceil_div(x.rows, step),
       [&](Index part) {

@@ -128,8 +128,8 @@ class Writer {
     const Table& table = lane.view.source.x.table;
     Matrix weights = Matrix::Zero(table.rows, count_), loadings = weights;
     for (Index k = 0; k < count_; ++k) {
-      lane.scatter(rotations_.col(k).data(), weights.col(k).data(), 1);
-      lane.scatter(loadings_.col(k).data(), loadings.col(k).data(), 1);
+      lane.scatter(rotations_.col(k).data(), weights.col(k).data());
+      lane.scatter(loadings_.col(k).data(), loadings.col(k).data());
     }
     write_head(weights);
     const Matrix used = weights(lane.fold.x_rows, Eigen::all);

@@ -53,6 +53,10 @@ Discriminant::Discriminant(const Head& head) : offsets(head.class_totals.size())
                     (weight > 0 ? 1 / weight : 0);
     priors_[g] = weight > 0 ? std::log(weight / total) : kAbsent;
   }
+  freedom_ = std::max(1.0, total - present);
+  slopes_.resize(size, classes);
+  collinear_ = classes == 2 && head.mixing.size() == 0 && head.score_sums.isZero(0);
+  if (collinear_) return;
   if (head.mixing.size()) {
     means_ = head.mixing.transpose() * means_;
     within_ = head.mixing.transpose() * head.mixing;
@@ -63,26 +67,34 @@ Discriminant::Discriminant(const Head& head) : offsets(head.class_totals.size())
     for (Index j = 0; j < size; ++j)
       within_.col(j) -= head.class_totals[g] * means_(j, g) * means_.col(g);
   }
-  within_ /= std::max(1.0, total - present);
+  within_ /= freedom_;
   factor_.resize(size, size);
-  slopes_.resize(size, classes);
 }
 
 void Discriminant::fit(Index count) {
   count_ = count;
-  const double trace = within_.diagonal().head(count).sum();
+  const auto means = means_.topRows(count);
+  // The scatter between two classes of centred, orthonormal scores has one direction. Their means
+  // lie along it, so they are eigenvectors of the scatter within, and no system need be solved.
+  double between = 0;
+  for (Index g = 0; collinear_ && g < 2; ++g)
+    between += head_.class_totals[g] * means.col(g).squaredNorm();
+  const double trace = collinear_ ? (static_cast<double>(count) - between) / freedom_
+                                  : within_.diagonal().head(count).sum();
   const double scale = trace > 0 && std::isfinite(trace) ? trace / static_cast<double>(count) : 1;
+  const double along = (1 - between) / freedom_;
   // A perfect fit leaves only rounding within the classes, which a larger ridge always outweighs.
   double ridge = 1e-8 * scale;
-  for (double step = 100; !factorise(within_, count, ridge, factor_); step = 10) {
+  for (double step = 100;
+       collinear_ ? !(along + ridge > 0) : !factorise(within_, count, ridge, factor_); step = 10) {
     if (!std::isfinite(ridge *= step))
       throw FitError("The scores are not finite, so LDA cannot be fitted.");
   }
   for (Index g = 0; g < offsets.size(); ++g) {
     auto slope = slopes_.col(g).head(count);
-    slope = means_.col(g).head(count);
-    solve(factor_, count, slope.data());
-    offsets[g] = priors_[g] - slope.dot(means_.col(g).head(count)) / 2;
+    slope = means.col(g) * (collinear_ ? 1 / (along + ridge) : 1);
+    if (!collinear_) solve(factor_, count, slope.data());
+    offsets[g] = priors_[g] - slope.dot(means.col(g)) / 2;
     if (head_.mixing.size()) slope = (head_.mixing.topLeftCorner(count, count) * slope).eval();
   }
 }

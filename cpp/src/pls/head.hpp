@@ -29,6 +29,8 @@ class Discriminant {
  private:
   const Head& head_;
   Index count_ = 0;
+  double freedom_;
+  bool collinear_;
   Matrix means_, within_, factor_, slopes_;
   Vector priors_;
 };
