@@ -99,7 +99,7 @@ class Planner {
   }
 
   Codes shared_inner_folds(const Dealt& outer) {
-    plan_.crossed = nested_ && !options_.inner.splitter &&
+    plan_.crossed = nested_ && !options_.inner.splitter && options_.inner.count >= 2 &&
                     outer.units / kUnitsPerCell / outer.count >= options_.inner.count &&
                     count_codes(strata_) <= data_.rows / outer.count &&
                     !has_rare_groups(outer.count * options_.inner.count);
