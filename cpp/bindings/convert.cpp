@@ -77,7 +77,8 @@ Metric to_metric(const py::object& given) {
   if (py::isinstance<py::str>(given)) return {given.cast<std::string>()};
   const py::dict settings = given;
   Metric metric{"custom"};
-  metric.function = [function = hold(settings["function"])](auto rows, const Array<double>& said) {
+  metric.function = [function = hold(lookup(settings, "function"))](auto rows,
+                                                                    const Array<double>& said) {
     return in_python(
         [&] { return double{py::float_((*function)(rows_to_numpy(rows), copy_to_numpy(said)))}; });
   };
