@@ -195,8 +195,12 @@ def fit_and_apply(case, threads):
     attempt(_core.distances, state, X, threads)
     attempt(_core.inverse_transform, state, case.spoil(case.table(rows, 1)))
     attempt(_core.fpca_stability, data, model, state, case.spoil(3), 0, threads)
-    said = attempt(_core.predict, model, state, X, threads, covariates)
-    return attempt(_core.transform, model, state, X, threads), said and said[0]
+    fit, counts = _core.Fit(model, state), model.get("counts", [1])
+    said = [
+        attempt(fit.predict, X, counts, output, threads, None, covariates)
+        for output in ("values", "scores", "labels")
+    ]
+    return attempt(fit.transform, X, threads, None), said[0]
 
 
 def score_and_fill(case, _):

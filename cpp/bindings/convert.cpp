@@ -87,11 +87,17 @@ Metric to_metric(const py::object& given) {
   return metric;
 }
 
+void check_signals(double) {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 std::function<void(double)> to_poll(py::object progress) {
+  if (progress.is_none()) return check_signals;
   return [function = hold(std::move(progress))](double share) {
+    check_signals(share);
     const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!function->is_none()) (*function)(share);
+    (*function)(share);
   };
 }
 
@@ -150,6 +156,13 @@ py::dict to_dict(State&& state) {
   return arrays;
 }
 
+const Device* to_device(const py::object& open) {
+  if (open.is_none()) return nullptr;
+  const void* device = PyCapsule_GetPointer(open().ptr(), Device::kCapsule);
+  if (!device) throw py::error_already_set();
+  return static_cast<const Device*>(device);
+}
+
 Model to_model(const py::dict& settings) {
   Model model;
   read(settings, "method", model.method, {"simpls", "nipals", "svd", "opls", "ncpls", "fpca"});
@@ -179,10 +192,7 @@ Model to_model(const py::dict& settings) {
   } else {
     read(settings, "decision", model.decision, {"lda", "argmax"});
   }
-  if (const py::object open = lookup(settings, "device"); !open.is_none()) {
-    model.device = static_cast<const Device*>(PyCapsule_GetPointer(open().ptr(), Device::kCapsule));
-    if (!model.device) throw py::error_already_set();
-  }
+  model.device = to_device(lookup(settings, "device"));
   const py::object weights = lookup(settings, "class_weight");
   model.balance_classes = py::isinstance<py::str>(weights);
   if (!model.balance_classes && !weights.is_none())
@@ -238,6 +248,6 @@ Options to_options(const py::dict& settings) {
   return options;
 }
 
-Running running(int threads) { return {threads, to_poll(py::none())}; }
+Running running(int threads) { return {threads, check_signals}; }
 
 }  // namespace latentcv::bindings

@@ -6,37 +6,51 @@ namespace {
 using namespace pybind11::literals;
 using Object = const py::object&;
 
-// A fitted model and new rows, in the core's terms.
-struct Applied {
-  Applied(const py::dict& arrays, Object rows, int threads)
-      : state(borrowed.state(arrays)), x(borrowed.table(rows)), run(running(threads)) {}
+// A fitted model in the core's terms. Translating it would take longer than predicting a few rows.
+class HeldFit {
+ public:
+  HeldFit(const py::dict& settings, const py::dict& arrays)
+      : model_(to_model(settings)), state_(borrowed_.state(arrays)) {}
 
-  Borrowed borrowed;
-  StateView state;
-  Table x;
-  Running run;
+  py::array transform(Object rows, int threads, Object device) const {
+    const Model model = placed(device);
+    Borrowed borrowed;
+    const Table x = borrowed.table(rows);
+    const Running run = running(threads);
+    return to_numpy(without_gil([&] { return latentcv::transform(model, state_, x, run); }));
+  }
+
+  py::array predict(Object rows, std::vector<Index> counts, std::string_view output, int threads,
+                    Object device, Object covariates) const {
+    Model model = placed(device);
+    model.counts = std::move(counts);
+    Borrowed borrowed;
+    const Table x = borrowed.table(rows);
+    const auto others = borrowed.span<double>(covariates);
+    const Running run = running(threads);
+    const Outputs outputs{output == "values", output == "scores", output == "labels"};
+    Predictions said =
+        without_gil([&] { return latentcv::predict(model, state_, x, others, run, outputs); });
+    if (outputs.labels) return to_numpy(std::move(said.labels));
+    return to_numpy(std::move(outputs.scores ? said.scores : said.values));
+  }
+
+ private:
+  Model placed(Object device) const {
+    Model model = model_;
+    model.device = to_device(device);
+    return model;
+  }
+
+  Borrowed borrowed_;
+  Model model_;
+  StateView state_;
 };
 
 py::dict run_fit(const HeldData& held, const py::dict& settings, int threads) {
   const Model model = to_model(settings);
   const Running run = running(threads);
   return to_dict(without_gil([&] { return fit(held.data, model, run); }));
-}
-
-py::array run_transform(const py::dict& settings, const py::dict& state, Object x, int threads) {
-  const Model model = to_model(settings);
-  const Applied to(state, x, threads);
-  return to_numpy(without_gil([&] { return transform(model, to.state, to.x, to.run); }));
-}
-
-py::tuple run_predict(const py::dict& settings, const py::dict& state, Object x, int threads,
-                      Object covariates) {
-  const Model model = to_model(settings);
-  Applied to(state, x, threads);
-  const auto others = to.borrowed.span<double>(covariates);
-  Predictions said = without_gil([&] { return predict(model, to.state, to.x, others, to.run); });
-  return py::make_tuple(to_numpy(std::move(said.values)), to_numpy(std::move(said.scores)),
-                        to_numpy(std::move(said.labels)));
 }
 
 py::tuple run_coefficients(const py::dict& state, Index count, bool discriminant) {
@@ -51,8 +65,11 @@ py::array run_selectivity_ratio(const py::dict& state) {
 }
 
 py::tuple run_distances(const py::dict& state, Object x, int threads) {
-  const Applied to(state, x, threads);
-  Distances found = without_gil([&] { return distances(to.state, to.x, to.run); });
+  Borrowed borrowed;
+  const StateView arrays = borrowed.state(state);
+  const Table rows = borrowed.table(x);
+  const Running run = running(threads);
+  Distances found = without_gil([&] { return distances(arrays, rows, run); });
   return py::make_tuple(to_numpy(std::move(found.hotelling_t2)),
                         to_numpy(std::move(found.q_residuals)));
 }
@@ -61,9 +78,10 @@ py::tuple run_distances(const py::dict& state, Object x, int threads) {
 
 void bind_fitted(py::module_& module) {
   module.def("fit", run_fit, "data"_a, "model"_a, "threads"_a);
-  module.def("transform", run_transform, "model"_a, "state"_a, "X"_a, "threads"_a);
-  module.def("predict", run_predict, "model"_a, "state"_a, "X"_a, "threads"_a,
-             "covariates"_a = py::none());
+  py::class_<HeldFit>(module, "Fit", py::module_local())
+      .def(py::init<const py::dict&, const py::dict&>(), "model"_a, "state"_a)
+      .def("transform", &HeldFit::transform)
+      .def("predict", &HeldFit::predict);
   module.def("coefficients", run_coefficients, "state"_a, "count"_a, "discriminant"_a = false);
   module.def("selectivity_ratio", run_selectivity_ratio, "state"_a);
   module.def("distances", run_distances, "state"_a, "X"_a, "threads"_a);

@@ -1,7 +1,7 @@
 """Users' containers (frames, series, lists, arrays of any type) as numbers or as label codes."""
 
 import sys
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,13 @@ def is_xarray(value: object) -> bool:
 
 def is_frame(value: object) -> bool:
     return hasattr(type(value), "columns")
+
+
+def is_plain_table(value: object) -> TypeGuard[Array]:
+    """Whether the core can read it as it is, and it has no names to check."""
+    if type(value) is not np.ndarray:
+        return False
+    return value.ndim == 2 and value.size > 0 and value.dtype in _READ_IN_PLACE
 
 
 def row_index(value: Any) -> Any:

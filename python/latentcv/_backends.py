@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from . import _core
@@ -42,11 +43,17 @@ def resolve_backend(backend: str | None) -> str:
     return name
 
 
+def device_of(backend: str | None) -> Callable[[], object] | None:
+    """How the core reaches a GPU; None for the CPU. A worker that unpickles it opens its own."""
+    name = resolve_backend(backend)
+    return None if name == "cpu" else functools.partial(_open, name)
+
+
 def on_backend(model: "Model", backend: str | None) -> "Model":
-    """A copy of the core's model that runs there. A worker that unpickles it opens its own GPU."""
-    placed, name = model.copy(), resolve_backend(backend)
-    if name != "cpu":
-        placed["device"] = functools.partial(_open, name)
+    """A copy of the core's model that runs there."""
+    placed = model.copy()
+    if device := device_of(backend):
+        placed["device"] = device
     return placed
 
 

@@ -18,18 +18,18 @@ from sklearn.base import (
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._arrays import column_names
+from ._arrays import column_names, is_plain_table
 from ._axes import Axis
-from ._backends import on_backend
+from ._backends import device_of, on_backend
 from ._checks import check_count, show, thread_count
 from ._dataset import Alignment, Dataset, read_dataset
 from ._exceptions import warn
 from ._inputs import check_same_axes, check_same_columns, read_predictors
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS
-from ._types import Array, Codes, Floats, Task
+from ._types import Array, Floats, Task
 
 if TYPE_CHECKING:
-    from ._core import Model
+    from ._core import Model, Output
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,13 @@ class Fitted:
     response_names: Array | None
     n_covariates: int
     covariate_names: Array | None
+
+    @functools.cached_property
+    def core(self) -> _core.Fit:
+        return _core.Fit(self.model, self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "core"}
 
 
 class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,8 +100,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return None
 
     def _expose(self, fitted: Fitted) -> None:
-        """Set the public fitted attributes, and the part of the state that predicting reads."""
-        self._predictive = fitted.state
+        """Set the public fitted attributes."""
         self.x_scores_ = fitted.state["x_scores"]
         self.x_loadings_ = fitted.state["x_loadings"]
         self.x_weights_ = fitted.state["x_weights"]
@@ -194,7 +200,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     # New rows
 
     def _new_table(self, X: Any) -> Array:
-        fitted, new = self._fitted, read_predictors(X)
+        fitted = self._fitted
+        if is_plain_table(X) and X.shape[1:] == fitted.shape:
+            return X
+        new = read_predictors(X)
         check_same_columns("X", fitted.columns, new.columns)
         check_same_axes(fitted.axes, new.axes)
         assert new.table is not None
@@ -240,21 +249,19 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return range(1, self._prefix(None) + 1)
 
     def _predict(
-        self, X: Any, counts: Sequence[int], covariates: Any = None
-    ) -> tuple[Floats, Floats, Codes]:
-        """Values, class scores and class codes, each with one leading entry per count."""
+        self, X: Any, counts: Sequence[int], output: "Output", covariates: Any = None
+    ) -> Array:
+        """Values, class scores or class codes, with one leading entry per count."""
         fitted, table = self._fitted, self._new_table(X)
-        model = on_backend(fitted.model, self.backend)
-        model["counts"] = list(counts)
         if covariates is not None or fitted.n_covariates:
             covariates = self._new_covariates(X, len(table), covariates)
-        return _core.predict(model, self._predictive, table, thread_count(), covariates)
+        device = device_of(self.backend)
+        return fitted.core.predict(table, counts, output, thread_count(), device, covariates)
 
     def transform(self, X: Any) -> Floats:
         """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""
-        fitted = self._fitted
-        model = on_backend(fitted.model, self.backend)
-        return _core.transform(model, fitted.state, self._new_table(X), thread_count())
+        fit = self._fitted.core
+        return fit.transform(self._new_table(X), thread_count(), device_of(self.backend))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,10 +274,10 @@ class Predictor(LatentModel):
 
     def _predictions(self, X: Any, counts: Sequence[int], covariates: Any = None) -> Array:
         """One prediction per count, in the form that y was given in."""
-        values, _, codes = self._predict(X, counts, covariates)
         fitted = self._fitted
         if fitted.classes is not None:
-            return fitted.classes[codes]
+            return fitted.classes.take(self._predict(X, counts, "labels", covariates))
+        values = self._predict(X, counts, "values", covariates)
         return values[..., 0] if fitted.flat_y else values
 
     def predict(self, X: Any, n_components: int | None = None) -> Array:
@@ -312,5 +319,5 @@ class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         ndarray of shape (rows, classes)
             With two classes, shape (rows,): the second class's score minus the first's.
         """
-        scores: Floats = self._predict(X, [self._prefix(n_components)])[1][0]
+        scores: Floats = self._predict(X, [self._prefix(n_components)], "scores")[0]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

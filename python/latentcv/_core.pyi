@@ -15,6 +15,9 @@ _Table: TypeAlias = NDArray[np.floating[Any]]
 # Every array is two-dimensional; a vector is one column.
 _State: TypeAlias = Mapping[str, _Floats]
 
+Output: TypeAlias = Literal["values", "scores", "labels"]
+# Gives a GPU module's capsule, which itself cannot be pickled.
+_Device: TypeAlias = Callable[[], object]
 # (train rows of X, rows of X to score, rows of y that go with the train rows)
 #   -> (the transformed train rows followed by the transformed rows to score, one sample's shape)
 _Preprocess: TypeAlias = Callable[[_Ints, _Ints, _Ints], tuple[_Table, Sequence[int]]]
@@ -66,7 +69,7 @@ class Model(TypedDict, total=False):
     gap_buffer: int
     # Models that hold the same callable share each call's result.
     preprocess: _Preprocess | None
-    device: Callable[[], object]  # gives a GPU module's capsule, which itself cannot be pickled
+    device: _Device
 
 class Data:
     """Holds references to its arrays, and caches what several runs on them can share."""
@@ -214,13 +217,24 @@ def fit(data: Data, model: Model, threads: int) -> dict[str, _Floats]:
     rank_one_errors, sweeps, converged (e).
     """
 
-def transform(model: Model, state: _State, X: _Table, threads: int) -> _Floats:
-    """(rows, e) scores."""
+class Fit:
+    """A fitted model, translated once for many calls. It holds references to its arrays."""
 
-def predict(
-    model: Model, state: _State, X: _Table, threads: int, covariates: _Floats | None = None
-) -> tuple[_Floats, _Floats, _Codes]:
-    """For each of the model's counts: values (counts, rows, q), scores and labels."""
+    def __init__(self, model: Model, state: _State) -> None: ...
+    def transform(self, X: _Table, threads: int, device: _Device | None, /) -> _Floats:
+        """(rows, e) scores."""
+
+    def predict(
+        self,
+        X: _Table,
+        counts: Sequence[int],
+        output: Output,
+        threads: int,
+        device: _Device | None,
+        covariates: _Floats | None,
+        /,
+    ) -> NDArray[Any]:
+        """For each count: values (counts, rows, q), class scores, or labels (counts, rows)."""
 
 def coefficients(state: _State, count: int, discriminant: bool = False) -> tuple[_Floats, _Floats]:
     """Linear PLS models, in raw units: (q, p) coefficients and (q,) intercepts, or those of LDA."""

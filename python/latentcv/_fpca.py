@@ -404,14 +404,15 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         self, X: Any, n_components: int | None = None, *, covariates: Any = None
     ) -> Floats:
         """The probability of each of `classes_`, of shape (rows, 2)."""
-        probabilities: Floats = self._predict(X, [self._prefix(n_components)], covariates)[0][0]
+        counts = [self._prefix(n_components)]
+        probabilities: Floats = self._predict(X, counts, "values", covariates)[0]
         return probabilities
 
     def decision_function(
         self, X: Any, n_components: int | None = None, *, covariates: Any = None
     ) -> Floats:
         """The log odds of the second class, of shape (rows,)."""
-        scores = self._predict(X, [self._prefix(n_components)], covariates)[1][0]
+        scores = self._predict(X, [self._prefix(n_components)], "scores", covariates)[0]
         log_odds: Floats = scores[:, 1] - scores[:, 0]
         return log_odds
 

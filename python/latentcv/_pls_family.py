@@ -25,8 +25,6 @@ _SCALINGS: tuple[Literal["center", "autoscale", "pareto", "scale", "none"], ...]
     "none",
 )
 _DECISIONS: tuple[Literal["lda", "argmax"], ...] = ("lda", "argmax")
-# All that predicting reads. On a few rows, passing the whole state would take most of the time.
-_PREDICTIVE = ("x_mean", "x_factor", "x_rotations", "y_mean", "head_", "score_", "class_", "kernel")
 
 
 class PLSFamily(Predictor):
@@ -68,7 +66,6 @@ class PLSFamily(Predictor):
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)
         state = fitted.state
-        self._predictive = {name: state[name] for name in state if name.startswith(_PREDICTIVE)}
         self.y_loadings_ = state["y_loadings"]
         self.y_explained_ = state["y_explained"].ravel()
         self.y_mean_ = state["y_mean"].ravel()

@@ -27,6 +27,11 @@ struct Predictions {
   Array<Code> labels;
 };
 
+/// Which of those to make. The others stay empty, which saves time.
+struct Outputs {
+  bool values = true, scores = true, labels = true;
+};
+
 /// A linear model in raw units.
 struct Coefficients {
   Array<double> slopes;  ///< (responses, columns)
@@ -41,7 +46,8 @@ State fit(const Data& data, const Model& model, const Running& running = {});
 Array<double> transform(const Model& model, const StateView& state, const Table& x,
                         const Running& running = {});
 Predictions predict(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates = {}, const Running& running = {});
+                    std::span<const double> covariates = {}, const Running& running = {},
+                    Outputs outputs = {});
 
 // These three need a linear PLS model.
 /// With `discriminant`, those of LDA's class scores rather than of the indicators.

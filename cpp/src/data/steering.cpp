@@ -23,7 +23,11 @@ Matrix helmert_contrasts(Index classes) {
 Vector harmless_centre(const ConstRowMap& y) {
   const Vector typical = typical_row(Table::row_major(y.data(), y.rows(), y.cols()), {0, y.rows()});
   Vector smallest = typical.cwiseAbs();
-  for (const auto row : y.rowwise()) smallest = smallest.cwiseMin(row.cwiseAbs().transpose());
+  if (y.cols() == 1) {
+    smallest[0] = std::min(smallest[0], ConstVectorMap(y.data(), y.rows()).cwiseAbs().minCoeff());
+  } else {
+    for (const auto row : y.rowwise()) smallest = smallest.cwiseMin(row.cwiseAbs().transpose());
+  }
   return (typical.array().abs() <= 1e3 * smallest.array()).select(typical, 0);
 }
 

@@ -137,7 +137,10 @@ template <class T>
 void sum_rows(const T* values, const Table& table, const Vector& mix, Index first, Index count,
               double* sums, double* sizes) {
   if (table.col_stride == 1) {
-    for (Index i = first; i < first + count; ++i) {
+    // Rows far apart take turns, as several streams arrive faster than one.
+    const Index gap = count / 4;
+    for (Index turn = 0; turn < count; ++turn) {
+      const Index i = first + (turn < 4 * gap ? turn % 4 * gap + turn / 4 : turn);
       const auto row = as_doubles(values + i * table.row_stride, table.cols);
       sums[i] = (row * mix.array()).sum();
       sizes[i] = row.abs().sum();
@@ -191,55 +194,45 @@ Vector typical_row(const Table& table, RowSet rows) {
   return typical;
 }
 
-Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team) {
-  constexpr Index kRows = 48, kCols = 400, kTilesPerTask = 8;
+void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights,
+                   Team& team, const UseTile& use) {
+  constexpr Index kRows = 48, kCols = 400;
   const Index width = weights.cols(), stride = padded(width), cols = x.table.cols;
-  Matrix left = Matrix::Zero(stride, cols), out(rows.count, width);
+  Matrix left = large_matrix(stride, cols);
   left.topRows(width) = weights.transpose();
-  const Index step = rows.count > 64 * kRows * kTilesPerTask ? kRows * kTilesPerTask : kRows;
+  left.bottomRows(stride - width).setZero();
+  const Index step = kRows * std::clamp<Index>(rows.count / kRows / 16, 1,
+                                               cols > 4 * kCols ? 1
+                                               : width > 32     ? 4
+                                                                : 8);
   team.parallel_for(
       ceil_div(rows.count, step),
       [&](Index task) {
+        const RowSet mine = rows.part(task * step, step);
         const Index tile_stride = skewed(std::min(kCols, cols));
         Buffer tile(kRows * tile_stride);
-        Matrix sums(stride, kRows);
-        for (Index row = task * step; row < std::min(rows.count, (task + 1) * step); row += kRows) {
-          const RowSet part = rows.part(row, kRows);
+        Matrix sums(stride, mine.count);
+        for (Index row = 0; row < mine.count; row += kRows) {
+          const RowSet part = mine.part(row, kRows);
           for (Index col = 0; col < cols; col += kCols) {
             const Index depth = std::min(kCols, cols - col);
             load_rows(x, part, col, depth, tile.data(), tile_stride);
             multiply(width, part.count, depth, {left.data() + col * stride, stride},
-                     {tile.data(), 1, tile_stride}, {sums.data(), stride},
+                     {tile.data(), 1, tile_stride}, {sums.data() + row * stride, stride},
                      col == 0 ? Write::assign : Write::add);
           }
-          out.middleRows(row, part.count) = sums.topLeftCorner(width, part.count).transpose();
         }
+        use(task * step, sums.topRows(width));
       },
       5e-11 * rows.count * cols * (stride + 8));
-  return out;
 }
 
-Vector squared_norms(const Shifted& x, Team& team,
-                     const std::function<void(RowSet, Index, Eigen::Ref<Matrix>)>& adjust) {
-  constexpr Index kRows = 24, kCols = 144;
-  const Index n = x.table.rows, p = x.table.cols, step = kRows * std::max<Index>(1, 4096 / p);
-  Vector norms = Vector::Zero(n);
-  team.parallel_for(
-      ceil_div(n, step),
-      [&](Index task) {
-        Matrix tile = Matrix::Zero(skewed(std::min(kCols, p)), kRows);
-        for (Index first = task * step; first < std::min(n, (task + 1) * step); first += kRows) {
-          const RowSet rows = RowSet(0, n).part(first, kRows);
-          for (Index col = 0; col < p; col += kCols) {
-            auto values = tile.topLeftCorner(std::min(kCols, p - col), rows.count);
-            load_rows(x, rows, col, values.rows(), tile.data(), tile.rows());
-            if (adjust) adjust(rows, col, values);
-            for (Index i = 0; i < rows.count; ++i) norms[first + i] += values.col(i).squaredNorm();
-          }
-        }
-      },
-      8e-10 * n * p);
-  return norms;
+Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team) {
+  Matrix out = large_matrix(rows.count, weights.cols());
+  project_tiles(x, rows, weights, team, [&](Index first, const auto& tile) {
+    out.middleRows(first, tile.cols()) = tile.transpose();
+  });
+  return out;
 }
 
 SquareMatrix::SquareMatrix(Index size) : size_(size), values_(size * skewed(size)) {
@@ -301,7 +294,7 @@ Vector scan_rows(const Table& table, Team& team, const char* name) {
   Vector mix(table.cols), sums = Vector::Zero(table.rows), sizes = Vector::Zero(table.rows);
   Random random(0);
   for (double& factor : mix) factor = 1 + random.uniform();
-  const Index step = std::max<Index>(table.col_stride == 1 ? 1 : 256, (1 << 16) / table.cols);
+  const Index step = std::max<Index>(table.col_stride == 1 ? 1 : 256, (1 << 18) / table.cols);
   team.parallel_for(
       ceil_div(table.rows, step),
       [&](Index task) {

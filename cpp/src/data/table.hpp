@@ -56,10 +56,11 @@ Vector typical_row(const Table& table, RowSet rows);
 /// (rows, cols of `weights`): the rows times `weights`.
 Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team);
 
-/// Of each row. `adjust` may first change each tile, given its rows and first column; the tile has
-/// a padded column per row.
-Vector squared_norms(const Shifted& x, Team& team,
-                     const std::function<void(RowSet, Index, Eigen::Ref<Matrix>)>& adjust = {});
+/// The same without holding it all. Any thread may get a tile, which has a column for each of some
+/// rows, with the position of the first.
+using UseTile = std::function<void(Index first, const Eigen::Ref<const Matrix>& tile)>;
+void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights,
+                   Team& team, const UseTile& use);
 
 /// A square matrix whose columns are padded for `multiply`.
 class SquareMatrix {

@@ -78,27 +78,30 @@ Array<double> transform(const Model& model, const StateView& state, const Table&
 }
 
 Predictions predict(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates, const Running& running) {
+                    std::span<const double> covariates, const Running& running, Outputs outputs) {
   check_layout(x);
   check_model(model, model.balance_classes ? 1 : static_cast<Code>(model.class_weights.size()));
   Team team(running.threads, running.poll);
   const Index counts = std::ssize(model.counts);
   Predictions all;
-  family_of(model).predict(
-      model, state, x, covariates, team, [&](Index position, const Prediction& said) {
-        if (position == 0) {
-          require_memory(8.0 * counts * (said.values.size() + said.scores.size()),
-                         "These predictions", "Predict fewer rows at a time.");
-          all.values = Array<double>({counts, x.rows, said.values.cols()});
-          all.scores = Array<double>({counts, x.rows, said.scores.cols()});
-          all.labels = Array<Code>({counts, std::ssize(said.labels)});
-        }
-        Eigen::Map<RowMatrix>(all.values[position], said.values.rows(), said.values.cols()) =
-            said.values;
-        Eigen::Map<RowMatrix>(all.scores[position], said.scores.rows(), said.scores.cols()) =
-            said.scores;
-        std::ranges::copy(said.labels, all.labels[position]);
-      });
+  const auto keep = [&](Array<double>& kept, Index position, const Matrix& said) {
+    if (position == 0) {
+      require_memory(8.0 * counts * said.size(), "These predictions",
+                     "Predict fewer rows at a time.");
+      kept = large_array({counts, x.rows, said.cols()});
+    }
+    Eigen::Map<RowMatrix>(kept[position], said.rows(), said.cols()) = said;
+  };
+  const auto visitor = [&](Index position, const Prediction& said) {
+    if (outputs.values) keep(all.values, position, said.values);
+    if (outputs.scores) keep(all.scores, position, said.scores);
+    if (!outputs.labels) return;
+    if (position == 0) all.labels = large_array<Code>({counts, std::ssize(said.labels)});
+    std::ranges::copy(said.labels, all.labels[position]);
+  };
+  family_of(model).predict(model, state, x, covariates,
+                           {outputs.values, outputs.scores, outputs.labels}, team,
+                           std::cref(visitor));
   return all;
 }
 

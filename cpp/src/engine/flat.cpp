@@ -118,35 +118,39 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
     std::vector<Job> jobs;
     for (Index i = first; i < batch.back(); ++i)
       jobs.push_back({&draw, &plan.splits[i], contest.scores_training()});
-    std::vector<std::shared_ptr<const HeldOut>> fits(jobs.size() * n_models);
-    std::vector<Codes> rows(jobs.size());
+    const Index batch_first = first;
+    const auto add_fit = [&](Index split, Index model, Rows rows, const HeldOut& fit) {
+      const Truth truth = contest.scorer.truth(rows);
+      contest.visit(model, fit, wants, [&](Index column, const Prediction& said) {
+        ledger.record(split, column, truth, said);
+        record.fit(split, column, said);
+        if (column < combined) combiner.add(column, rows, said);
+      });
+    };
+    // The fits of several partitions wait, so that each row's predictions are added in order.
+    const bool waits = batch.size() > 1;
+    std::vector<std::shared_ptr<const HeldOut>> fits(waits * jobs.size() * n_models);
+    std::vector<Codes> rows(waits * jobs.size());
     fitter.run(
         jobs,
         [&](Index job, Index model, const Fold& fold, auto fit) {
-          fits[job * n_models + model] = std::move(fit);
+          const Rows own = fold.y_scored().first(fold.n_test);
           contest.team.finish_work(1);
-          if (model > 0) return;
-          record.fold(first + job, fold);
-          rows[job].assign(fold.y_scored().begin(), fold.y_scored().begin() + fold.n_test);
+          if (model == 0) record.fold(batch_first + job, fold);
+          if (!waits) return add_fit(batch_first + job, model, own, *fit);
+          fits[job * n_models + model] = std::move(fit);
+          if (model == 0) rows[job].assign(own.begin(), own.end());
         },
         contest.team);
 
-    const Index batch_first = first;
     for (Index end : batch) {
       const auto add_split = [&](Index i) {
-        const Index split = first + i, job = split - batch_first;
-        const Truth truth = contest.scorer.truth(rows[job]);
-        for (Index model = 0; model < n_models; ++model) {
-          contest.visit(model, *fits[job * n_models + model], wants,
-                        [&](Index column, const Prediction& said) {
-                          ledger.record(split, column, truth, said);
-                          record.fit(split, column, said);
-                          if (column < combined) combiner.add(column, rows[job], said);
-                        });
-        }
+        const Index job = first + i - batch_first;
+        for (Index model = 0; model < n_models; ++model)
+          add_fit(first + i, model, rows[job], *fits[job * n_models + model]);
       };
       contest.team.for_each_fit(
-          end - first, add_split,
+          waits * (end - first), add_split,
           5e-9 * contest.data.rows * contest.columns() * contest.scorer.responses);
       first = end;
     }

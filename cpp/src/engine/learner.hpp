@@ -21,8 +21,7 @@ class HeldOut {
   virtual Vector training_mean() const = 0;
 };
 
-/// Receives the fits. Threads call it at once for different jobs; a repeated call replaces the
-/// first.
+/// Receives the fits. Threads call it at once for different jobs.
 using Sink =
     std::function<void(Index job, Index model, const Fold&, std::shared_ptr<const HeldOut>)>;
 
@@ -74,9 +73,10 @@ struct Family {
                                                     const Workload& workload);
   State (*fit)(const Dataset& data, const Model& model, Team& team);
   Matrix (*transform)(const Model& model, const StateView& state, const Table& x, Team& team);
-  /// Visits the model's counts with values, and for classes scores and labels.
+  /// Visits the model's counts with at least what is wanted of the values, scores and labels.
   void (*predict)(const Model& model, const StateView& state, const Table& x,
-                  std::span<const double> covariates, Team& team, const HeldOut::Visitor& visitor);
+                  std::span<const double> covariates, const Wants& wants, Team& team,
+                  const HeldOut::Visitor& visitor);
 };
 
 const Family& family_of(const Model& model);

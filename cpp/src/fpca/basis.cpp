@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fpca/passes.hpp"
+#include "operators/table_products.hpp"
 #include "support/factorisations.hpp"
 
 namespace latentcv::fpca {
@@ -17,6 +18,15 @@ Symmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix&
   };
   const Matrix lower = sum_of_squares(size, n + p - size, load, removed, team);
   return {size, [&](Index j, double* out) { std::copy_n(&lower(j, j), size - j, out + j); }, team};
+}
+
+// From a row per training curve to one per row of X, which adds up a curve that repeats.
+Matrix by_row_of_x(const Training& training, const Eigen::Ref<const Matrix>& values) {
+  Matrix spread = Matrix::Zero(skewed(training.x.rows), values.cols());
+  for (Index k = 0; k < values.cols(); ++k) {
+    for (Index i = 0; i < training.size(); ++i) spread(training.rows[i], k) += values(i, k);
+  }
+  return spread;
 }
 
 void append(Eigenpairs& known, const Eigenpairs& more) {
@@ -35,7 +45,10 @@ Centring centre(const Training& training, Team& team) {
   Basis basis;
   basis.scales.setOnes(grid.channels);
   basis.mean = typical_row(training.x, training.rows);
-  const Matrix sums = column_sums({training.x, basis.mean.data()}, training.rows, team);
+  const Matrix stacked =
+      TableProducts(training.x, basis.mean, true, team)
+          .column_sums(by_row_of_x(training, Vector::Ones(training.size())), team);
+  const auto sums = stacked.reshaped(stacked.rows() / 2, 2).topRows(training.x.cols);
   basis.mean += sums.col(0) / n;
   const Vector weights = grid.factors(basis.scales).cwiseAbs2();
   const Vector spreads =
@@ -91,7 +104,11 @@ Basis decompose(const Training& training, Centring centring, Side side, Eigenpai
   } else {
     // Z' magnifies what a later vector holds of the earlier ones, which this takes out again.
     known.vectors.array().rowwise() *= basis.squares.array().rsqrt().transpose();
-    basis.weights = orthogonalise(combine_rows(z, training.rows, known.vectors, team)).q;
+    const Matrix combined = TableProducts(training.x, basis.mean, true, team)
+                                .transposed_times(by_row_of_x(training, known.vectors), team);
+    Matrix scaled = large_matrix(p, rank);
+    scaled.noalias() = basis.factors.asDiagonal() * combined.topRows(p);
+    basis.weights = orthogonalise(std::move(scaled)).q;
   }
   for (auto weight : basis.weights.colwise()) {
     Index largest;

@@ -45,6 +45,8 @@ class Decomposer {
   /// The moments route needs this too: the fits that follow train on unions of these `cells`.
   void use_cells(Codes cells, Team& team);
 
+  const Moments& moments() const { return *moments_; }
+
   Basis basis(Rows train, Index count, Team& team) const;
   /// The scores of `rows` in the fit to the first `n_train`, up to sign, as many as the rank
   /// allows.

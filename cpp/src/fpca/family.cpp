@@ -83,15 +83,16 @@ State fit_curves(const Dataset& data, const Model& model, Team& team) {
           "All curves of X are the same, to rounding, so there is no component to find.");
   const Grid& grid = decomposer.grid;
   State state;
+  Matrix scores;
   state["reconstruction_errors"] =
-      to_array(curve_errors(data.x, {0, data.rows}, grid, basis, {}, team)
+      to_array(curve_errors(data.x, {0, data.rows}, grid, basis, {}, team, &scores)
                    .colwise()
                    .mean()
                    .tail(basis.count())
                    .transpose());
-  const Matrix scores = basis.scores(data.x, {0, data.rows}, team);
+
   if (data.responses > 0) add_regression(data, model, grid, basis, scores, state, team);
-  const auto keep = [&](const char* name, const Matrix& values) { state[name] = to_array(values); };
+  const auto keep = [&](const char* name, const auto& values) { state[name] = to_array(values); };
   keep("quadrature_weights", grid.weights);
   keep("x_mean", basis.mean);
   keep("channel_scales", basis.scales);
@@ -114,7 +115,7 @@ Matrix transform_curves(const Model&, const StateView& state, const Table& x, Te
 }
 
 void predict_curves(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates, Team& team,
+                    std::span<const double> covariates, const Wants& wants, Team& team,
                     const HeldOut::Visitor& visitor) {
   const Matrix scores = transform_curves(model, state, x, team);
   const Matrix path = state_matrix(state, "coefficient_path", -1, scores.cols());
@@ -131,8 +132,8 @@ void predict_curves(const Model& model, const StateView& state, const Table& x,
     linear.noalias() +=
         ConstRowMap(covariates.data(), x.rows, others) * coefficients.segment(1, others);
     linear.array() += coefficients[0];
-    predict_from(linear, classes, {.values = true, .labels = true}, said);
-    if (classes) {
+    predict_from(linear, classes, {.values = wants.values, .labels = wants.labels}, said);
+    if (classes && wants.scores) {
       // Their difference is the log odds, which stay exact where a probability rounds to 1.
       said.scores.setZero(x.rows, 2);
       said.scores.col(1) = linear;

@@ -32,11 +32,12 @@ class HeldOutCurves final : public HeldOut {
 
 class HeldOutRegression final : public HeldOut {
  public:
-  HeldOutRegression(const Design& design, const Dataset& data, const Fold& fold, Path path)
+  HeldOutRegression(std::shared_ptr<const Matrix> columns, const Dataset& data, const Fold& fold,
+                    Path path)
       : classes_(data.has_classes()),
-        fixed_(design.fixed),
+        fixed_(1 + data.n_covariates),
         path_(std::move(path)),
-        columns_(design.columns.block(fold.n_train, 0, fold.n_test, design.rank)),
+        columns_(std::move(columns)),
         y_(fold.n_test) {
     for (Index i = 0; i < y_.size(); ++i) {
       const Code row = fold.y_scored()[i];
@@ -48,6 +49,7 @@ class HeldOutRegression final : public HeldOut {
              const Visitor& visitor) const override {
     Prediction said;
     Vector linear;
+    Index done = 0;
     // Two classes are two indicator columns, with the same errors.
     const double copies = classes_ ? 2 : 1;
     if (wants.errors) said.squared_total = copies * (y_.array() - path_.mean).square().sum();
@@ -57,7 +59,9 @@ class HeldOutRegression final : public HeldOut {
       said.components = said.status == Status::ok ? count : 0;
       said.r2y = path_.r2y[count];
       if (!has_failed(said.status)) {
-        linear.noalias() = columns_.leftCols(size) * path_.coefficients.col(count).head(size);
+        // Least squares leaves the earlier coefficients as they were.
+        if (classes_ || done == 0) linear.setZero(y_.size()), done = 0;
+        for (; done < size; ++done) linear += path_.coefficients(done, count) * columns_->col(done);
         predict_from(linear, classes_, wants, said);
         if (wants.errors && classes_) linear = probabilities(linear);
         if (wants.errors) said.squared_error = copies * (y_ - linear).squaredNorm();
@@ -76,7 +80,7 @@ class HeldOutRegression final : public HeldOut {
   bool classes_;
   Index fixed_;
   Path path_;
-  Matrix columns_;
+  std::shared_ptr<const Matrix> columns_;
   Vector y_;
 };
 
@@ -86,11 +90,10 @@ std::shared_ptr<const HeldOut> held_out_curves(Matrix errors, Index rank) {
   return std::make_shared<HeldOutCurves>(std::move(errors), rank);
 }
 
-std::shared_ptr<const HeldOut> held_out_regression(const Design& design, const Dataset& data,
-                                                   const Fold& fold, const Model& model,
-                                                   bool scores_training, Team& team) {
-  return std::make_shared<HeldOutRegression>(
-      design, data, fold, fit_path(design, data, fold.y_train(), model, scores_training, team));
+std::shared_ptr<const HeldOut> held_out_regression(std::shared_ptr<const Matrix> columns,
+                                                   const Dataset& data, const Fold& fold,
+                                                   Path path) {
+  return std::make_shared<HeldOutRegression>(std::move(columns), data, fold, std::move(path));
 }
 
 }  // namespace latentcv::fpca

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/learner.hpp"
-#include "fpca/design.hpp"
+#include "fpca/regression.hpp"
 
 namespace latentcv::fpca {
 
@@ -9,9 +9,9 @@ namespace latentcv::fpca {
 /// repeat its errors.
 std::shared_ptr<const HeldOut> held_out_curves(Matrix errors, Index rank);
 
-/// Fits the regressions of `model` on the training rows of `fold`, whose design this is.
-std::shared_ptr<const HeldOut> held_out_regression(const Design& design, const Dataset& data,
-                                                   const Fold& fold, const Model& model,
-                                                   bool scores_training, Team& team);
+/// `columns` are the design's, for the fold's test rows.
+std::shared_ptr<const HeldOut> held_out_regression(std::shared_ptr<const Matrix> columns,
+                                                   const Dataset& data, const Fold& fold,
+                                                   Path path);
 
 }  // namespace latentcv::fpca

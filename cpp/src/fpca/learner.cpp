@@ -2,6 +2,7 @@
 #include "fpca/folds.hpp"
 #include "fpca/held_out.hpp"
 #include "fpca/reconstruction.hpp"
+#include "fpca/summed.hpp"
 
 namespace latentcv::fpca {
 namespace {
@@ -10,7 +11,14 @@ namespace {
 struct Regressors {
   Matrix scores;
   std::optional<Design> design;
+  std::shared_ptr<const Matrix> tested;
+  // Stands for all of those.
+  std::optional<SummedDesign> summed;
 };
+
+std::shared_ptr<const Matrix> tested_part(const Design& design, const Fold& fold) {
+  return std::make_shared<Matrix>(design.columns.block(fold.n_train, 0, fold.n_test, design.rank));
+}
 
 // Models with one grid and scaling, which share each training set's decomposition.
 class FpcaLearner final : public Learner {
@@ -35,10 +43,19 @@ class FpcaLearner final : public Learner {
     for (Index member : members_) {
       blocks_.push_back(workload.wants.gaps ? Blocks(models[member], decomposer_->grid) : Blocks());
     }
+    const Dataset& data = source.data;
+    const auto p = static_cast<double>(source.x.table.cols);
+    by_sums_ = decomposer_->route() == Route::moments && regresses() && !data.has_classes() &&
+               data.n_covariates == 0 &&
+               8 * (p + 2) * demand.cells * workload.draws_per_batch <= 2 * kBudget;
     if (workload.draws > 1 && workload.folds_stay && !source.only_fold) {
-      const double bytes = 8.0 * source.x.table.rows * (count_ + 1) + 8.0 * square(count_ + 1);
-      kept_.resize(
-          std::min(workload.plan.splits.size(), static_cast<std::size_t>(kBudget / bytes)));
+      const auto affordable = [&](double rows) {
+        return std::min(std::ssize(workload.plan.splits),
+                        static_cast<Index>(kBudget / (8 * (rows + count_ + 1) * (count_ + 1))));
+      };
+      kept_whole_ = affordable(1.0 * data.rows);
+      kept_.resize(by_sums_ ? std::max(kept_whole_, affordable(p + data.rows - demand.train_rows))
+                            : kept_whole_);
     }
   }
 
@@ -53,6 +70,7 @@ class FpcaLearner final : public Learner {
     const double seconds = seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
     for (std::span rest(sets); !rest.empty();) {
       const std::span<const Set> ready = rest.first(prepare_cells(jobs, rest, team));
+      if (by_sums_) sum_responses(jobs, ready, team);
       decomposer_->for_each_set(
           std::ssize(ready), [&](Index i) { run_set(jobs, ready[i], sink, team); }, seconds, team);
       rest = rest.subspan(ready.size());
@@ -120,7 +138,7 @@ class FpcaLearner final : public Learner {
     };
     const Job& first = jobs[sets[0][0]];
     std::size_t served = 0;
-    bool needed = false;
+    bool needed = by_sums_;
     for (; served < sets.size() && key(jobs[sets[served][0]]) == key(first); ++served) {
       const auto* slot = kept(jobs[sets[served][0]]);
       needed |= !slot || !*slot;
@@ -135,13 +153,34 @@ class FpcaLearner final : public Learner {
     return served;
   }
 
+  void sum_responses(std::span<const Job> jobs, std::span<const Set> sets, Team& team) {
+    sums_.clear();
+    std::vector<const Draw*> draws;
+    for (const Set& set : sets) {
+      for (Index job : set) {
+        if (sums_.try_emplace(jobs[job].draw).second) draws.push_back(jobs[job].draw);
+      }
+    }
+    const Predictors& x = source_.x;
+    team.for_each_task(
+        std::ssize(draws),
+        [&](Index i) {
+          sums_.at(draws[i]) =
+              response_sums(x, source_.data, *draws[i], decomposer_->moments(), team);
+        },
+        8e-10 * x.table.rows * x.table.cols, 8.0 * x.table.rows);
+  }
+
   void run_set(std::span<const Job> jobs, const Set& set, const Sink& sink, Team& team) {
     const Model& any = models_[members_[0]];
     const Fold first = source_.fold(any, jobs[set[0]]);
     if (!regresses()) return reconstruct(first, set, sink, team);
     auto* slot = kept(jobs[set[0]]);
-    const auto shared = slot && *slot ? *slot : regressors(first, team);
-    if (slot) *slot = shared;
+    auto shared = slot && *slot ? *slot : regressors(first, by_sums_, team);
+    if (slot && (shared->summed || place(jobs[set[0]]) < kept_whole_)) *slot = shared;
+    const Set rest = shared->summed ? regress_on_sums(jobs, set, first, shared, sink, team) : set;
+    if (rest.empty()) return;
+    if (shared->summed) shared = regressors(first, false, team);
     const Dataset& data = source_.data;
     const auto regress = [&](Index job, const Fold& fold) {
       std::optional<Design> own;
@@ -149,26 +188,67 @@ class FpcaLearner final : public Learner {
         own.emplace(shared->scores, data.covariates, data.n_covariates, fold.y_rows, fold.n_train,
                     team);
       }
+      const auto tested = own ? tested_part(*own, fold) : shared->tested;
       for (Index member : members_) {
-        sink(job, member, fold,
-             held_out_regression(own ? *own : *shared->design, data, fold, models_[member],
-                                 jobs[job].scores_training, team));
+        Path path = fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member],
+                             jobs[job].scores_training, team);
+        sink(job, member, fold, held_out_regression(tested, data, fold, std::move(path)));
       }
     };
     team.for_each_task(
-        std::ssize(set),
+        std::ssize(rest),
         [&](Index i) {
-          i == 0 ? regress(set[0], first) : regress(set[i], source_.fold(any, jobs[set[i]]));
+          rest[i] == set[0] ? regress(set[0], first)
+                            : regress(rest[i], source_.fold(any, jobs[rest[i]]));
         },
         seconds_per_job(), 8.0 * first.size() * (count_ + 4));
   }
 
-  std::shared_ptr<const Regressors> regressors(const Fold& fold, Team& team) const {
+  // Returns the jobs that need the training scores after all.
+  Set regress_on_sums(std::span<const Job> jobs, Set set, const Fold& first,
+                      const std::shared_ptr<const Regressors>& shared, const Sink& sink,
+                      Team& team) const {
+    const SummedDesign& design = *shared->summed;
+    const auto regress = [&](Index i) {
+      const Job& job = jobs[set[i]];
+      const std::optional<Path> path = design.fit(sums_.at(job.draw), source_.data);
+      if (!path) return;
+      // Draws share a set only if they leave X in place, so its rows are the plan's.
+      Fold outline;
+      if (i > 0) {
+        outline.is_outline = true;
+        outline.n_train = first.n_train;
+        outline.n_test = first.n_test;
+        outline.x_rows.assign(first.x_scored().begin(), first.x_scored().end());
+        join_rows(*job.draw, outline);
+      }
+      const Fold& fold = i > 0 ? outline : first;
+      for (Index member : members_)
+        sink(set[i], member, fold,
+             held_out_regression({shared, &design.tested}, source_.data, fold, *path));
+      set[i] = -1;
+    };
+    team.for_each_fit(std::ssize(set), regress,
+                      (2e-6 + 1e-9 * design.tested.size()) * std::ssize(set));
+    std::erase(set, -1);
+    return set;
+  }
+
+  std::shared_ptr<const Regressors> regressors(const Fold& fold, bool may_sum, Team& team) const {
     auto shared = std::make_shared<Regressors>();
-    shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
+    if (may_sum) {
+      const Basis basis = decomposer_->basis(fold.x_train(), count_, team);
+      if (basis.count() == count_)
+        shared->summed = SummedDesign::of(source_.x, fold, basis, decomposer_->moments(), team);
+      if (shared->summed) return shared;
+      shared->scores = basis.scores(source_.x.table, fold.x_rows, team);
+    } else {
+      shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
+    }
     if (source_.data.n_covariates == 0) {
       shared->design.emplace(shared->scores, std::span<const double>(), 0, Rows(), fold.n_train,
                              team);
+      shared->tested = tested_part(*shared->design, fold);
       shared->scores = {};
     }
     return shared;
@@ -194,8 +274,11 @@ class FpcaLearner final : public Learner {
   std::vector<Blocks> blocks_;
   bool whole_repeats_ = false;
   Code cells_in_use_ = -1;
-  /// By split, for the draws of later batches.
+  bool by_sums_ = false;
+  std::map<const Draw*, Matrix> sums_;
+  /// By split, for the draws of later batches. Only the first few may hold their training rows.
   std::vector<std::shared_ptr<const Regressors>> kept_;
+  Index kept_whole_ = 0;
 };
 
 }  // namespace

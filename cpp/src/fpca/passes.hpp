@@ -6,9 +6,6 @@ namespace latentcv::fpca {
 
 // Passes over some rows of X, a panel at a time, so that X is never copied.
 
-/// (columns, 2): the sum of each column, and of its squares.
-Matrix column_sums(const Shifted& x, Rows rows, Team& team);
-
 /// Writes vectors first..first+count-1 to `out`, `stride` apart.
 using LoadVectors = std::function<void(Index first, Index count, double* out, Index stride)>;
 
@@ -16,9 +13,6 @@ using LoadVectors = std::function<void(Index first, Index count, double* out, In
 /// columns of `removed`. Only the lower triangle of the first `size` rows is meaningful.
 Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Matrix& removed,
                       Team& team);
-
-/// (columns of X, columns of `weights`): X' weights, with one row of `weights` per row.
-Matrix combine_rows(const Shifted& x, Rows rows, const Matrix& weights, Team& team);
 
 /// The transpose, with zeros below it up to a whole packet, as `multiply` needs its left side.
 Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix);

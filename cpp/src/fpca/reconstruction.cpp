@@ -57,7 +57,8 @@ class Reconstruction {
 
   Index count() const { return count_; }
 
-  void score(RowSet rows, Eigen::Ref<Matrix> out) const {
+  // Writes to the rows of `out`, and of `kept` unless it is null, from `place` on.
+  void score(RowSet rows, Index place, Matrix& out, Matrix* kept) const {
     const Index p = z_.table.cols;
     const Strips zero = Strips::Zero(kStrip, count_);
     VisibleSums<Strips> visible(blocks_, zero);
@@ -78,7 +79,8 @@ class Reconstruction {
       sweep(strip, panel, p > kPanel, [&](Index b, Index first, Index width, const double* values) {
         add_residuals(scores[b], first, width, values, sums);
       });
-      out.middleRows(row, strip.count) = sums.topRows(strip.count).cwiseSqrt();
+      out.middleRows(place + row, strip.count) = sums.topRows(strip.count).cwiseSqrt();
+      if (kept) kept->middleRows(place + row, strip.count) = scores[0].topRows(strip.count);
     }
   }
 
@@ -151,15 +153,15 @@ Blocks::Blocks(const Model& model, const Grid& grid)
 }
 
 Matrix curve_errors(const Table& x, RowSet rows, const Grid& grid, const Basis& basis,
-                    const Blocks& blocks, Team& team) {
+                    const Blocks& blocks, Team& team, Matrix* scores) {
   const Reconstruction reconstruction(x, grid, basis, blocks, team);
-  Matrix errors(rows.count, 1 + reconstruction.count());
+  Matrix errors = large_matrix(rows.count, 1 + reconstruction.count());
+  if (scores) *scores = large_matrix(rows.count, reconstruction.count());
   const Index step = kStrip * ceil_div(4096, x.cols);
   team.parallel_for(
       ceil_div(rows.count, step),
       [&](Index task) {
-        const RowSet part = rows.part(task * step, step);
-        reconstruction.score(part, errors.middleRows(task * step, part.count));
+        reconstruction.score(rows.part(task * step, step), task * step, errors, scores);
       },
       2e-10 * rows.count * x.cols * (basis.count() + 4));
   return errors;

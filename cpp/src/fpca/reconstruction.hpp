@@ -21,7 +21,8 @@ struct Blocks {
 /// (rows, 1 + components): each curve's root mean squared error with 0, 1, ... components; in data
 /// units for projection, in scaled units for hidden blocks. It stops short of the first component
 /// that the visible points of some block cannot determine.
+/// Without hidden blocks, it can leave the curves' `scores` as well.
 Matrix curve_errors(const Table& x, RowSet rows, const Grid& grid, const Basis& basis,
-                    const Blocks& blocks, Team& team);
+                    const Blocks& blocks, Team& team, Matrix* scores = nullptr);
 
 }  // namespace latentcv::fpca

@@ -5,15 +5,19 @@
 namespace latentcv::fpca {
 namespace {
 
-void fit_least_squares(const Design& design, Vector y, Path& path, Team& team) {
+Path empty_path(Index columns, Index entries) {
+  return {Matrix::Zero(columns, entries), std::vector(entries, Status::rank_deficient),
+          Vector::Constant(entries, kNaN)};
+}
+
+Path fit_least_squares(const Design& design, Vector y, Index entries, Team& team) {
   const auto n = static_cast<double>(y.size());
   // Shifted first, so that a constant response leaves exact zeros.
   const double shift = y[0];
   y.array() -= shift;
   const double rest = y.mean();
   y.array() -= rest;
-  path.mean = shift + rest;
-  const double total = y.squaredNorm() / n;
+
   Matrix slopes(design.rank, 1);
   const auto add = [&](Index first, Index count, Matrix& part) {
     part.col(0).noalias() +=
@@ -21,13 +25,8 @@ void fit_least_squares(const Design& design, Vector y, Path& path, Team& team) {
   };
   sum_over_rows(y.size(), slopes, std::cref(add), team);
   slopes /= n;
-  slopes(0, 0) = path.mean;
-  for (Index count = 0, size = design.fixed; count < path.r2y.size() && size <= design.rank;
-       ++count, ++size) {
-    path.coefficients.col(count).head(size) = slopes.col(0).head(size);
-    path.statuses[count] = total > 0 ? Status::ok : Status::no_components;
-    if (total > 0) path.r2y[count] = slopes.col(0).segment(1, size - 1).squaredNorm() / total;
-  }
+  slopes(0, 0) = shift + rest;
+  return least_squares_path(slopes, y.squaredNorm() / n, design.fixed, entries);
 }
 
 void fit_binomial(const Design& design, const Vector& y, const Model& model, bool scores_training,
@@ -61,15 +60,24 @@ void fit_binomial(const Design& design, const Vector& y, const Model& model, boo
 Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
               bool scores_training, Team& team) {
   const Index entries = model.counts.back() + 1;
-  Path path{Matrix::Zero(design.rank, entries), std::vector(entries, Status::rank_deficient),
-            Vector::Constant(entries, kNaN)};
   Vector y(design.n_train);
-  if (data.has_classes()) {
-    for (Index i = 0; i < y.size(); ++i) y[i] = data.labels[y_train[i]];
-    fit_binomial(design, y, model, scores_training, path, team);
-  } else {
+  if (!data.has_classes()) {
     for (Index i = 0; i < y.size(); ++i) y[i] = data.y[y_train[i]];
-    fit_least_squares(design, std::move(y), path, team);
+    return fit_least_squares(design, std::move(y), entries, team);
+  }
+  for (Index i = 0; i < y.size(); ++i) y[i] = data.labels[y_train[i]];
+  Path path = empty_path(design.rank, entries);
+  fit_binomial(design, y, model, scores_training, path, team);
+  return path;
+}
+
+Path least_squares_path(const Vector& slopes, double variance, Index fixed, Index entries) {
+  Path path = empty_path(slopes.size(), entries);
+  path.mean = slopes[0];
+  for (Index count = 0, size = fixed; count < entries && size <= slopes.size(); ++count, ++size) {
+    path.coefficients.col(count).head(size) = slopes.head(size);
+    path.statuses[count] = variance > 0 ? Status::ok : Status::no_components;
+    if (variance > 0) path.r2y[count] = slopes.segment(1, size - 1).squaredNorm() / variance;
   }
   return path;
 }

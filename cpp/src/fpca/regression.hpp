@@ -20,6 +20,10 @@ struct Path {
 Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
               bool scores_training, Team& team);
 
+/// From the mean response followed by its slopes on the other columns of a design, of which `fixed`
+/// are in every fit. Counts that need more columns are rank deficient.
+Path least_squares_path(const Vector& slopes, double variance, Index fixed, Index entries);
+
 /// Sets the values, and for classes the scores and labels, that `wants` asks for. A class's value
 /// and score are both its probability.
 void predict_from(const Eigen::Ref<const Vector>& linear, bool classes, const Wants& wants,

@@ -109,15 +109,15 @@ Matrix Grams::scores(const Fit& fit, Rows rows, Team& team) const {
 }
 
 Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
-    : shift_(x.shift(true)), cells_(std::move(cells)) {
+    : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)) {
   const Buckets members(cells_);
-  const Vector roots = root_weights(grid);
   const Index p = grid.columns();
   squares_.resize(members.size());
   const auto add_cell = [&](Index cell) {
     const RowSet rows = members[cell];
     const auto load = [&](Index first, Index count, double* out, Index stride) {
-      load_rows({x.table, shift_.data(), roots.data()}, rows.part(first, count), 0, p, out, stride);
+      load_rows({x.table, shift_.data(), roots_.data()}, rows.part(first, count), 0, p, out,
+                stride);
       for (Index i = 0; i < count; ++i) out[i * stride + p] = 1;
     };
     if (rows.count > 0) squares_[cell] = sum_of_squares(p + 1, rows.count, load, {}, team);
@@ -126,22 +126,35 @@ Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
                      2.5e-11 * p * (p + 40) * x.table.rows / members.size(), 0);
 }
 
+Codes Moments::cells_in(Rows train) const {
+  Codes used(squares_.size()), cells;
+  for (Code row : train) used[cells_[row]] = true;
+  for (Code cell = 0; cell < cell_count(); ++cell) {
+    if (used[cell]) cells.push_back(cell);
+  }
+  return cells;
+}
+
+Vector Moments::sums(Rows cells) const {
+  const Index p = roots_.size();
+  Vector total = Vector::Zero(p);
+  for (Code cell : cells) total += squares_[cell].row(p).head(p);
+  return total.cwiseQuotient(roots_);
+}
+
 std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& training, Index count,
                                                             Team& team) const {
   const Grid& grid = training.grid;
   const Index p = grid.columns();
   const auto n = static_cast<double>(training.size());
-  std::vector<char> used(squares_.size());
-  for (Code row : training.rows) used[cells_[row]] = true;
   std::vector<const Matrix*> parts;
   Vector sums = Vector::Zero(p), raws = Vector::Zero(p);
-  for (std::size_t cell = 0; cell < used.size(); ++cell) {
-    if (!used[cell]) continue;
+  for (Code cell : cells_in(training.rows)) {
     parts.push_back(&squares_[cell]);
     sums += squares_[cell].row(p).head(p);
     raws += squares_[cell].diagonal().head(p);
   }
-  const Vector roots = root_weights(grid), between = grid.channel_sums(sums.cwiseAbs2() / n);
+  const Vector &roots = roots_, between = grid.channel_sums(sums.cwiseAbs2() / n);
   const Vector raw = grid.channel_sums(raws), spread = raw - between;
   const Vector level = grid.channel_sums(n * shift_.cwiseProduct(roots).cwiseAbs2());
   Basis basis;

@@ -44,8 +44,16 @@ class Moments {
   std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,
                                                      Team& team) const;
 
+  Index cell_count() const { return std::ssize(squares_); }
+  Code cell_of(Index row) const { return cells_[row]; }
+  /// Those that a training set is made of, ascending.
+  Codes cells_in(Rows train) const;
+  /// Of the rows of these cells, less the shift.
+  Vector sums(Rows cells) const;
+
  private:
   const Vector& shift_;
+  Vector roots_;
   Codes cells_;
   /// Sums of squares of the rows with a 1 appended, so that the last row holds their sums.
   std::vector<Matrix> squares_;

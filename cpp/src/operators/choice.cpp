@@ -66,8 +66,7 @@ class Estimator {
     if (squared && !view_.keeps) found.push_back(fold(true));
     if (view_.has_kernel()) return found;
     found.push_back(lone());
-    if (view_.centred() && view_.source.x.table.col_stride == 1 &&
-        view_.model.method != Method::ncpls)
+    if (view_.centred() && view_.source.x.table.col_stride == 1 && !demand_.needs_rows)
       found.push_back(lone(true));
     if (lanes_ > 1 && block(raw_bytes(p_)) >= kPacket) found.push_back(raw());
     if (can_factor()) found.push_back(factor());
@@ -153,8 +152,11 @@ class Estimator {
 
   Estimate gram() const {
     const double used = std::min<double>(lanes_, kStrip);
+    const double together = std::clamp(kBudget / 2 / kernel_bytes(), 1.0, std::max(folds_, 1.0));
+    const double shared = crosses_by_bins(view_) ? width_ - (width_ + 3) / together : 0;
     const LaneCost cost{own(2 * train_, train_),
-                        squares_ * n_ * (n_ * (2 * kFlop + kStream / 4 / used) + 3 * kCopy),
+                        (squares_ - shared) * n_ * n_ * (2 * kFlop + kStream / 4 / used) +
+                            squares_ * n_ * 3 * kCopy,
                         kernel_bytes()};
     return {"gram", gram_seconds(n_) + kernel_seconds(n_ * n_) + total(cost) + redone(),
             8 * n_ * n_, [this, cost] { return gram_operator(view_, cost); }};
@@ -170,12 +172,19 @@ class Estimator {
   }
 
   Estimate lone(bool fused = false) const {
-    const double stream = kStream * (n_ * p_ > 3e6 ? 2 : 1) * (1 + 12 / std::min(n_, p_));
-    const double passes = 1.5 + (fused ? 1.2 * forwards_ : adjoints_ - width_ + forwards_);
-    const double cross =
-        width_ > 2 ? kCopy + 2 * kFlop * padded(static_cast<Index>(width_)) : width_ * stream;
+    const double line = view_.source.x.table.col_stride == 1 ? p_ : n_;
+    const double stream = kStream * (n_ * p_ > 3e6 ? 1.7 : 0.9) * (1 + 20 / line);
+    const auto together = [&](double vectors) {
+      if (vectors <= 2) return vectors * stream;
+      return line < 64 || vectors > 24 ? kCopy + 2 * kFlop * padded(static_cast<Index>(vectors))
+                                       : stream / 2 + 2.6 * kFlop * vectors;
+    };
+    const double batched = forwards_ * demand_.batched / std::max(demand_.forwards, 1.0);
+    const double products = fused ? forwards_ * stream * (n_ * p_ > 3e6 ? 1.2 : 1.65)
+                                  : (adjoints_ - width_ + forwards_ - batched) * stream +
+                                        together(batched) + view_.keeps * together(components_);
     const LaneCost cost{own(p_, train_) + 1e-8 * p_,
-                        n_ * p_ * (cross + passes * stream) +
+                        n_ * p_ * (1.3 * stream + together(width_) + products) +
                             (adjoints_ + forwards_) * (4e-7 + 4 * kCopy * (n_ + p_)),
                         raw_bytes(p_)};
     return {"raw", total(cost), cost.bytes, [this, cost, fused] {

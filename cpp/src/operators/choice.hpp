@@ -8,6 +8,8 @@ namespace latentcv {
 struct Demand {
   double adjoints = 0;  ///< Vectors through Z', the responses included.
   double forwards = 0;
+  /// Those of the forwards that are asked for at once.
+  double batched = 0;
   /// Leading directions to be found among several responses.
   double directions = 0;
   /// A weight must be laid out as the columns of X are.

@@ -1,9 +1,84 @@
+#include "operators/bins.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/operator.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
 namespace {
+
+// Serves K F to the lanes of one partition with a single product, taken fold by fold. Those that
+// it leaves, still asking, would lose digits about the partition's mean.
+void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
+                   std::span<const std::unique_ptr<KernelLane>> lanes, Team& team) {
+  const auto asks = [](const auto& lane) {
+    return lane->paused && lane->request.product == Lane::Product::cross;
+  };
+  if (std::ranges::none_of(lanes, asks)) return;
+  const Steering& steering = lanes[0]->view.steering;
+  const Draw& draw = *jobs[0].draw;
+  const Bins bins(jobs[0]);
+  const Index n = matrix.size(), stride = matrix.stride(), width = steering.width,
+              count = std::ssize(bins.rows);
+  RowMatrix y(n, width);
+  Eigen::RowVectorXd centre = Eigen::RowVectorXd::Zero(width);
+  Index used = 0;
+  for (Code row = 0; row < n; ++row) {
+    auto own = y.row(draw.x_of.empty() ? row : draw.x_of[row]);
+    own = (ConstVectorMap(steering.row(draw.y_of.empty() ? row : draw.y_of[row]), width) -
+           steering.origin)
+              .transpose();
+    if (trains(jobs[0].labels()[row], kOuterTest)) centre += own, ++used;
+  }
+  centre /= static_cast<double>(used);
+  const auto served = [&](const auto& lane) {
+    return asks(lane) &&
+           lane->fold.total * (lane->summary.mean.transpose() - centre).squaredNorm() <
+               lane->summary.variation / 4;
+  };
+
+  // A column of ones follows the responses, to move them to each lane's own mean.
+  const Index most = std::min(width, 2 * kStrip - 1);
+  RowMatrix in(n, most + 1);
+  const Buffer sums(stride * count * (most + 1));
+  for (Index first = 0; first < width; first += most) {
+    const Index cols = std::min(most, width - first);
+    in.leftCols(cols) = y.middleCols(first, cols).rowwise() - centre.segment(first, cols);
+    in.col(cols).setOnes();
+    team.parallel_for(
+        ceil_div(n, kStrip),
+        [&](Index strip) {
+          const Index row = strip * kStrip;
+          for (Index bin = 0; bin < count; ++bin) {
+            multiply_listed(std::min(kStrip, n - row), cols + 1, bins.rows[bin],
+                            {matrix.data() + row, stride}, {in.data(), in.cols(), 1},
+                            {sums.data() + bin * stride + row, count * stride}, Write::assign);
+          }
+        },
+        5e-11 * n * n * (cols + 4));
+    team.parallel_for(
+        std::ssize(lanes),
+        [&](Index i) {
+          if (!served(lanes[i])) return;
+          const Vector included = bins.included(jobs[i]);
+          Matrix totals(stride, 2);
+          const auto add_bins = [&](Index col, double* out) {
+            multiply(n, 1, count, {sums.data() + col * count * stride, stride},
+                     {included.data(), 1, 0}, {out, 0});
+          };
+          add_bins(cols, &totals(0, 1));
+          for (Index k = first; k < first + cols; ++k) {
+            add_bins(k - first, totals.data());
+            totals.col(0).head(n) -=
+                (lanes[i]->summary.mean[k] - centre[k]) * totals.col(1).head(n);
+            lanes[i]->gather(totals.data(), lanes[i]->output(k));
+          }
+        },
+        3e-9 * n * cols * std::ssize(lanes));
+  }
+  for (const auto& lane : lanes) {
+    if (served(lane)) lane->request.count = 0;
+  }
+}
 
 class GramOperator final : public Operator {
  public:
@@ -19,8 +94,15 @@ class GramOperator final : public Operator {
     for_blocks(std::ssize(jobs), most, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds,
                               [&](Index i) { return make_lane(jobs[first + i]); });
+      const std::vector<Index> starts =
+          partition_starts(jobs.subspan(first, crosses_by_bins(view_) ? size : 0));
       Matrix in, out;
       block.advance(work, [&](std::span<KernelLane* const> waiting) {
+        for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+          const Index start = starts[i], count = starts[i + 1] - start;
+          cross_by_bins(*matrix_, jobs.subspan(first + start, count),
+                        std::span(block.lanes).subspan(start, count), team);
+        }
         for_orders(waiting, 10 * kStrip, [&](auto orders) { apply(orders, in, out, team); });
       });
       block.finish(work, [&](Index i) { return first + i; });
@@ -85,6 +167,11 @@ class GramOperator final : public Operator {
 };
 
 }  // namespace
+
+bool crosses_by_bins(const View& view) {
+  return Bins::suit(view) && view.steering.centred && view.extras == 0 && view.steering.width > 1 &&
+         view.most_folds > 2 && view.source.data.rows >= 8 * view.most_folds;
+}
 
 std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost) {
   return std::make_unique<GramOperator>(view, cost);

@@ -1,132 +1,283 @@
 #include "operators/in_place.hpp"
 
+// Everything that it calls is inlined, so that its sums stay in registers.
+#ifdef __GNUC__
+#define LATENTCV_INNER_LOOP __attribute__((noinline, flatten))
+#else
+#define LATENTCV_INNER_LOOP
+#endif
+
 namespace latentcv {
 namespace {
 
-constexpr int kLines = 8;
+constexpr int kLines = 4;
+
+template <int Width>
+using Run = Eigen::Array<double, Width, 1>;
 
 // `Count` contiguous lines of X: rows, whose shift varies along them, or columns, with one each.
+// Line k is the one at `first + k * gap`, and the runs of it that are read lie in start..end-1.
 template <class T, bool AreRows, int Count>
 struct Lines {
+  static constexpr int kCount = Count;
+
   const T* values;
   Index stride;
-  Index length;
   const double* shift;
+  Index first, gap, start, end;
 
+  Index place(int k) const { return first + k * gap; }
+
+  // The entries of a vector over the columns that go with a run.
   template <int Width>
-  EIGEN_ALWAYS_INLINE Eigen::Array<double, Width, 1> at(int line, Index i) const {
-    const auto raw = Eigen::Map<const Eigen::Array<T, Width, 1>>(values + line * stride + i)
-                         .template cast<double>();
+  EIGEN_ALWAYS_INLINE auto of_columns(const double* vector, int k, Index i) const {
     if constexpr (AreRows) {
-      return raw - Eigen::Map<const Eigen::Array<double, Width, 1>>(shift + i);
+      return Run<Width>::Map(vector + i);
     } else {
-      return raw - shift[line];
+      return vector[place(k)];
     }
   }
 
-  // Runs step(width, i) over the line, in wide steps and then singly.
-  template <class Step>
+  template <int Width>
+  EIGEN_ALWAYS_INLINE Run<Width> at(int k, Index i) const {
+    return Eigen::Array<T, Width, 1>::Map(values + place(k) * stride + i).template cast<double>() -
+           of_columns<Width>(shift, k, i);
+  }
+
+  // Runs step(width, i) along the lines: `Packets` at a time, then one, then single values.
+  template <int Packets = 1, class Step>
   EIGEN_ALWAYS_INLINE void sweep(const Step& step) const {
-    Index i = 0;
-    for (; i + kWide <= length; i += kWide) step(std::integral_constant<int, kWide>(), i);
-    for (; i < length; ++i) step(std::integral_constant<int, 1>(), i);
+    Index i = start;
+    for (; Packets > 1 && i + Packets * kPacket <= end; i += Packets * kPacket)
+      step(std::integral_constant<int, Packets * kPacket>(), i);
+    for (; i + kPacket <= end; i += kPacket) step(std::integral_constant<int, kPacket>(), i);
+    for (; i < end; ++i) step(std::integral_constant<int, 1>(), i);
   }
-
-  // out[line] += line . in
-  template <bool Squared>
-  void dot(const double* in, double* out) const {
-    Eigen::Array<double, kWide, Count> sums = Eigen::Array<double, kWide, Count>::Zero();
-    sweep([&](auto width, Index i) {
-      const Eigen::Array<double, width, 1> factors =
-          Eigen::Map<const Eigen::Array<double, width, 1>>(in + i);
-      for (int k = 0; k < Count; ++k) {
-        const auto part = at<width>(k, i);
-        sums.col(k).template head<width>() +=
-            Squared ? (part * factors * part).eval() : (part * factors).eval();
-      }
-    });
-    for (int k = 0; k < Count; ++k) out[k] += sums.col(k).sum();
-  }
-
-  // out += the sum of in[line] * line
-  template <bool Squared, bool Ahead = Squared>
-  void combine(const double* in, double* out) const {
-    const Eigen::Array<double, Count, 1> factors =
-        Eigen::Map<const Eigen::Array<double, Count, 1>>(in);
-    sweep([&](auto width, Index i) {
-      Eigen::Map<Eigen::Array<double, width, 1>> target(out + i);
-      Eigen::Array<double, width, 1> sum = target;
-      for (int k = 0; k < Count; ++k) {
-        const auto part = at<width>(k, i);
-        // The next lines arrive while these, just read, are used a second time.
-        if (Ahead && width > 1 && length <= 1024)
-          Eigen::internal::prefetch(values + (Count + k) * stride + i);
-        sum += Squared ? (part * factors[k] * part).eval() : (part * factors[k]).eval();
-      }
-      target = sum;
-    });
-  }
-
-  static constexpr int kWide = Count == 1 ? 4 * kPacket : kPacket;
 };
 
-// Calls use(lines, index of the first) on the contiguous lines of the patch, a few at a time.
+// A sum kept in a packet, with the single values at the end of a line beside it.
+struct Total {
+  Run<kPacket> packet = Run<kPacket>::Zero();
+  double rest = 0;
+
+  template <int Width>
+  EIGEN_ALWAYS_INLINE void add(const Run<Width>& a, const Run<Width>& b) {
+    if constexpr (Width % kPacket == 0) {
+      for (int i = 0; i < Width; i += kPacket)
+        packet += a.template segment<kPacket>(i) * b.template segment<kPacket>(i);
+    } else {
+      rest += a[0] * b[0];
+    }
+  }
+  double sum() const { return packet.sum() + rest; }
+};
+
+// out(line, v) += line . in.col(v), for `Few` vectors.
+template <int Few, class Group>
+LATENTCV_INNER_LOOP void dot(const Group lines, Columns<const double> in, Columns<double> out) {
+  Total totals[Few * Group::kCount];
+  lines.sweep([&](auto width, Index i) {
+    unroll<Group::kCount>([&](int k) {
+      const Run<width> run = lines.template at<width>(k, i);
+      unroll<Few>([&](int v) {
+        totals[k * Few + v].template add<width>(run, Run<width>::Map(in.data + v * in.stride + i));
+      });
+    });
+  });
+  unroll<Few * Group::kCount>(
+      [&](int s) { out.data[s % Few * out.stride + lines.place(s / Few)] += totals[s].sum(); });
+}
+
+template <class Group>
+void dot(const Group& lines, Vectors in, Eigen::Ref<Matrix>& out) {
+  for (Index v = 0, few; v < in.cols(); v += few) {
+    few = in.cols() - v == 4 ? 2 : std::min<Index>(in.cols() - v, 3);
+    (few == 3   ? dot<3, Group>
+     : few == 2 ? dot<2, Group>
+                : dot<1, Group>)(lines, {in.col(v).data(), in.outerStride()},
+                                 {out.col(v).data(), out.outerStride()});
+  }
+}
+
+// Writes the rows of `from` that go with the lines, those of each column together.
+template <class Group>
+const double* pick(const Group& lines, Vectors from, double* out) {
+  for (Index v = 0; v < from.cols(); ++v)
+    unroll<Group::kCount>([&](int k) { out[v * Group::kCount + k] = from(lines.place(k), v); });
+  return out;
+}
+
+// out.col(v) += the sum of each line times its `picked` share.
+template <class Group>
+LATENTCV_INNER_LOOP void combine(const Group lines, Index count, const double* picked,
+                                 Columns<double> out) {
+  lines.template sweep<2>([&](auto width, Index i) {
+    Run<width> runs[Group::kCount];
+    unroll<Group::kCount>([&](int k) { runs[k] = lines.template at<width>(k, i); });
+    for (Index v = 0; v < count; ++v) {
+      auto target = Run<width>::Map(out.data + v * out.stride + i);
+      Run<width> sum = target;
+      unroll<Group::kCount>([&](int k) { sum += runs[k] * picked[v * Group::kCount + k]; });
+      target = sum;
+    }
+  });
+}
+
+// Calls use(lines) on the contiguous lines of the patch, a few at a time. Those of a call lie far
+// apart, so that each follows on in the next: the processor fetches several long streams at twice
+// the rate of one, and never notices short ones.
 template <bool AreRows, class Use>
 void for_lines(const Patch& patch, const Use& use) {
   const Table& table = patch.x.table;
   const Index stride = AreRows ? table.row_stride : table.col_stride;
   const Index first = AreRows ? patch.first_row : patch.first_col,
-              last = first + (AreRows ? patch.rows : patch.cols);
+              count = AreRows ? patch.rows : patch.cols, gap = count / kLines;
   const Index start = AreRows ? patch.first_col : patch.first_row,
-              length = AreRows ? patch.cols : patch.rows;
+              end = start + (AreRows ? patch.cols : patch.rows);
   with_values(table, [&]<class T>(const T* values) {
-    const auto run = [&]<int Count>(Index line) {
-      use(Lines<T, AreRows, Count>{values + line * stride + start, stride, length,
-                                   patch.x.shift + (AreRows ? start : line)},
-          line);
-    };
-    Index line = first;
-    for (; line + kLines <= last; line += kLines) run.template operator()<kLines>(line);
-    for (; line < last; ++line) run.template operator()<1>(line);
+    for (Index i = 0; i < gap; ++i)
+      use(Lines<T, AreRows, kLines>{values, stride, patch.x.shift, first + i, gap, start, end});
+    for (Index i = gap * kLines; i < count; ++i)
+      use(Lines<T, AreRows, 1>{values, stride, patch.x.shift, first + i, 0, start, end});
   });
+}
+
+bool has_contiguous_rows(const Patch& patch) { return patch.x.table.col_stride == 1; }
+
+void add_product(const Patch& patch, bool per_row, Vectors in, Eigen::Ref<Matrix>& out) {
+  Vector shares(per_row == has_contiguous_rows(patch) ? 0 : kLines * in.cols());
+  const auto use = [&](const auto& lines) {
+    if (per_row == has_contiguous_rows(patch)) return dot(lines, in, out);
+    combine(lines, in.cols(), pick(lines, in, shares.data()), {out.data(), out.outerStride()});
+  };
+  has_contiguous_rows(patch) ? for_lines<true>(patch, use) : for_lines<false>(patch, use);
+}
+
+template <class T, bool AreRows, int Count>
+LATENTCV_INNER_LOOP void sum_columns(const Lines<T, AreRows, Count> lines, const double* weights,
+                                     double* sums, double* squares) {
+  Total plain[Count], squared[Count];
+  Run<Count> of_row;
+  for (int k = 0; AreRows && k < Count; ++k) of_row[k] = weights[lines.place(k)];
+  lines.sweep([&](auto width, Index i) {
+    Run<width> sum, sum_of_squares;
+    if constexpr (AreRows) {
+      sum = Run<width>::Map(sums + i);
+      sum_of_squares = Run<width>::Map(squares + i);
+    }
+    unroll<Count>([&](int k) {
+      const Run<width> run = lines.template at<width>(k, i);
+      if constexpr (AreRows) {
+        const Run<width> weighted = run * of_row[k];
+        sum += weighted;
+        sum_of_squares += weighted * run;
+      } else {
+        const Run<width> shares = Run<width>::Map(weights + i);
+        plain[k].template add<width>(run, shares);
+        squared[k].template add<width>(run * shares, run);
+      }
+    });
+    if constexpr (AreRows) {
+      Run<width>::Map(sums + i) = sum;
+      Run<width>::Map(squares + i) = sum_of_squares;
+    }
+  });
+  for (int k = 0; !AreRows && k < Count; ++k) {
+    sums[lines.place(k)] += plain[k].sum();
+    squares[lines.place(k)] += squared[k].sum();
+  }
+}
+
+// Finds the scores of `rows` while it adds the rows `before` them, still in the cache, to `back`.
+template <class Group>
+LATENTCV_INNER_LOOP void score_and_add(const Group rows, Index before, const double* in,
+                                       const double* weights, double* there, double* back) {
+  Total totals[Group::kCount];
+  Run<Group::kCount> shares;
+  Group known = rows;
+  known.first = before;
+  for (int k = 0; k < Group::kCount; ++k)
+    shares[k] = weights[known.place(k)] * there[known.place(k)];
+  rows.sweep([&](auto width, Index i) {
+    const Run<width> along = Run<width>::Map(in + i);
+    Run<width> sum = Run<width>::Map(back + i);
+    unroll<Group::kCount>([&](int k) {
+      totals[k].template add<width>(rows.template at<width>(k, i), along);
+      sum += known.template at<width>(k, i) * shares[k];
+    });
+    Run<width>::Map(back + i) = sum;
+  });
+  unroll<Group::kCount>([&](int k) { there[rows.place(k)] = totals[k].sum(); });
+}
+
+// `along` has a row for each place in a line, and each line has its `picked` shares of them.
+template <class T, bool AreRows, int Count>
+LATENTCV_INNER_LOOP void square_residuals(const Lines<T, AreRows, Count> lines,
+                                          const double* factors, Index depth,
+                                          Columns<const double> along, const double* picked,
+                                          double* out) {
+  Total totals[Count];
+  lines.template sweep<3>([&](auto width, Index i) {
+    Run<width> rests[Count];
+    unroll<Count>([&](int k) {
+      rests[k] = lines.template at<width>(k, i) * lines.template of_columns<width>(factors, k, i);
+    });
+    for (Index a = 0; a < depth; ++a) {
+      const Run<width> run = Run<width>::Map(along.data + a * along.stride + i);
+      unroll<Count>([&](int k) { rests[k] -= run * picked[a * Count + k]; });
+    }
+    unroll<Count>([&](int k) {
+      if constexpr (AreRows) {
+        totals[k].template add<width>(rests[k], rests[k]);
+      } else {
+        Run<width>::Map(out + i) += rests[k].square();
+      }
+    });
+  });
+  for (int k = 0; AreRows && k < Count; ++k) out[lines.place(k)] += totals[k].sum();
 }
 
 }  // namespace
 
-void add_times(const Patch& patch, const double* in, double* out) {
-  if (patch.x.table.col_stride == 1) {
-    for_lines<true>(patch, [&](auto rows, Index i) {
-      rows.template dot<false>(in + patch.first_col, out + i);
-    });
-  } else {
-    for_lines<false>(patch, [&](auto cols, Index j) {
-      cols.template combine<false>(in + j, out + patch.first_row);
-    });
-  }
+void add_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out) {
+  add_product(patch, true, in, out);
+}
+
+void add_transposed_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out) {
+  add_product(patch, false, in, out);
+}
+
+void add_column_sums(const Patch& patch, const double* weights, double* sums, double* squares) {
+  const auto use = [&](const auto& lines) { sum_columns(lines, weights, sums, squares); };
+  has_contiguous_rows(patch) ? for_lines<true>(patch, use) : for_lines<false>(patch, use);
 }
 
 void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
                         double* back) {
-  for_lines<true>(patch, [&]<class T, int Count>(Lines<T, true, Count> rows, Index i) {
-    rows.template dot<false>(in, there + i);
-    double weighted[Count];
-    for (int k = 0; k < Count; ++k) weighted[k] = weights[i + k] * there[i + k];
-    rows.template combine<false, true>(weighted, back);
+  std::fill_n(there + patch.first_row, patch.rows, 0.0);
+  for_lines<true>(patch, [&](const auto& rows) {
+    const Index step = rows.first - patch.first_row;
+    if (step == 0 || rows.gap == 0) {
+      dot<1>(rows, {in, 0}, {there, 0});
+    } else {
+      score_and_add(rows, rows.first - 1, in, weights, there, back);
+    }
+    if (step + 1 < rows.gap) return;
+    double shares[kLines];
+    for (int k = 0; k < rows.kCount; ++k) shares[k] = weights[rows.place(k)] * there[rows.place(k)];
+    combine(rows, 1, shares, {back, 0});
   });
 }
 
-void add_transposed_times(const Patch& patch, const double* in, double* out, double* squares) {
-  if (patch.x.table.col_stride == 1) {
-    for_lines<true>(patch, [&](auto rows, Index i) {
-      rows.template combine<false>(in + i, out + patch.first_col);
-      if (squares) rows.template combine<true>(in + i, squares + patch.first_col);
-    });
-  } else {
-    for_lines<false>(patch, [&](auto cols, Index j) {
-      cols.template dot<false>(in + patch.first_row, out + j);
-      if (squares) cols.template dot<true>(in + patch.first_row, squares + j);
-    });
-  }
+void add_squared_residuals(const Patch& patch, Vectors scores, Vectors loadings, double* out) {
+  const bool by_row = has_contiguous_rows(patch);
+  Vectors along = by_row ? loadings : scores, across = by_row ? scores : loadings;
+  Vector shares(kLines * across.cols());
+  const auto use = [&](const auto& lines) {
+    square_residuals(lines, patch.x.factor, along.cols(), {along.data(), along.outerStride()},
+                     pick(lines, across, shares.data()), out);
+  };
+  by_row ? for_lines<true>(patch, use) : for_lines<false>(patch, use);
 }
 
 }  // namespace latentcv

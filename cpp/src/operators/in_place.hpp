@@ -4,21 +4,27 @@
 
 namespace latentcv {
 
-/// A rectangle of a shifted table, which has no factors.
+/// A rectangle of a shifted table. Only `add_squared_residuals` applies its factors.
 struct Patch {
   const Shifted& x;
   Index first_row, rows, first_col, cols;
 };
 
-// Products with one vector, which read X where it lies: copying it would cost as much again.
+// Products with a few vectors, which read X where it lies: copying it would cost as much again.
 // Vectors are indexed by the rows and columns of the whole table.
 
+using Vectors = const Eigen::Ref<const Matrix>&;
+
 /// out += X in.
-void add_times(const Patch& patch, const double* in, double* out);
-/// out += X' in, and unless it is null, squares += (X o X)' in.
-void add_transposed_times(const Patch& patch, const double* in, double* out, double* squares);
-/// there += X in, and then back += X' (weights o there), for a patch of whole, contiguous rows.
+void add_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out);
+/// out += X' in.
+void add_transposed_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out);
+/// sums += X' weights, and squares += (X o X)' weights.
+void add_column_sums(const Patch& patch, const double* weights, double* sums, double* squares);
+/// there = X in, and back += X' (weights o there), for a patch of whole, contiguous rows.
 void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
                         double* back);
+/// out += the squared norm of each row of X diag(factors) - scores * loadings'.
+void add_squared_residuals(const Patch& patch, Vectors scores, Vectors loadings, double* out);
 
 }  // namespace latentcv

@@ -51,6 +51,29 @@ struct Space {
 double orthogonalise(const Space& space, const Matrix& basis, Index count, double* vector,
                      double* overlaps = nullptr);
 
+/// The scores of a lane's scored rows. An operator without rows first gets rotations here, and
+/// replaces them with scores in storage that many lanes share.
+class Scores {
+ public:
+  Scores(Matrix values = {}) : own_(std::move(values)) {}
+  Scores(std::shared_ptr<const Buffer> storage, Eigen::Map<Matrix> values)
+      : storage_(std::move(storage)),
+        data_(values.data()),
+        rows_(values.rows()),
+        cols_(values.cols()) {}
+
+  Eigen::Map<const Matrix> values() const {
+    return storage_ ? Eigen::Map<const Matrix>(data_, rows_, cols_)
+                    : Eigen::Map<const Matrix>(own_.data(), own_.rows(), own_.cols());
+  }
+
+ private:
+  Matrix own_;
+  std::shared_ptr<const Buffer> storage_;
+  const double* data_ = nullptr;
+  Index rows_ = 0, cols_ = 0;
+};
+
 /// A lane's training response, in the steering's columns.
 struct ResponseSummary {
   Vector mean;           ///< Less the steering's origin.

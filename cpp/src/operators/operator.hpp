@@ -4,11 +4,10 @@
 
 namespace latentcv {
 
-/// What a lane's models have found. `passengers` are rows of the scores: those of the scored
-/// rows, or the rotations that an operator without rows must still turn into them.
+/// What a lane's models have found.
 struct Findings {
   virtual ~Findings() = default;
-  std::vector<Matrix*> passengers;
+  std::vector<Scores*> passengers;
 };
 
 /// What to do on each lane. Threads call both at once, for different lanes.
@@ -131,6 +130,8 @@ std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost c
                                        RawForm form = RawForm::plain);
 /// One Gram or kernel matrix of all the rows, centred for each lane.
 std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost);
+/// Whether that applies it to the responses once for all the lanes of a partition.
+bool crosses_by_bins(const View& view);
 /// Z Z' for scaled lanes, a panel of columns at a time.
 std::unique_ptr<Operator> panel_operator(const View& view, Index block, LaneCost cost);
 

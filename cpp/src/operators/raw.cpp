@@ -15,6 +15,8 @@ class RawLane final : public RowLane {
   }
 
   const bool returns;
+  /// By row of X, once a lane that `returns` has needed them.
+  Vector row_weights;
 
   void scale(Scaled scaled) {
     energy = scaled.energy;
@@ -60,7 +62,7 @@ void finish_forward(RawLane& lane, Index index, const double* product) {
 
 void to_samples(Orders orders, const TableProducts& x, Team& team) {
   const Table& table = x.x().table;
-  Matrix variables(skewed(table.cols), std::ssize(orders));
+  Matrix variables = large_matrix(skewed(table.cols), std::ssize(orders));
   for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
     lane.apply_factors(lane.input(index), &variables(0, k));
   });
@@ -72,8 +74,9 @@ void to_samples(Orders orders, const TableProducts& x, Team& team) {
 
 void to_variables(Orders orders, const TableProducts& x, Team& team) {
   const Table& table = x.x().table;
-  Matrix samples = Matrix::Zero(skewed(table.rows), std::ssize(orders));
+  Matrix samples = large_matrix(skewed(table.rows), std::ssize(orders));
   for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
+    samples.col(k).setZero();
     lane.scatter(lane.input(index), &samples(0, k));
   });
   const Matrix variables = x.transposed_times(samples, team);
@@ -86,8 +89,13 @@ void to_variables(Orders orders, const TableProducts& x, Team& team) {
 // visit.
 void there_and_back(RawLane& lane, const TableProducts& x, Team& team) {
   const Index p = lane.variables.span;
-  Vector variables(p), weights = Vector::Zero(x.x().table.rows);
-  for (Index i = 0; i < lane.fold.n_train; ++i) weights[lane.fold.x_rows[i]] = lane.fold.weight(i);
+  Vector variables(p);
+  Vector& weights = lane.row_weights;
+  if (weights.size() == 0) {
+    weights.setZero(x.x().table.rows);
+    for (Index i = 0; i < lane.fold.n_train; ++i)
+      weights[lane.fold.x_rows[i]] = lane.fold.weight(i);
+  }
   for (Index index = 0; index < lane.request.count; ++index) {
     lane.apply_factors(lane.input(index), variables.data());
     auto [there, back] = x.there_and_back(variables, weights, team);
@@ -134,8 +142,11 @@ class RawOperator final : public Operator {
     view_.source.x.shift(true);
     if (view_.scaled() && !view_.centred())
       about_typical_.emplace(x.table, x.shift(true), false, team);
-    if (!view_.scaled())
-      row_squares_ = squared_norms({x.table, x.shift(view_.centred()).data()}, team);
+    if (!view_.scaled()) {
+      const Vector ones = Vector::Ones(x.table.cols);
+      row_squares_ = squared_residuals({x.table, x.shift(view_.centred()).data(), ones.data()},
+                                       Matrix(x.table.rows, 0), Matrix(x.table.cols, 0), team);
+    }
     shared_.emplace(x.table, x.shift(view_.centred()), false, team);
   }
 

@@ -1,5 +1,7 @@
 #include "operators/scaling.hpp"
 
+#include "operators/bins.hpp"
+
 namespace latentcv {
 namespace {
 
@@ -16,47 +18,17 @@ void reread(const Fold& fold, const Table& table, Index col, double& mean, doubl
   mean = first + offset;
 }
 
-// Unweighted lanes of one partition are sums of the same few folds, which are then read only once.
-struct Bins {
-  Bins(const View& view, std::span<const Job> jobs) {
-    if (jobs.empty() || view.source.only_fold || is_weighted(view.source.data, view.model)) return;
-    // With many folds the sums of the bins would take more memory than those of the lanes.
-    if (view.most_folds > kMostFolds) return;
-    for (Index k = 0, first = 0; k < std::ssize(jobs); ++k) {
-      if (k == 0 || !jobs[k].shares_partition(jobs[k - 1])) {
-        first = std::ssize(rows);
-        add_partition(jobs[k]);
-      }
-      Vector included = Vector::Ones(std::ssize(rows) - first);
-      if (jobs[k].split->fold >= 0) included[jobs[k].split->fold] = 0;
-      of_job.emplace_back(first, std::move(included));
-    }
-  }
-
-  void add_partition(const Job& job) {
-    const Rows labels = job.labels();
-    const Index first = std::ssize(rows), folds = count_codes(labels);
-    rows.resize(first + folds + 1);
-    for (Code row = 0; row < std::ssize(labels); ++row) {
-      if (labels[row] < 0 && labels[row] != kTrainOnly) continue;
-      rows[first + (labels[row] < 0 ? folds : labels[row])].push_back(
-          job.draw->x_of.empty() ? row : job.draw->x_of[row]);
-    }
-    for (Index bin = first; bin < std::ssize(rows); ++bin) std::ranges::sort(rows[bin]);
-  }
-
-  static constexpr Index kMostFolds = 12;
-  std::vector<Codes> rows;
-  /// The first bin of each job's partition, and 1 for each bin from there that it trains on.
-  std::vector<std::pair<Index, Vector>> of_job;
-};
-
 }  // namespace
+
+bool variances_cancel(const Vector& sums, const Vector& squares, double total) {
+  return (squares - sums.cwiseAbs2() * (1 / total) - 1e-4 * squares).minCoeff() < 0;
+}
 
 Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
                      Vector squares) {
   const Index p = sums.size();
   const double total = fold.total, share = 1 / total, divisor = std::max(total - 1, 1.0);
+  const bool cancels = variances_cancel(sums, squares, total);
   Scaled scaled;
   Vector &mean = scaled.columns.mean, &factor = scaled.columns.factor,
          &variation = scaled.columns.squares;
@@ -64,7 +36,7 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   scaled.columns.offset = sums * share;
   mean = std::move(sums);
   mean = mean * share + ConstVectorMap(x.shift, p);
-  if ((variation - 1e-4 * squares).minCoeff() < 0) {
+  if (cancels) {
     for (Index j = 0; j < p; ++j) {
       if (variation[j] < 1e-4 * squares[j]) reread(fold, x.table, j, mean[j], variation[j]);
     }
@@ -97,9 +69,18 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
                  const std::function<void(Index, Scaled)>& use) {
   const Table& table = x.x().table;
   const Index count = std::ssize(folds), p = table.cols;
-  const Bins bins(view, jobs);
+  // The bins of all the partitions, and for each job the first of its own and which it trains on.
+  std::vector<Codes> bins;
+  std::vector<std::pair<Index, Vector>> of_job;
+  const std::vector<Index> starts = partition_starts(Bins::suit(view) ? jobs : jobs.first(0));
+  for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+    Bins own(jobs[starts[i]]);
+    for (Index k = starts[i]; k < starts[i + 1]; ++k)
+      of_job.emplace_back(std::ssize(bins), own.included(jobs[k]));
+    std::ranges::move(own.rows, std::back_inserter(bins));
+  }
   Matrix sums;
-  if (bins.of_job.empty()) {
+  if (of_job.empty()) {
     Matrix weights = Matrix::Zero(skewed(table.rows), count);
     for (Index k = 0; k < count; ++k) {
       for (Index i = 0; i < folds[k]->n_train; ++i)
@@ -107,7 +88,7 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
     }
     sums = x.column_sums(weights, team);
   } else {
-    sums = x.column_sums(bins.rows, team);
+    sums = x.column_sums(bins, team);
   }
   const Index half = sums.rows() / 2;
   // A plain fit has not scanned X, and every bad value shows here.
@@ -116,9 +97,9 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
     if (!(squares < 1e190 && squares > 1e-190)) view.source.x.scan(team);
   }
   const auto sum_of = [&](Index job, Index start) -> Vector {
-    if (bins.of_job.empty()) return sums.col(job).segment(start, p);
+    if (of_job.empty()) return sums.col(job).segment(start, p);
     Vector total(padded(p));
-    const auto& [first, included] = bins.of_job[job];
+    const auto& [first, included] = of_job[job];
     multiply(p, 1, included.size(), {&sums(start, first), sums.rows()}, {included.data(), 1, 0},
              {total.data(), 0});
     total.conservativeResize(p);

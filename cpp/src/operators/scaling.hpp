@@ -12,8 +12,11 @@ struct Scaled {
   double shifted_energy = 0;  ///< Of the scaled table that the products really use.
 };
 
-/// From the weighted sums of each shifted column and of its squares over the fold's training rows.
-/// Columns whose variance cancels in those are read again.
+/// Given the weighted sums of each shifted column, and of its squares, over rows of this weight.
+bool variances_cancel(const Vector& sums, const Vector& squares, double total);
+
+/// From those sums over the fold's training rows. Columns whose variance cancels are read again,
+/// which an outline does not allow.
 Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
                      Vector squares);
 

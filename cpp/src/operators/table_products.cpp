@@ -29,7 +29,9 @@ void for_parts(const Table& table, bool result_per_row, Matrix& out, Team& team,
   const bool cut_rows = table.rows > table.cols;
   const Index longer = std::max(table.rows, table.cols), shorter = std::min(table.rows, table.cols);
   const Index step =
-      ceil_div(std::max({longer / 256, 3 * kDeep, (Index{1} << 17) / shorter}), kDeep) * kDeep;
+      ceil_div(std::max({longer / 256, 3 * kDeep, (Index{1} << 18) / std::max<Index>(shorter, 1)}),
+               kDeep) *
+      kDeep;
   const auto part = [&](Index i, Matrix& target) {
     const Range cut{i * step, std::min(step, longer - i * step)}, whole{0, shorter};
     add(cut_rows ? cut : whole, cut_rows ? whole : cut, target);
@@ -120,14 +122,16 @@ TableProducts::TableProducts(const Table& table, Vector shift, bool in_place, Te
       2e-9 * n * p);
 }
 
+// Along short lines, summing across each packet would take longer than copying them.
+bool TableProducts::reads_in_place(Index vectors) const {
+  const Index line = table_.col_stride == 1 ? table_.cols : table_.rows;
+  return in_place_ && vectors <= (line < 16 * kPacket ? 2 : 24);
+}
+
 Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& team) const {
-  Matrix samples(skewed(table_.rows), variables.cols());
+  Matrix samples = large_matrix(skewed(table_.rows), variables.cols());
   for_parts(table_, true, samples, team, [&](Range rows, Range cols, Matrix& out) {
-    if (in_place_ && out.cols() <= 2) {
-      for (Index k = 0; k < out.cols(); ++k)
-        add_times(patch(x(), rows, cols), variables.col(k).data(), &out(0, k));
-      return;
-    }
+    if (reads_in_place(out.cols())) return add_times(patch(x(), rows, cols), variables, out);
     Reader reader(*this);
     for_pieces(cols, kDeep, [&](Range piece) {
       reader.add_times(rows, piece, {variables.data() + piece.first, 1, variables.outerStride()},
@@ -138,13 +142,10 @@ Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& tea
 }
 
 Matrix TableProducts::transposed_times(const Matrix& samples, Team& team) const {
-  Matrix variables(skewed(table_.cols), samples.cols());
+  Matrix variables = large_matrix(skewed(table_.cols), samples.cols());
   for_parts(table_, false, variables, team, [&](Range rows, Range cols, Matrix& out) {
-    if (in_place_ && out.cols() <= 2) {
-      for (Index k = 0; k < out.cols(); ++k)
-        add_transposed_times(patch(x(), rows, cols), &samples(0, k), &out(0, k), nullptr);
-      return;
-    }
+    if (reads_in_place(out.cols()))
+      return add_transposed_times(patch(x(), rows, cols), samples, out);
     Reader reader(*this);
     for_pieces(rows, kDeep, [&](Range piece) {
       reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
@@ -162,8 +163,7 @@ Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
   Matrix sums(2 * half, weights.cols());
   for_parts(table_, false, sums, team, [&](Range rows, Range cols, Matrix& out) {
     if (in_place_ && out.cols() == 1)
-      return add_transposed_times(patch(x(), rows, cols), weights.data(), out.data(),
-                                  out.data() + half);
+      return add_column_sums(patch(x(), rows, cols), weights.data(), out.data(), out.data() + half);
     Reader reader(*this);
     Matrix squares;
     for_pieces(rows, kDeep, [&](Range piece) {
@@ -262,7 +262,7 @@ std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
                                                         const Vector& weights, Team& team) const {
   const Index n = table_.rows, p = table_.cols;
   const Index step = ceil_div(std::max({n / 256, Index{48}, (Index{1} << 18) / p}), 8) * 8;
-  Vector there = Vector::Zero(n);
+  Vector there(n);
   Matrix back(p, 1);
   team.parallel_sum(
       ceil_div(n, step), back,
@@ -272,6 +272,15 @@ std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
       },
       3e-10 * n * p);
   return {std::move(there), back};
+}
+
+Vector squared_residuals(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
+                         const Eigen::Ref<const Matrix>& loadings, Team& team) {
+  Matrix squares(z.table.rows, 1);
+  for_parts(z.table, true, squares, team, [&](Range rows, Range cols, Matrix& out) {
+    add_squared_residuals(patch(z, rows, cols), scores, loadings, out.data());
+  });
+  return squares;
 }
 
 }  // namespace latentcv

@@ -9,7 +9,8 @@ namespace latentcv {
 /// their own. A column's bits do not depend on the others. Threads may share one.
 class TableProducts {
  public:
-  /// With `in_place`, one or two vectors meet X where it lies. Otherwise X is copied a tile at a
+  /// With `in_place`, a few vectors meet X where it lies, and their bits depend on how many they
+  /// are. Otherwise X is copied a tile at a
   /// time, or once and for all if it is small.
   TableProducts(const Table& table, Vector shift, bool in_place, Team& team);
 
@@ -38,11 +39,17 @@ class TableProducts {
  private:
   class Reader;
 
+  bool reads_in_place(Index vectors) const;
+
   const Table& table_;
   Vector shift_;
   bool in_place_;
   /// Strips of columns, each stored by row, and strips of rows, each stored by column.
   Buffer column_strips_, row_strips_;
 };
+
+/// The squared norm of each row of Z - scores * loadings'. Z must have factors.
+Vector squared_residuals(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
+                         const Eigen::Ref<const Matrix>& loadings, Team& team);
 
 }  // namespace latentcv

@@ -85,6 +85,16 @@ void drop_weightless(Fold& fold) {
 
 }  // namespace
 
+void join_rows(const Draw& draw, Fold& fold) {
+  fold.y_rows = fold.x_rows;
+  if (!draw.y_of.empty()) {
+    for (Code& row : fold.y_rows) row = draw.y_of[row];
+  }
+  if (!draw.x_of.empty()) {
+    for (Code& row : fold.x_rows) row = draw.x_of[row];
+  }
+}
+
 std::vector<double> balancing_factors(const Fold& fold) {
   const auto present = static_cast<double>((fold.class_totals.array() > 0).count());
   std::vector<double> factors;
@@ -106,13 +116,7 @@ Fold make_fold(const Dataset& data, const Model& model, const Job& job) {
     const Codes train(fold.x_train().begin(), fold.x_train().end());
     fold.x_rows.insert(fold.x_rows.end(), train.begin(), train.end());
   }
-  fold.y_rows = fold.x_rows;
-  if (const Codes& y_of = job.draw->y_of; !y_of.empty()) {
-    for (Code& row : fold.y_rows) row = y_of[row];
-  }
-  if (const Codes& x_of = job.draw->x_of; !x_of.empty()) {
-    for (Code& row : fold.x_rows) row = x_of[row];
-  }
+  join_rows(*job.draw, fold);
   if (weighted) {
     set_user_weights(data, fold);
     apply_class_weights(data, model, fold);

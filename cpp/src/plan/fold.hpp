@@ -27,15 +27,21 @@ struct Fold {
   double total = 0;
   Vector class_totals;
   std::vector<Index> class_counts;
+  /// An outline has the totals of its training rows, but neither lists them nor their weights.
+  bool is_outline = false;
 
   Index size() const { return std::ssize(x_rows); }
-  Index n_scored() const { return size() - n_train; }
-  Rows x_train() const { return Rows(x_rows).first(n_train); }
-  Rows y_train() const { return Rows(y_rows).first(n_train); }
-  Rows x_scored() const { return Rows(x_rows).subspan(n_train); }
-  Rows y_scored() const { return Rows(y_rows).subspan(n_train); }
+  Index n_listed() const { return is_outline ? 0 : n_train; }
+  Index n_scored() const { return size() - n_listed(); }
+  Rows x_train() const { return Rows(x_rows).first(n_listed()); }
+  Rows y_train() const { return Rows(y_rows).first(n_listed()); }
+  Rows x_scored() const { return Rows(x_rows).subspan(n_listed()); }
+  Rows y_scored() const { return Rows(y_rows).subspan(n_listed()); }
   double weight(Index i) const { return weights.size() ? weights[i] : 1; }
 };
+
+/// Turns `x_rows`, which are rows of the plan, into those of X and y that the draw joins to them.
+void join_rows(const Draw& draw, Fold& fold);
 
 /// For each class, the factor that gives all those present the same weight and keeps the total.
 std::vector<double> balancing_factors(const Fold& fold);

@@ -228,6 +228,8 @@ std::vector<Index> Plan::repeat_ends() const {
   return ends;
 }
 
-Plan whole_plan(Index rows) { return {{Codes(rows, kTrainOnly)}, {Split{}}, {0, 1}}; }
+Plan whole_plan(Index rows) {
+  return {{Codes(rows, kTrainOnly)}, {Split{.fold = kOuterTest}}, {0, 1}};
+}
 
 }  // namespace latentcv

@@ -3,6 +3,7 @@
 #include "device/device.hpp"
 #include "operators/in_place.hpp"
 #include "operators/kernel_lane.hpp"
+#include "operators/table_products.hpp"
 #include "pls/family.hpp"
 #include "pls/fitted.hpp"
 #include "pls/head.hpp"
@@ -48,7 +49,8 @@ void check_rows(const Eigen::Ref<const Matrix>& products, const Table& x, Team& 
 
 Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& x, Team& team) {
   const Index p = x.table.cols;
-  const Matrix known = state_matrix(state, "kernel_rows", -1, p).transpose();
+  const ConstRowMap kernel_rows = state_view(state, "kernel_rows", -1, p);
+  const auto known = kernel_rows.transpose();
   const Matrix weights = state_matrix(state, "kernel_weights", known.cols());
   const Vector offsets = state_matrix(state, "kernel_offsets", weights.cols(), 1),
                known_norms = known.colwise().squaredNorm();
@@ -86,49 +88,79 @@ Vector raw_weights(const StateView& state, const Preprocessing& steps, const Mat
   return weights;
 }
 
-// With one response, a single weight per column is less work than the scores.
-void predict_one_response(const Model& model, const StateView& state, const Head& head,
-                          const Table& x, Team& team, const HeldOut::Visitor& visitor) {
+// Visits the model's counts with one linear function of each row, which is less work than its
+// scores. `form(count)` gives the function's slopes on the scores, and its intercept.
+template <class Form, class Visit>
+void predict_linear(const Model& model, const StateView& state, Index components, const Table& x,
+                    Team& team, const Form& form, const Visit& visit) {
   const Preprocessing steps(state, x.cols);
-  const Matrix basis = predictive_basis(state, head.components());
-  std::vector<Vector> weights;
-  for (Index count : model.counts) {
-    weights.push_back(raw_weights(state, steps, basis,
-                                  head.loadings.col(0).head(std::min(count, head.components()))));
-    if (count >= head.components()) break;
-  }
   const Shifted centred{x, steps.mean.data()};
-  Matrix values = Matrix::Zero(x.rows, std::ssize(weights));
-  const Index step = x.col_stride == 1 ? std::max<Index>(1, 4096 / x.cols) * 8 : 512;
-  team.parallel_for(
-      ceil_div(x.rows, step),
-      [&](Index part) {
-        const Patch rows{centred, part * step, std::min(step, x.rows - part * step), 0, x.cols};
-        for (Index k = 0; k < values.cols(); ++k)
-          add_times(rows, weights[k].data(), values.col(k).data());
-      },
-      2e-10 * values.size() * x.cols);
-  check_rows(values, x, team);
-  Prediction said;
-  for (Index position = 0; position < std::ssize(model.counts); ++position) {
-    said.values = values.col(std::min(position, values.cols() - 1)).array() + head.intercepts[0];
-    visitor(position, said);
+  const Matrix basis = predictive_basis(state, components);
+  const Index step = x.col_stride == 1 ? std::max<Index>(1, (1 << 15) / x.cols) * 8 : 2048;
+  Matrix values = large_matrix(x.rows, 1);
+  for (Index position = 0, done = -1; position < std::ssize(model.counts); ++position) {
+    const Index count = std::min(model.counts[position], components);
+    if (std::exchange(done, count) != count) {
+      const auto [slopes, intercept] = form(count);
+      const Vector weights = raw_weights(state, steps, basis, slopes);
+      values.setZero();
+      team.parallel_for(
+          ceil_div(x.rows, step),
+          [&](Index part) {
+            add_times({centred, part * step, std::min(step, x.rows - part * step), 0, x.cols},
+                      weights, values);
+          },
+          2e-10 * x.rows * x.cols);
+      check_rows(values, x, team);
+      values.array() += intercept;
+    }
+    visit(position, values);
   }
 }
 
 void predict_pls(const Model& model, const StateView& state, const Table& x,
-                 std::span<const double>, Team& team, const HeldOut::Visitor& visitor) {
+                 std::span<const double>, const Wants& wants, Team& team,
+                 const HeldOut::Visitor& visitor) {
   const Head head = head_of(state);
-  if (!model.device && head.intercepts.size() == 1 && head.class_totals.size() == 0 &&
-      model.kernel == Kernel::linear) {
-    return predict_one_response(model, state, head, x, team, visitor);
+  const bool linear = !model.device && model.kernel == Kernel::linear;
+  const Index classes = head.class_totals.size();
+  Prediction said;
+  if (linear && classes == 0 && head.intercepts.size() == 1) {
+    return predict_linear(
+        model, state, head.components(), x, team,
+        [&](Index count) {
+          return std::pair(head.loadings.col(0).head(count), head.intercepts[0]);
+        },
+        [&](Index position, const Matrix& values) {
+          said.values = values;
+          visitor(position, said);
+        });
+  }
+  if (linear && classes == 2 && model.decision == Decision::lda && !model.decide && !wants.values) {
+    Discriminant lda(head);
+    const auto half_margin = [&](Index count) {
+      lda.fit(count);
+      return std::pair<Vector, double>((lda.slopes().col(1) - lda.slopes().col(0)) / 2,
+                                       (lda.offsets[1] - lda.offsets[0]) / 2);
+    };
+    said.scores = large_matrix(x.rows, 2);
+    return predict_linear(model, state, head.components(), x, team, half_margin,
+                          [&](Index position, const Matrix& halves) {
+                            said.scores << -halves, halves;
+                            if (wants.labels) label_by_scores(said);
+                            visitor(position, said);
+                          });
   }
   Matrix scores = pls_scores(model, state, x, team);
   require(scores.cols() == head.components(),
           "The fitted model's arrays do not match one another.");
-  scores *= predictive_basis(state, head.components());
-  Predictor predictor(head, model, scores, {.values = true, .scores = true, .labels = true});
-  Prediction said;
+  const Matrix basis = predictive_basis(state, head.components());
+  if (basis.isDiagonal(0)) {
+    scores.array().rowwise() *= basis.diagonal().transpose().array();
+  } else {
+    scores *= basis;
+  }
+  Predictor predictor(head, model, scores, wants);
   for (Index position = 0; position < std::ssize(model.counts); ++position) {
     predictor.predict(model.counts[position], said);
     visitor(position, said);
@@ -153,29 +185,13 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   return scores;
 }
 
-Distances measure_rows(const Shifted& z, const Matrix& scores, const Matrix& loadings,
-                       const Matrix& basis, double total, Team& team, const View* fit) {
-  const Index count = scores.cols();
-  Vector t2(scores.rows());
-  for (Index first = 0; first < t2.size(); first += 1024) {
-    const Index size = std::min<Index>(1024, t2.size() - first);
-    t2.segment(first, size) =
-        (scores.middleRows(first, size) * basis).rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  }
-  if (fit && fit->model.device) {
-    const Vector residuals =
-        device::residuals(fit->model, {fit->source.x, z}, scores, loadings, team);
-    return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
-  }
-  Matrix removed = Matrix::Zero(skewed(loadings.rows()), count);
-  removed.topRows(loadings.rows()) = -loadings;
+Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
+                       const Matrix& loadings, double total, Team& team, const View* fit) {
+  const Vector t2 = scores.rowwise().squaredNorm() * std::max(total - 1, 1.0);
   const Vector residuals =
-      squared_norms(z, team, [&](RowSet rows, Index col, Eigen::Ref<Matrix> tile) {
-        if (count == 0) return;
-        multiply(tile.rows(), rows.count, count, {&removed(col, 0), removed.rows()},
-                 {&scores(rows.first, 0), scores.rows(), 1}, {tile.data(), tile.outerStride()},
-                 Write::add);
-      });
+      fit && fit->model.device
+          ? device::residuals(fit->model, {fit->source.x, z}, scores, loadings, team)
+          : squared_residuals(z, scores, loadings, team);
   return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
 }
 
@@ -195,9 +211,11 @@ Distances distances(const StateView& state, const Table& x, const Running& runni
   const Index count = rotations.cols();
   require(loadings.cols() == count, "The fitted model's arrays do not match one another.");
   const Shifted z{x, steps.mean.data(), steps.factor.data()};
-  const Matrix scores = project(z, {0, x.rows}, rotations, team);
+  const Matrix basis = state_matrix(state, "score_basis", count, count);
+  const Matrix scores = project(z, {0, x.rows}, rotations * basis, team);
   check_rows(scores, x, team);
-  return measure_rows(z, scores, loadings, state_matrix(state, "score_basis", count, count),
+  return measure_rows(z, scores,
+                      basis.triangularView<Eigen::Upper>().solve(loadings.transpose()).transpose(),
                       state_view(state, "weight_total", 1, 1)(0, 0), team);
 }
 

@@ -74,27 +74,36 @@ bool extend(Lane& lane, Matrix& basis, Index count, double source, double least_
   return true;
 }
 
-// SIMPLS (de Jong 1993), NIPALS (Dayal and MacGregor 1997) and PLS-SVD differ only in what they
-// take out of S = Z' F after each component. With one response the first two give the same scores.
+// The weights of PLS-SVD do not depend on its scores, so one product makes them all.
+Task singular_directions(Components& found, Cross cross) {
+  Lane& lane = found.lane;
+  Matrix weights =
+      large_matrix(lane.variables.length, std::min(found.capacity, cross.values().cols()));
+  Vector weight(lane.variables.length);
+  Index count = 0;
+  while (count < weights.cols() &&
+         cross.lead(weight) / lane.energy > 1e-20 * lane.summary.squares) {
+    weights.col(count++) = weight;
+    if (count < weights.cols()) cross.subtract(weight.data());
+  }
+  if (count > 0) co_await lane.forward(weights.data(), found.next(), count);
+  while (found.count < count && found.accept(weights.col(found.count).data())) {
+  }
+}
+
+// SIMPLS (de Jong 1993) and NIPALS (Dayal and MacGregor 1997) differ only in what they take out of
+// S = Z' F after each component. With one response they give the same scores.
 Task deflate(Method method, Components& found, Cross cross, Index wanted) {
   Lane& lane = found.lane;
   const Space& space = lane.variables;
   const Index first = found.count, last = std::min(found.capacity, first + wanted);
-  const bool simpls =
-      method != Method::nipals && method != Method::svd && cross.values().cols() > 1;
+  const bool simpls = method != Method::nipals && cross.values().cols() > 1;
   Vector weight(space.length);
   Matrix loadings(space.length, simpls ? last - first : 1);
   while (found.count < last) {
-    const double strength = cross.lead(weight);
-    if (strength == 0 ||
-        (method == Method::svd && strength / lane.energy <= 1e-20 * lane.summary.squares))
-      break;
+    if (cross.lead(weight) == 0) break;
     co_await lane.forward(weight.data(), found.next());
     if (!found.accept(weight.data()) || found.count == last) break;
-    if (method == Method::svd) {
-      cross.subtract(weight.data());
-      continue;
-    }
     const Index known = simpls ? found.count - 1 - first : 0;
     co_await lane.adjoint(found.newest(), loadings.col(known).data());
     if (!simpls) {
@@ -107,12 +116,19 @@ Task deflate(Method method, Components& found, Cross cross, Index wanted) {
   }
 }
 
+Task without_filter(const Recipe& recipe, Components& found, Matrix products) {
+  Cross cross(found.lane, std::move(products));
+  if (recipe.model->method == Method::svd) return singular_directions(found, std::move(cross));
+  return deflate(recipe.model->method, found, std::move(cross), recipe.components);
+}
+
 // Trygg and Wold (2002). Filtering Z is the same as keeping later scores orthogonal to the
 // filter's, so Z itself never changes, and each longer filter extends the one before.
 Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
           const std::function<void(Index)>& done) {
   Lane& lane = found.lane;
-  Matrix avoided(lane.variables.length, cross.cols() + found.capacity);
+  Matrix avoided = large_matrix(lane.variables.length,
+                                cross.cols() + std::min(found.capacity, recipe.filters.back()));
   Index known = 0;
   for (Index k = 0; k < cross.cols() && known < lane.rank_limit; ++k) {
     avoided.col(known) = cross.col(k);
@@ -147,10 +163,10 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
 Components::Components(Lane& lane, Index wanted)
     : lane(lane),
       capacity(std::min(wanted, lane.rank_limit)),
-      scores(lane.samples.length, capacity),
+      scores(large_matrix(lane.samples.length, capacity)),
       mixing(capacity, capacity),
       loadings(lane.view.steering.width + 1, capacity),
-      weights(lane.view.keeps ? lane.variables.length : 0, capacity) {}
+      weights(large_matrix(lane.view.keeps ? lane.variables.length : 0, capacity)) {}
 
 bool Components::accept(const double* weight) {
   mixing.col(count).setZero();
@@ -173,15 +189,13 @@ Task find_components(const Recipe& recipe, Components& found,
     done(0);
     co_return;
   }
-  Matrix cross(lane.variables.length, lane.view.steering.width);
+  Matrix cross = large_matrix(lane.variables.length, lane.view.steering.width);
   co_await lane.cross(cross.data());
   if (method == Method::opls) {
     co_await opls(recipe, found, cross, done);
     co_return;
   }
-  const Index wanted =
-      method == Method::svd ? std::min(recipe.components, cross.cols()) : recipe.components;
-  Task deflation = deflate(method, found, Cross(lane, std::move(cross)), wanted);
+  Task deflation = without_filter(recipe, found, std::move(cross));
   co_await deflation;
   done(0);
 }

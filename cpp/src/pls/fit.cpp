@@ -22,12 +22,12 @@ class Writer {
         team_(team),
         first_(found.orthogonal),
         count_(found.count - first_),
-        head_(LaneFit(found, model).head()) {}
+        head_(LaneFit(found, model).head()),
+        rotations_(found.scores.block(
+            lane_.response.size() ? lane_.fold.n_train : lane_.variables.span, 0,
+            lane_.view.has_kernel() ? lane_.fold.n_train : lane_.variables.span, found.count)) {}
 
   void write() {
-    const Index size = lane_.view.has_kernel() ? lane_.fold.n_train : lane_.variables.span;
-    const Index start = lane_.response.size() ? lane_.fold.n_train : size;
-    rotations_ = found_.scores.block(start, 0, size, found_.count);
     put("x_mean", lane_.columns.mean);
     put("x_factor", lane_.columns.factor);
     put("x_scale",
@@ -44,17 +44,32 @@ class Writer {
     state_[name] = to_array(values);
   }
 
-  // Also makes the largest entry of each weight positive.
-  void write_head(Matrix& weights) {
+  // Puts values * mix, as its orthogonal and its predictive columns.
+  void put_parts(const std::string& name, const Eigen::Ref<const Matrix>& values,
+                 const Matrix& mix) {
+    const auto part = [&](Index first, Index count) {
+      const auto own = mix.block(first, first, count, count);
+      const auto columns = values.middleCols(first, count);
+      return own.isDiagonal(0) ? to_array(columns * own.diagonal().asDiagonal())
+                               : to_array(columns * own);
+    };
+    if (!lane_.view.has_kernel()) state_["orthogonal_" + name] = part(0, first_);
+    state_["x_" + name] = part(first_, count_);
+  }
+
+  // Puts the weights too, each with its largest entry positive.
+  void write_head(const Eigen::Ref<const Matrix>& weights) {
+    Vector signs = Vector::Ones(found_.count);
     presentation_.setIdentity(found_.count, found_.count);
     if (model_.method == Method::svd) presentation_ = found_.mixing.topLeftCorner(count_, count_);
     for (Index k = 0; k < found_.count; ++k) {
       if (k < first_ || (model_.method == Method::nipals && !lane_.view.has_kernel()))
         presentation_(k, k) = found_.mixing(k, k);
       if (weights.col(k).maxCoeff() >= -weights.col(k).minCoeff()) continue;
-      weights.col(k) *= -1;
+      signs[k] = -1;
       presentation_.col(k) *= -1;
     }
+    put_parts("weights", weights, signs.asDiagonal());
     inverse_ = presentation_.triangularView<Eigen::Upper>().solve(
         Matrix::Identity(found_.count, found_.count));
     put("score_basis", inverse_);
@@ -68,34 +83,26 @@ class Writer {
   }
 
   void write_linear() {
-    Matrix weights =
-        (model_.method == Method::simpls ? rotations_ : found_.weights).leftCols(found_.count);
-    write_head(weights);
-    const bool diagonal = model_.method != Method::svd;
-    const Matrix rotations = diagonal ? Matrix(rotations_ * presentation_.diagonal().asDiagonal())
-                                      : rotations_ * presentation_;
-    const Matrix loadings = diagonal ? Matrix(loadings_ * inverse_.diagonal().asDiagonal())
-                                     : loadings_ * inverse_.transpose();
-    put("x_weights", weights.rightCols(count_));
-    put("x_rotations", rotations.rightCols(count_));
-    put("x_loadings", loadings.rightCols(count_));
-    put("orthogonal_weights", weights.leftCols(first_));
-    put("orthogonal_rotations", rotations.leftCols(first_));
-    put("orthogonal_loadings", loadings.leftCols(first_));
+    write_head(model_.method == Method::simpls
+                   ? rotations_
+                   : Eigen::Ref<const Matrix>(found_.weights.leftCols(found_.count)));
+    put_parts("rotations", rotations_, presentation_);
+    put_parts("loadings", loadings_, inverse_.transpose());
     put("x_explained",
         loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
     put("x_squares", lane_.columns.squares);
     put("vip", vip());
     const Shifted z{lane_.view.source.x.table, lane_.columns.mean.data(),
                     lane_.columns.factor.data()};
-    std::optional<Matrix> scores = known_scores();
-    if (!scores && model_.device)
-      scores = device::scores(model_, {lane_.view.source.x, z}, rotations, {}, team_);
-    if (!scores) scores = project(z, {0, z.table.rows}, rotations, team_);
-    put("x_scores", scores->rightCols(count_));
-    put("orthogonal_scores", scores->leftCols(first_));
+    Matrix own;
+    if (!has_scores()) {
+      own = model_.device ? device::scores(model_, {lane_.view.source.x, z}, rotations_, {}, team_)
+                          : project(z, {0, z.table.rows}, rotations_, team_);
+    }
+    const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
+    put_parts("scores", scores, presentation_);
     const Distances found =
-        measure_rows(z, *scores, loadings, inverse_, lane_.fold.total, team_, &lane_.view);
+        measure_rows(z, scores, loadings_, lane_.fold.total, team_, &lane_.view);
     put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
     put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
   }
@@ -132,26 +139,28 @@ class Writer {
       lane.scatter(loadings_.col(k).data(), loadings.col(k).data());
     }
     write_head(weights);
-    const Matrix used = weights(lane.fold.x_rows, Eigen::all);
-    RowMatrix rows(lane.fold.n_train, table.cols);
+    const Matrix used = weights(lane.fold.x_rows, Eigen::all) * presentation_;
+    Array<double>& rows = state_["kernel_rows"] = large_array({lane.fold.n_train, table.cols});
     load_rows({table, lane.columns.mean.data(), lane.columns.factor.data()}, lane.fold.x_rows, 0,
-              table.cols, rows.data(), table.cols);
-    put("x_weights", weights);
-    put("x_loadings", loadings * presentation_);
-    put("kernel_rows", rows);
+              table.cols, rows.values.data(), table.cols);
+    put_parts("loadings", loadings, presentation_);
     put("kernel_weights", used);
     put("kernel_offsets", used.transpose() * lane.kernel_means);
-    const std::optional<Matrix> scores = known_scores();
-    put("x_scores", scores ? *scores : pls_scores(model_, view(state_), table, team_));
+    Matrix own;
+    if (has_scores()) return put_parts("scores", known_scores(own), presentation_);
+    put("x_scores", pls_scores(model_, view(state_), table, team_));
   }
 
   // The lane has no scores for rows without weight, and none at all if it holds only moments.
-  std::optional<Matrix> known_scores() const {
-    const Index rows = lane_.view.source.x.table.rows;
-    if (lane_.response.rows() < rows) return {};
-    Matrix scores = found_.scores.topLeftCorner(rows, found_.count) * presentation_;
-    if (lane_.fold.weights.size()) scores.array().colwise() /= lane_.fold.weights.array().sqrt();
-    return scores;
+  bool has_scores() const { return lane_.response.rows() == lane_.view.source.x.table.rows; }
+
+  // The orthonormal scores, in `room` if weights must be taken out of them.
+  Eigen::Ref<const Matrix> known_scores(Matrix& room) const {
+    const auto scores = found_.scores.topLeftCorner(lane_.fold.n_train, found_.count);
+    if (lane_.fold.weights.size() == 0) return scores;
+    room = large_matrix(scores.rows(), scores.cols());
+    room.noalias() = lane_.fold.weights.cwiseSqrt().cwiseInverse().asDiagonal() * scores;
+    return room;
   }
 
   void write_modes() {
@@ -184,7 +193,8 @@ class Writer {
   Team& team_;
   Index first_, count_;
   Head head_;
-  Matrix rotations_, presentation_, inverse_;
+  Eigen::Ref<const Matrix> rotations_;
+  Matrix presentation_, inverse_;
 };
 
 struct Whole : Findings {
@@ -198,11 +208,8 @@ Task fit_lane(const Recipe& recipe, Lane& lane, std::unique_ptr<Findings>& findi
   Whole& whole = static_cast<Whole&>(*findings);
   const std::function<void(Index)> done = [](Index) {};
   co_await find_components(recipe, whole.found, done);
-  if (lane.doubted || whole.found.count == 0) {
-    whole.loadings.resize(lane.variables.length, 0);
-    co_return;
-  }
-  whole.loadings.resize(lane.variables.length, whole.found.count);
+  whole.loadings = large_matrix(lane.variables.length, whole.found.count);
+  if (lane.doubted || whole.found.count == 0) co_return;
   co_await lane.adjoint(whole.found.scores.data(), whole.loadings.data(), whole.found.count);
 }
 

@@ -166,6 +166,11 @@ void Predictor::decide(Prediction& out) const {
             "The decision function must return one class index, counted from 0, per row.");
     return;
   }
+  label_by_scores(out);
+}
+
+void label_by_scores(Prediction& out) {
+  const Index rows = out.scores.rows(), classes = out.scores.cols();
   // Equal shares differ in their last bits, and a tie must go to the earliest class.
   constexpr double kTie = 1e-12;
   out.labels.assign(rows, 0);

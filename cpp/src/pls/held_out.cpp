@@ -18,38 +18,37 @@ Status status_of(const Components& found) {
 // Squared errors in the steering's columns, which spares expanding thousands of responses.
 class Residuals {
  public:
-  Residuals(const LaneFit& fit, bool on_training)
-      : fit_(fit), values_(on_training ? std::ssize(fit.y_rows) : fit.n_test, fit.steering.width) {
-    fit.steering.gather(Rows(fit.y_rows).first(values_.rows()), fit.steering.origin.data(),
+  /// Of `count` scored rows from `first`.
+  Residuals(const LaneFit& fit, Index first, Index count)
+      : fit_(fit),
+        scores_(fit.scores.values().middleRows(first, count)),
+        values_(large_matrix(count, fit.steering.width)) {
+    fit.steering.gather(Rows(fit.y_rows).subspan(first, count), fit.steering.origin.data(),
                         values_);
     const auto mean = fit.summary.mean.transpose();
-    total_ = (values_.topRows(fit.n_test).rowwise() - mean).squaredNorm();
-    if (on_training)
-      training_total_ = (training().rowwise() - training().colwise().mean().eval()).squaredNorm();
+    about_training_mean = (values_.rowwise() - mean).squaredNorm();
     if (fit.steering.centred || fit.status == Status::one_class) values_.rowwise() -= mean;
   }
 
-  void add_components(Index count, Prediction& out) {
+  double about_training_mean;
+
+  double about_own_mean() const {
+    return (values_.rowwise() - values_.colwise().mean().eval()).squaredNorm();
+  }
+
+  /// Counts must ascend.
+  double squares_after(Index count) {
     for (; done_ < count; ++done_) {
-      for (Index k = 0; k < values_.cols(); ++k) {
-        values_.col(k) -= fit_.loadings(k, done_) * fit_.scores.col(done_).head(values_.rows());
-      }
+      for (Index k = 0; k < values_.cols(); ++k)
+        values_.col(k) -= fit_.loadings(k, done_) * scores_.col(done_);
     }
-    const bool tested_only = values_.rows() == fit_.n_test;
-    out.squared_error =
-        tested_only ? values_.squaredNorm() : values_.topRows(fit_.n_test).squaredNorm();
-    out.squared_total = total_;
-    if (!tested_only)
-      out.r2y =
-          fit_.summary.variation > 0 ? 1 - ratio(training().squaredNorm(), training_total_) : kNaN;
+    return values_.squaredNorm();
   }
 
  private:
-  Matrix::RowsBlockXpr training() { return values_.bottomRows(values_.rows() - fit_.n_test); }
-
   const LaneFit& fit_;
+  Eigen::Ref<const Matrix> scores_;
   Matrix values_;
-  double total_, training_total_ = 0;
   Index done_ = 0;
 };
 
@@ -61,25 +60,29 @@ class PlsHeldOut final : public HeldOut {
   void visit(std::span<const Index> counts, const Wants& wants,
              const Visitor& visitor) const override {
     const LaneFit& fit = *fit_;
-    const bool rescored = wants.training && std::ssize(fit.y_rows) > fit.n_test;
     std::optional<Residuals> residuals;
-    if (wants.errors || rescored) residuals.emplace(fit, rescored);
+    if (wants.errors) residuals.emplace(fit, 0, fit.n_test);
     Head head;
     std::optional<Predictor> predictor;
     if (wants.values || wants.scores || wants.labels) {
       head = fit.head();
-      predictor.emplace(head, model_, fit.scores.topRows(fit.n_test), wants);
+      predictor.emplace(head, model_, fit.scores.values(), wants);
     }
     Prediction said;
     said.status = fit.status;
     for (Index position = 0; position < std::ssize(counts); ++position) {
       const Index count = said.components = std::min(counts[position], fit.loadings.cols());
-      if (wants.training) {
+      if (fit.training_r2y.size()) {
+        said.r2y = fit.training_r2y[count];
+      } else if (wants.training) {
         const double explained =
             fit.loadings.topLeftCorner(fit.steering.width, count).squaredNorm();
         said.r2y = 1 - ratio(std::max(0.0, fit.summary.squares - explained), fit.summary.variation);
       }
-      if (residuals) residuals->add_components(count, said);
+      if (residuals) {
+        said.squared_error = residuals->squares_after(count);
+        said.squared_total = residuals->about_training_mean;
+      }
       if (predictor) predictor->predict(count, said);
       visitor(position, said);
     }
@@ -102,9 +105,20 @@ LaneFit::LaneFit(const Components& found, const Model& model)
       n_test(found.lane.fold.n_test),
       status(status_of(found)) {
   const Index first = found.orthogonal, count = found.count - first;
-  scores = found.scores.block(found.lane.samples.span, first, found.lane.scored, count);
+  scores = Matrix(found.scores.block(found.lane.samples.span, first, found.lane.scored, count));
   loadings = found.loadings.middleCols(first, count);
   if (model.method == Method::svd) mixing = found.mixing.topLeftCorner(count, count);
+}
+
+void LaneFit::settle() {
+  if (std::ssize(y_rows) == n_test) return;
+  Residuals training(*this, n_test, std::ssize(y_rows) - n_test);
+  const double total = summary.variation > 0 ? training.about_own_mean() : 0;
+  training_r2y.resize(loadings.cols() + 1);
+  for (Index count = 0; count < training_r2y.size(); ++count)
+    training_r2y[count] = 1 - ratio(training.squares_after(count), total);
+  scores = Matrix(scores.values().topRows(n_test));
+  y_rows = Codes(y_rows.begin(), y_rows.begin() + n_test);
 }
 
 Vector LaneFit::training_mean() const {

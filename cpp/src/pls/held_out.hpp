@@ -9,13 +9,17 @@ namespace latentcv {
 struct LaneFit {
   LaneFit(const Components& found, const Model& model);
 
+  /// Call once the operator has set the scores. If training rows were scored too, keeps only what
+  /// they say of R2.
+  void settle();
+
   /// In the original responses.
   Head head() const;
   Vector training_mean() const;
 
   const Steering& steering;
   /// Of the scored rows.
-  Matrix scores;
+  Scores scores;
   /// As in `Components`.
   Matrix loadings;
   Matrix mixing;
@@ -23,6 +27,8 @@ struct LaneFit {
   Vector class_totals;
   Codes y_rows;
   Index n_test;
+  /// For each count from 0, if training rows were scored.
+  Vector training_r2y;
   Status status;
 };
 

@@ -44,9 +44,12 @@ Demand demand_of(const View& view, std::span<const Recipe> recipes) {
                variants = static_cast<double>(recipe.filters.size());
     const auto count = model.method == Method::svd ? std::min<double>(recipe.components, width)
                                                    : recipe.components;
-    const bool canonical = is_ncpls(model) && (width > 1 || view.keeps);
+    const bool canonical = is_ncpls(model) && width > 1;
     demand.adjoints += width + filters + (model.method == Method::svd ? 0 : variants * (count - 1));
     demand.forwards += 2 * filters + variants * count * (canonical ? 1 + width : 1);
+    if (model.method == Method::svd) demand.batched += count;
+    if (is_ncpls(model) && !canonical && view.keeps)
+      demand.forwards += count, demand.batched += count;
     demand.directions += variants * count;
     demand.needs_rows |= canonical;
     demand.needs_columns |= shapes_weights(model, view.source.x.shape);
@@ -70,6 +73,7 @@ class PlsLearner final : public Learner {
   void run(std::span<const Job> jobs, const Sink& sink, Team& team) override {
     const auto finish = [&](Index job, Lane& lane, Findings* findings) {
       const auto& fits = static_cast<Fits&>(*findings).fits;
+      for (const auto& fit : fits) fit->settle();
       for (const auto& [model, recipe, filter] : lanes_.members) {
         sink(job, model, lane.fold, held_out(fits[firsts_[recipe] + filter], models_[model]));
       }

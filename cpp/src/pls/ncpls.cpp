@@ -91,6 +91,35 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   weight = (candidates * units.cwiseProduct(mix)).stableNormalized();
 }
 
+// With one response the only candidate is the canonical one, and its correlation steers nothing, so
+// one product at the end serves all the components.
+Task report_correlations(Components& found, const Matrix& candidates) {
+  Lane& lane = found.lane;
+  Matrix images = large_matrix(lane.samples.length, found.count);
+  co_await lane.forward(candidates.data(), images.data(), found.count);
+  const Index rows = lane.response.rows();
+  Vector residual = rows > 0 ? Vector(lane.response.col(0)) : Vector();
+  double rest = lane.summary.squares;
+  for (Index a = 0; a < found.count; ++a) {
+    const double* image = images.col(a).data();
+    double products[2];
+    if (rows > 0) {
+      products[0] = residual.dot(images.col(a).head(rows));
+      rest = residual.squaredNorm();
+      residual -= found.loadings(0, a) * found.scores.col(a).head(rows);
+    } else {
+      // Without the rows, the residual is known only as a difference.
+      lane.doubted |= !(rest > 1e-6 * lane.summary.squares);
+      lane.correlate(image, products);
+      for (Index b = 0; b < a; ++b)
+        products[0] -= found.loadings(0, b) * lane.samples.dot(image, found.scores.col(b).data());
+    }
+    found.modes.correlations[a] =
+        std::min(1.0, std::abs(products[0]) / std::sqrt(rest * lane.samples.dot(image, image)));
+    rest -= square(found.loadings(0, a));
+  }
+}
+
 // Replaces the weight with its closest outer product. False if a mode has no direction left.
 bool make_multilinear(const Model& model, Components& found, Vector& weight) {
   const std::vector<Index>& shape = found.lane.view.source.x.shape;
@@ -121,7 +150,7 @@ bool make_multilinear(const Model& model, Components& found, Vector& weight) {
 Task ncpls(const Model& model, Components& found) {
   Lane& lane = found.lane;
   const Index width = lane.view.steering.width;
-  const bool canonical = width + lane.view.extras > 1 || lane.view.keeps;
+  const bool canonical = width + lane.view.extras > 1, reports = lane.view.keeps && !canonical;
   const bool multilinear =
       model.multilinear && (lane.view.keeps || shapes_weights(model, lane.view.source.x.shape));
   Matrix cross(lane.variables.length, width + lane.view.extras), residual;
@@ -129,6 +158,7 @@ Task ncpls(const Model& model, Components& found) {
   if (canonical) residual = lane.response.leftCols(width);
   Vector weight(lane.variables.length), loading(lane.variables.length);
   Matrix taken(lane.variables.length, canonical ? found.capacity : 0);
+  Matrix candidates = large_matrix(lane.variables.length, reports ? found.capacity : 0);
   ModeRecord& record = found.modes;
   while (found.count < found.capacity) {
     double correlation = kNaN;
@@ -139,6 +169,7 @@ Task ncpls(const Model& model, Components& found) {
       const double norm = lane.variables.dot(cross.data(), cross.data());
       if (!lane.carries(cross.data(), norm, lane.summary.squares, false)) break;
       weight = cross.col(0) / std::sqrt(norm);
+      if (reports) candidates.col(found.count) = weight;
     }
     record.correlations.push_back(correlation);
     record.errors.push_back(0);
@@ -165,6 +196,7 @@ Task ncpls(const Model& model, Components& found) {
   }
   for (auto* list : {&record.correlations, &record.errors, &record.sweeps, &record.converged})
     list->resize(found.count);
+  if (reports && found.count > 0) co_await report_correlations(found, candidates);
 }
 
 }  // namespace latentcv

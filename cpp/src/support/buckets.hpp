@@ -13,19 +13,21 @@ inline Index count_codes(std::span<const Code> codes) {
   return Index{largest} + 1;
 }
 
-/// The positions that hold each code, ascending. Negative codes are left out.
+/// The positions that hold each code, ascending. Bucket 0 is that of the code `lowest`, and lower
+/// codes are left out.
 class Buckets {
  public:
   Buckets() : starts_(1) {}
-  explicit Buckets(std::span<const Code> codes) : starts_(count_codes(codes) + 1) {
+  explicit Buckets(std::span<const Code> codes, Code lowest = 0)
+      : starts_(count_codes(codes) - lowest + 1) {
     for (Code code : codes) {
-      if (code >= 0) ++starts_[code + 1];
+      if (code >= lowest) ++starts_[code - lowest + 1];
     }
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     positions_.resize(starts_.back());
     Codes next = starts_;
     for (Code i = 0; i < std::ssize(codes); ++i) {
-      if (codes[i] >= 0) positions_[next[codes[i]]++] = i;
+      if (codes[i] >= lowest) positions_[next[codes[i] - lowest]++] = i;
     }
   }
 

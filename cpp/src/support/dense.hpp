@@ -27,13 +27,6 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
-template <class Derived>
-Array<double> to_array(const Eigen::DenseBase<Derived>& matrix) {
-  Array<double> array({matrix.rows(), matrix.cols()});
-  Eigen::Map<RowMatrix>(array.values.data(), matrix.rows(), matrix.cols()) = matrix;
-  return array;
-}
-
 inline Codes first_codes(Index count) {
   Codes codes(count);
   std::iota(codes.begin(), codes.end(), 0);

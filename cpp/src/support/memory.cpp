@@ -11,6 +11,8 @@
 namespace latentcv {
 namespace {
 
+constexpr std::size_t kHugePage = 2 << 20, kLarge = kHugePage * 3 / 2;
+
 bool can_hold(double bytes) {
   if (bytes > 1e15) return false;
 #ifndef _WIN32
@@ -33,11 +35,18 @@ void require_memory(double bytes, const std::string& what, const std::string& ad
                       " of memory, more than this process can have. " + advice);
 }
 
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (bytes >= kLarge && std::align(kHugePage, kHugePage, start, bytes))
+    madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+}
+
 double* Buffer::reserve(Index size) {
   if (size <= capacity_) return start_;
-  constexpr std::size_t kHugePage = 2 << 20;
+
   const std::size_t bytes = size * sizeof(double);
-  const std::size_t alignment = bytes >= kHugePage * 3 / 2 ? kHugePage : 64;
+  const std::size_t alignment = bytes >= kLarge ? kHugePage : 64;
   std::size_t space = bytes + alignment;
   capacity_ = 0;
   storage_.reset();
@@ -45,10 +54,7 @@ double* Buffer::reserve(Index size) {
   void* start = storage_.get();
   start_ = static_cast<double*>(std::align(alignment, bytes, start, space));
   capacity_ = size;
-#ifdef MADV_HUGEPAGE
-  // Faulting in small pages can take longer than the arithmetic that fills them.
-  if (alignment == kHugePage) madvise(start_, bytes, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(start_, bytes);
   return start_;
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "latentcv/types.hpp"
+#include "support/dense.hpp"
 
 namespace latentcv {
 
@@ -13,6 +13,37 @@ inline constexpr double kBudget = 32e6;
 /// Throws TooLargeError unless the process could hold `bytes` more. The message reads
 /// "<what> would need <size> of memory, ... <advice>".
 void require_memory(double bytes, const std::string& what, const std::string& advice);
+
+/// For memory that is about to be filled: faulting in small pages can take longer than the
+/// arithmetic does.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
+/// Uninitialised, and on huge pages if it is large enough.
+inline Matrix large_matrix(Index rows, Index cols) {
+  Matrix matrix(rows, cols);
+  prefer_huge_pages(matrix.data(), sizeof(double) * matrix.size());
+  return matrix;
+}
+
+/// The same for an array, which starts as zeros.
+template <class T = double>
+Array<T> large_array(std::vector<Index> shape) {
+  Array<T> array;
+  const Index size = std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
+  array.shape = std::move(shape);
+  array.values.reserve(size);
+  prefer_huge_pages(array.values.data(), sizeof(T) * size);
+  array.values.resize(size);
+  return array;
+}
+
+template <class Derived>
+Array<double> to_array(const Eigen::DenseBase<Derived>& matrix) {
+  Array<double> array = large_array({matrix.rows(), matrix.cols()});
+  Eigen::Map<RowMatrix>(array.values.data(), matrix.rows(), matrix.cols()).noalias() =
+      matrix.derived().matrix();
+  return array;
+}
 
 /// Uninitialised doubles that start on a cache line.
 class Buffer {

@@ -1,7 +1,5 @@
 #include "support/product.hpp"
 
-#include <utility>
-
 namespace latentcv {
 namespace {
 
@@ -11,11 +9,6 @@ using Packet = Eigen::internal::packet_traits<double>::type;
 constexpr int kWidth = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 8 : 4;
 // A strip of the left side this deep stays in the first-level cache.
 constexpr Index kDepth = 2400 / kStrip;
-
-template <int... I, class Step>
-EIGEN_ALWAYS_INLINE void unroll(std::integer_sequence<int, I...>, const Step& step) {
-  (step(I), ...);
-}
 
 // The steps of a sum: all of them up to `count`, or some that are listed.
 struct Every {
@@ -28,17 +21,18 @@ template <int Packets, int Width, class Steps>
 EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
                             Columns<double> out, bool add) {
   using namespace Eigen::internal;
-  constexpr auto every = std::make_integer_sequence<int, Packets * Width>();
+
   const auto place = [&](int s) {
     return out.data + s / Packets * out.stride + s % Packets * kPacket;
   };
   Packet sums[Packets * Width];
-  unroll(every, [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
+  unroll<Packets * Width>(
+      [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
   for (Index step = 0, count = steps.size(); step < count; ++step) {
     const double* entries = left.data + steps[step] * left.stride;
     const double* factors = right.data + steps[step] * right.row_stride;
     Packet column[Packets];
-    unroll(std::make_integer_sequence<int, Packets>(), [&](int i) {
+    unroll<Packets>([&](int i) {
       Packet loaded = ploadu<Packet>(entries + i * kPacket);
 #if EIGEN_COMP_GNUC_STRICT && defined(EIGEN_VECTORIZE_AVX)
       // Or GCC reloads it for every column. Clang would pass it through the stack for this.
@@ -46,12 +40,12 @@ EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided rig
 #endif
       column[i] = loaded;
     });
-    unroll(every, [&](int s) {
+    unroll<Packets * Width>([&](int s) {
       sums[s] = pmadd(column[s % Packets], pset1<Packet>(factors[s / Packets * right.col_stride]),
                       sums[s]);
     });
   }
-  unroll(every, [&](int s) { pstoreu(place(s), sums[s]); });
+  unroll<Packets * Width>([&](int s) { pstoreu(place(s), sums[s]); });
 }
 
 template <class Steps, int Packets,

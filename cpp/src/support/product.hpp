@@ -30,6 +30,17 @@ struct Strided {
   Index col_stride;
 };
 
+template <int... I, class Step>
+EIGEN_ALWAYS_INLINE void unroll(std::integer_sequence<int, I...>, const Step& step) {
+  (step(I), ...);
+}
+
+/// step(0), step(1) and so on, written out so that arrays indexed by them can live in registers.
+template <int Count, class Step>
+EIGEN_ALWAYS_INLINE void unroll(const Step& step) {
+  unroll(std::make_integer_sequence<int, Count>(), step);
+}
+
 enum class Write { assign, add };
 
 /// out (rows x cols) = or += left (rows x depth) * right (depth x cols), with the padding rows.

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "operators/lane.hpp"
+
+namespace latentcv {
+
+/// The unweighted lanes of one partition train on unions of the same few folds. A sum over their
+/// rows can then be taken once per fold, and the folds added up for each lane.
+struct Bins {
+  /// Whether the view's lanes allow that. With many folds it would take too much memory.
+  static bool suit(const View& view);
+
+  /// Of the job's partition.
+  explicit Bins(const Job& job);
+
+  /// 1 for each bin that the job trains on, else 0.
+  Vector included(const Job& job) const;
+
+  /// The ascending rows of X in each fold, and last those that always train.
+  std::vector<Codes> rows;
+};
+
+/// Where each run of jobs with one partition starts, and at the end their number.
+std::vector<Index> partition_starts(std::span<const Job> jobs);
+
+}  // namespace latentcv

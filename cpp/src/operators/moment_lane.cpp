@@ -1,0 +1,169 @@
+#include "operators/moment_lane.hpp"
+
+#include "device/device.hpp"
+#include "operators/scaling.hpp"
+
+namespace latentcv {
+namespace {
+
+// The rows of X that some lanes score, and where each lane's stand among them, ascending.
+struct ScoredRows {
+  ScoredRows(const Lane& first, std::span<const Rows> tested, const Draw& draw)
+      : places(tested.size()) {
+    if (tested.size() == 1) {
+      rows.assign(first.fold.x_scored().begin(), first.fold.x_scored().end());
+      places[0] = first_codes(std::ssize(rows));
+      return;
+    }
+    Codes place_of(first.view.source.data.rows);
+    Index listed = 0;
+    for (Rows own : tested) {
+      for (Code row : own) place_of[row] = 1;
+      listed += std::ssize(own);
+    }
+    rows.resize(std::min(listed, std::ssize(place_of)) + 1);
+    Code count = 0;
+    for (Code row = 0; row < std::ssize(place_of); ++row) {
+      rows[count] = row;
+      count += std::exchange(place_of[row], count);
+    }
+    rows.resize(count);
+    for (Index i = 0; !draw.x_of.empty() && i < count; ++i) rows[i] = draw.x_of[rows[i]];
+    for (std::size_t lane = 0; lane < tested.size(); ++lane) {
+      places[lane].resize(tested[lane].size());
+      std::ranges::transform(tested[lane], places[lane].begin(),
+                             [&](Code row) { return place_of[row]; });
+    }
+  }
+
+  Codes rows;
+  std::vector<Codes> places;
+};
+
+}  // namespace
+
+MomentLane::MomentLane(const View& view, const Job& job, Fold given, const MomentLayout& layout,
+                       const double* sums)
+    : Lane(view, std::move(given)), layout_(layout), sums_(sums) {
+  const Index p = layout.cols, width = view.steering.width;
+  variables = {p, p};
+  samples = {2 * p, p, p};
+  scored = p;
+  Vector squares(p);
+  totals_.resize(p);
+  cross_.resize(p, width);
+  for (Index j = 0; j < p; ++j) {
+    squares[j] = sums[layout.start(j)];
+    totals_[j] = sums[layout.at(p, j)];
+    cross_.row(j) = ConstVectorMap(sums + layout.at(p + 1, j), width);
+  }
+  const Shifted x{view.source.x.table, view.source.x.shift(view.centred()).data()};
+  Scaled scaled = variances_cancel(totals_, squares, fold.total)
+                      ? scale_columns(view, view.source.fold(view.model, job), x, totals_, squares)
+                      : scale_columns(view, fold, x, totals_, squares);
+  columns = std::move(scaled.columns);
+  energy = scaled.energy;
+  sizes_ = squares.cwiseProduct(columns.factor.cwiseAbs2());
+
+  const double uncentred = sums[layout.size() - 1];
+  const ConstVectorMap response_totals(sums + layout.at(p + 1, p), width);
+  summary.mean = response_totals / fold.total;
+  summary.variation = uncentred - summary.mean.dot(response_totals);
+  summary.squares = view.steering.centred ? summary.variation : uncentred;
+  // A plain fit has not scanned X, and leaves that to the raw operator.
+  doubted = summary.variation < 1e-4 * uncentred || scaled.shifted_energy > 1e4 * energy ||
+            !(squares.sum() < 1e190 && squares.sum() > 1e-190);
+  if (view.steering.centred || view.centred())
+    cross_.noalias() -= totals_ * summary.mean.transpose();
+  cross_.array().colwise() *= columns.factor.array();
+}
+
+void MomentLane::correlate(const double* score, double* out) const {
+  const ConstVectorMap rotation(score + layout_.cols, layout_.cols);
+  for (Index k = 0; k < cross_.cols(); ++k) out[k] = cross_.col(k).dot(rotation);
+  out[cross_.cols()] = view.centred() ? 0 : totals_.cwiseProduct(columns.factor).dot(rotation);
+}
+
+// Each moment is good to rounding beside its own two columns, whatever the units of the others.
+bool MomentLane::resolves(const double* weight, double squared_norm) {
+  doubted |=
+      !(squared_norm > kResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
+  return !doubted && Lane::resolves(weight, squared_norm);
+}
+
+Eigen::RowVectorXd MomentLane::unscale(Eigen::Ref<Matrix> rotations) const {
+  rotations.array().colwise() *= columns.factor.array();
+  return (view.centred() ? 1 / fold.total : 0) * totals_.transpose() * rotations;
+}
+
+bool MomentLane::serve() {
+  const Index p = layout_.cols;
+  if (request.product == Product::cross) std::copy_n(cross_.data(), cross_.size(), request.out);
+  for (Index k = 0; request.product == Product::adjoint && k < request.count; ++k) {
+    std::copy_n(request.in + 2 * k * p, p, request.out + k * p);
+  }
+  for (Index k = 0; request.product == Product::forward && k < request.count; ++k) {
+    const ConstVectorMap in(request.in + k * p, p);
+    VectorMap out(request.out + 2 * k * p, p), rotation(out.data() + p, p);
+    rotation = in.cwiseProduct(columns.factor);
+    layout_.multiply(sums_, rotation.data(), out.data());
+    if (view.centred()) out -= totals_ * (totals_.dot(rotation) / fold.total);
+    out.array() *= columns.factor.array();
+    rotation = in;
+  }
+  return true;
+}
+
+void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Draw& draw,
+                Team& team) {
+  const View& view = block.lanes[0]->view;
+  const Predictors& x = view.source.x;
+  const ScoredRows scored(*block.lanes[0], tested, draw);
+  struct Part {
+    const MomentLane& lane;
+    Scores& scores;
+    Rows places;
+    Index first, count, start;
+  };
+  std::vector<Part> parts;
+  Index width = 0, size = 0;
+  for (std::size_t i = 0; i < block.lanes.size(); ++i) {
+    if (block.lanes[i]->doubted) continue;
+    for (Scores* scores : block.findings[i]->passengers) {
+      parts.push_back(
+          {*block.lanes[i], *scores, scored.places[i], width, scores->values().cols(), size});
+      width += parts.back().count;
+      size += parts.back().count * std::ssize(scored.places[i]);
+    }
+  }
+  if (parts.empty()) return;
+  const auto storage = std::make_shared<const Buffer>(size);
+  Matrix weights(x.table.cols, width);
+  Eigen::RowVectorXd offsets(width);
+  for (const Part& part : parts) {
+    auto own = weights.middleCols(part.first, part.count);
+    own = part.scores.values();
+    offsets.segment(part.first, part.count) = part.lane.unscale(own);
+    part.scores = {storage, {storage->data() + part.start, std::ssize(part.places), part.count}};
+  }
+  const auto hand_out = [&](Index first, const Eigen::Ref<const Matrix>& tile) {
+    for (const Part& part : parts) {
+      const auto position = [&](Index place) {
+        return std::ranges::lower_bound(part.places, place) - part.places.begin();
+      };
+      const Index begin = position(first), end = position(first + tile.cols()),
+                  stride = tile.outerStride();
+      for (Index k = 0; k < part.count; ++k) {
+        double* const out = storage->data() + part.start + k * std::ssize(part.places);
+        const double *const in = tile.data() + part.first + k, offset = offsets[part.first + k];
+        for (Index i = begin; i < end; ++i) out[i] = in[(part.places[i] - first) * stride] - offset;
+      }
+    }
+  };
+  if (view.model.device)
+    return hand_out(0, device::project_rows(view, scored.rows, weights).transpose());
+  project_tiles({x.table, x.shift(view.centred()).data()}, scored.rows, weights, team,
+                std::cref(hand_out));
+}
+
+}  // namespace latentcv

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "plan/fold.hpp"
+#include "support/buckets.hpp"
+
+namespace latentcv {
+
+/// The folds of one partition of one draw, as outlines. Listing each fold's training rows would
+/// make leave-one-out quadratic in the rows. Threads may share one.
+class Outlines {
+ public:
+  /// `job` is any that has this partition. Weights must not come from a function.
+  Outlines(const Dataset& data, const Model& model, const Job& job);
+
+  /// The rows of the plan that the job tests, ascending.
+  Rows tested(const Job& job) const { return members_[job.split->fold - kUnused]; }
+  /// Those of the folds first..last-1, by fold.
+  Rows tested(Index first, Index last) const {
+    return members_.range(first - kUnused, last - kUnused);
+  }
+  /// As `make_fold`, which it falls back on where an outline will not do.
+  Fold fold(const Job& job) const;
+  /// The factor that the model gives each class in the job's training rows.
+  std::vector<double> balancing(const Job& job) const;
+
+ private:
+  /// A column per class, or just one: the rows that have any weight, and their weight.
+  using Tally = Eigen::Array<double, 2, Eigen::Dynamic>;
+
+  Tally tally(Rows rows, const Draw& draw) const;
+  /// With the training totals before any balancing, unless a difference would lose their digits.
+  std::optional<Fold> totals(const Job& job) const;
+
+  const Dataset& data_;
+  const Model& model_;
+  Buckets members_;
+  Tally trainable_;
+};
+
+}  // namespace latentcv
