@@ -127,7 +127,8 @@ class Cell:
         }[self.family]
         estimator = getattr(lcv, name + ("Classifier" if self.classes else "Regressor"))
         model = estimator(COUNT - options.get("n_orthogonal", 0), scaling=self.scaling, **options)
-        return make_pipeline(StandardScaler(), model) if self.call == "pipeline" else model
+        scaler = StandardScaler(copy=False)  # as the peer has it
+        return make_pipeline(scaler, model) if self.call == "pipeline" else model
 
     def ours(self, X, y, n_threads=1):
         """Our public call, with its set-up done."""

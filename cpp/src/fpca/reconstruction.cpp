@@ -44,7 +44,8 @@ class Reconstruction {
     }
     const Vector units =
         blocks.hidden ? Vector::Ones(grid.channels).eval() : basis.scales.cwiseAbs2().eval();
-    column_weights_ = units.replicate(grid.points, 1) / (grid.weights.sum() * grid.channels);
+    column_factors_ =
+        (units.replicate(grid.points, 1) / (grid.weights.sum() * grid.channels)).cwiseSqrt();
     Matrix weights = basis.weights;
     if (blocks.hidden) factor_blocks(team);
     for (Index b = 0; blocks.hidden && b < blocks.count; ++b) {
@@ -52,7 +53,7 @@ class Reconstruction {
       divide_by_transpose(weights.block(starts_[b], 0, starts_[b + 1] - starts_[b], count_),
                           factors_[b]);
     }
-    predictors_ = weights.leftCols(count_).transpose();
+    predictors_ = (column_factors_.asDiagonal() * weights.leftCols(count_)).transpose();
   }
 
   Index count() const { return count_; }
@@ -115,17 +116,27 @@ class Reconstruction {
     }
   }
 
+  // Takes `Few` columns at a time, which then share the loads and stores of the sums.
+  template <int Few = 3>
   void add_residuals(const Strips& scores, Index first, Index width, const double* values,
                      Strips& sums) const {
-    for (Index j = first; j < first + width; ++j, values += kStrip) {
-      const double weight = column_weights_[j];
-      Strip residual = Eigen::Map<const Strip>(values);
-      sums.col(0) += weight * residual.cwiseAbs2();
+    for (; width >= Few; first += Few, width -= Few, values += Few * kStrip) {
+      Strip residuals[Few], total = sums.col(0);
+      for (int j = 0; j < Few; ++j) {
+        residuals[j] = column_factors_[first + j] * Strip::Map(values + j * kStrip);
+        total += residuals[j].cwiseAbs2();
+      }
+      sums.col(0) = total;
       for (Index k = 0; k < count_; ++k) {
-        residual -= predictors_(k, j) * scores.col(k);
-        sums.col(k + 1) += weight * residual.cwiseAbs2();
+        total = sums.col(k + 1);
+        for (int j = 0; j < Few; ++j) {
+          residuals[j] -= predictors_(k, first + j) * scores.col(k);
+          total += residuals[j].cwiseAbs2();
+        }
+        sums.col(k + 1) = total;
       }
     }
+    if constexpr (Few > 1) add_residuals<1>(scores, first, width, values, sums);
   }
 
   Shifted z_;
@@ -133,7 +144,7 @@ class Reconstruction {
   const Blocks& blocks_;
   Index count_;
   std::vector<Index> starts_;
-  Vector column_weights_;
+  Vector column_factors_;
   std::vector<Matrix> factors_;
   Matrix predictors_;  // (components, columns)
 };

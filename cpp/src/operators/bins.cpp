@@ -35,4 +35,28 @@ std::vector<Index> partition_starts(std::span<const Job> jobs) {
   return starts;
 }
 
+std::vector<TableProducts::Support> find_supports(const View& view, std::span<const Job> jobs) {
+  const Index rows = view.source.x.table.rows;
+  if (view.source.only_fold) return {{std::ssize(jobs), first_codes(rows)}};
+  std::vector<TableProducts::Support> supports;
+  const std::vector<Index> starts = partition_starts(jobs);
+  std::vector<char> used;
+  for (auto start = starts.begin(); *start < std::ssize(jobs);) {
+    const Index first = *start;
+    used.assign(rows, false);
+    // A narrower product could not keep the processor busy.
+    for (; *start < std::min(first + 4, std::ssize(jobs)); ++start) {
+      const Rows labels = jobs[*start].labels(), x_of = jobs[*start].draw->x_of;
+      for (Code row = 0; row < rows; ++row)
+        used[x_of.empty() ? row : x_of[row]] |= trains(labels[row], kOuterTest);
+    }
+    Codes listed(rows);
+    Index count = 0;
+    for (Code row = 0; row < rows; ++row) listed[count] = row, count += used[row];
+    listed.resize(count);
+    supports.push_back({*start - first, std::move(listed)});
+  }
+  return supports;
+}
+
 }  // namespace latentcv

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "operators/lane.hpp"
+#include "operators/table_products.hpp"
 
 namespace latentcv {
 
@@ -22,5 +23,9 @@ struct Bins {
 
 /// Where each run of jobs with one partition starts, and at the end their number.
 std::vector<Index> partition_starts(std::span<const Job> jobs);
+
+/// For a sample vector of each job. Those of one partition leave out the same outer fold, which
+/// their products can skip.
+std::vector<TableProducts::Support> find_supports(const View& view, std::span<const Job> jobs);
 
 }  // namespace latentcv

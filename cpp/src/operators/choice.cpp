@@ -71,9 +71,9 @@ class Estimator {
     if (lanes_ > 1 && block(raw_bytes(p_)) >= kPacket) found.push_back(raw());
     if (can_factor()) found.push_back(factor());
     const bool by_class = view_.model.balance_classes || !view_.model.class_weights.empty();
-    if (!demand_.needs_rows && !single_ && !view_.source.data.weights_of &&
-        !(by_class && folds_ > kMostBins)) {
-      if (plan_.crossed) found.push_back(moments(true, by_class));
+    if (!demand_.needs_rows && !view_.source.data.weights_of &&
+        !(by_class && (single_ || folds_ > kMostBins))) {
+      if (plan_.crossed && !single_) found.push_back(moments(true, by_class));
       found.push_back(moments(false, by_class));
     }
     return found;
@@ -117,7 +117,7 @@ class Estimator {
     // The square of the responses' products is formed about twice, and searched for each direction.
     const double leading =
         width_ > 1 ? width_ * width_ * (variables / components_ + 6 * std::min(width_, 30.0)) : 0;
-    return 2e-6 + 2e-9 * n_ + kCopy * 3 * train_ * width_ * (samples == train_) +
+    return 2e-6 + (2e-9 * n_ + kCopy * 3 * train_ * width_) * (samples == train_) +
            kSmall * (components_ * (samples * (2 * components_ + 10 + 2 * width_) +
                                     variables * (6 + 4 * width_)) +
                      demand_.directions * leading);
@@ -142,7 +142,7 @@ class Estimator {
   }
   // Fits that run out of directions in a tall X are redone on a stable operator.
   double redone() const {
-    return !view_.has_kernel() && p_ < 0.7 * train_ && components_ > 0.4 * p_ ? lone().seconds / 3
+    return !view_.has_kernel() && p_ < 0.7 * train_ && components_ > 0.4 * p_ ? lone().seconds / 8
                                                                               : 0;
   }
   double gram_seconds(double rows) const {
@@ -154,10 +154,11 @@ class Estimator {
     const double used = std::min<double>(lanes_, kStrip);
     const double together = std::clamp(kBudget / 2 / kernel_bytes(), 1.0, std::max(folds_, 1.0));
     const double shared = crosses_by_bins(view_) ? width_ - (width_ + 3) / together : 0;
-    const LaneCost cost{own(2 * train_, train_),
-                        (squares_ - shared) * n_ * n_ * (2 * kFlop + kStream / 4 / used) +
-                            squares_ * n_ * 3 * kCopy,
-                        kernel_bytes()};
+    const LaneCost cost{
+        own(2 * train_, train_),
+        (squares_ - shared) * n_ * n_ * (2 * kFlop + kStream / 4 / used) * (n_ > 1500 ? 1.3 : 1) +
+            (squares_ + shared) * n_ * 3 * kCopy,
+        kernel_bytes()};
     return {"gram", gram_seconds(n_) + kernel_seconds(n_ * n_) + total(cost) + redone(),
             8 * n_ * n_, [this, cost] { return gram_operator(view_, cost); }};
   }
@@ -195,7 +196,7 @@ class Estimator {
   LaneCost batched(double cols, Index lanes) const {
     const double products = adjoints_ + forwards_ + view_.scaled();
     return {own(cols, train_),
-            products * (n_ * cols * per_value(lanes, 2) + 3 * kCopy * (n_ + cols)),
+            products * (n_ * cols * per_value(lanes, 2) + 3 * kCopy * (n_ + cols) + 1.2e-7),
             raw_bytes(cols)};
   }
 
@@ -221,19 +222,21 @@ class Estimator {
   Estimate moments(bool crossed, bool by_class) const {
     const double size = (p_ + 1) * (p_ / 2 + 1 + width_),
                  partitions = static_cast<double>(plan_.partitions.size());
-    const double rounds = workload_.draws * (crossed ? plan_.repeats : partitions);
+    const double rounds = single_ ? 1 : workload_.draws * (crossed ? plan_.repeats : partitions);
     const double bins = std::min<double>(folds_, kMostBins) + 1,
                  held = crossed ? bins * partitions / plan_.repeats : bins;
     const double passes = 1 + (folds_ > kMostBins ? std::log2(2 * folds_ / kMostBins) : 0);
     const double classes = by_class ? view_.source.data.classes : 1;
-    const double summing =
-        (crossed ? n_ : train_ + test_) * passes *
-            (2.2 * kFlop * size + 2 * kCopy * (p_ + width_) + 1e-8) +
-        classes * std::max(held, folds_ > kMostBins ? 2 * folds_ : 0) * size * 5 * kCopy + 1e-5;
+    const double summing = (crossed ? n_ : train_ + test_) * passes *
+                               (2.2 * kFlop * size + 2 * kCopy * (p_ + width_) + 1e-8) +
+                           classes * std::max(held, folds_ > kMostBins ? 2 * folds_ : 0) * size *
+                               (size * held < 1e6 ? 3 : 5) * kCopy +
+                           1e-5;
     const double scoring =
         (view_.keeps ? n_ : test_) * p_ *
         (2 * kFlop * padded(static_cast<Index>(components_)) + kCopy * (crossed ? 0.3 : 1.5));
-    const LaneCost cost{own(p_, 2 * p_) + forwards_ * p_ * (p_ * kStream * 0.8 + 1.5e-8) + 3e-6,
+    const LaneCost cost{own(p_, 2 * p_) + forwards_ * p_ * (p_ * kStream * 0.7 + 8e-9) + 3e-6 +
+                            4 * kCopy * test_ * components_,
                         scoring + rounds * summing / lanes_, 8 * (n_ + 2 * test_ * components_)};
     return {"moments", total(cost), 8 * size * (held * (1 + by_class) + 3),
             [this, crossed, cost] { return moments_operator(view_, crossed, cost); }};

@@ -44,14 +44,21 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
     const Index cols = std::min(most, width - first);
     in.leftCols(cols) = y.middleCols(first, cols).rowwise() - centre.segment(first, cols);
     in.col(cols).setOnes();
+    // Few enough columns at a time for the processor to follow them down a large matrix.
+    constexpr Index kBand = 64 * kStrip, kColumns = 24;
     team.parallel_for(
-        ceil_div(n, kStrip),
-        [&](Index strip) {
-          const Index row = strip * kStrip;
-          for (Index bin = 0; bin < count; ++bin) {
-            multiply_listed(std::min(kStrip, n - row), cols + 1, bins.rows[bin],
-                            {matrix.data() + row, stride}, {in.data(), in.cols(), 1},
-                            {sums.data() + bin * stride + row, count * stride}, Write::assign);
+        count * ceil_div(n, kBand),
+        [&](Index task) {
+          const Index bin = task % count, top = task / count * kBand;
+          const Rows own = bins.rows[bin];
+          for (Index done = 0; done == 0 || done < std::ssize(own); done += kColumns) {
+            const Rows columns = own.subspan(done, std::min(kColumns, std::ssize(own) - done));
+            for (Index row = top; row < std::min(n, top + kBand); row += kStrip) {
+              multiply_listed(std::min(kStrip, n - row), cols + 1, {columns},
+                              {matrix.data() + row, stride}, {in.data(), in.cols(), 1},
+                              {sums.data() + bin * stride + row, count * stride},
+                              done == 0 ? Write::assign : Write::add);
+            }
           }
         },
         5e-11 * n * n * (cols + 4));

@@ -9,8 +9,8 @@ namespace {
 // The rows of X that some lanes score, and where each lane's stand among them, ascending.
 struct ScoredRows {
   ScoredRows(const Lane& first, std::span<const Rows> tested, const Draw& draw)
-      : places(tested.size()) {
-    if (tested.size() == 1) {
+      : places(std::max<std::size_t>(tested.size(), 1)) {
+    if (places.size() == 1) {
       rows.assign(first.fold.x_scored().begin(), first.fold.x_scored().end());
       places[0] = first_codes(std::ssize(rows));
       return;

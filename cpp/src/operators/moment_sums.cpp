@@ -16,6 +16,14 @@ Index place_of(const Family& family, Index row) {
   return label < 0 ? label == kTrainOnly : 2 + (family.span == 1 ? label : label / family.span);
 }
 
+// row_of[row] for each of `rows`, kept in `room`. An empty `row_of` is the identity.
+Rows joined(Rows row_of, Rows rows, Codes& room) {
+  if (row_of.empty()) return rows;
+  room.resize(rows.size());
+  std::ranges::transform(rows, room.begin(), [&](Code row) { return row_of[row]; });
+  return room;
+}
+
 // Rows that have the same place in every family. Long cells are cut so that threads can share them.
 std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index longest) {
   Codes cell_of(rows.size(), 0);
@@ -37,10 +45,8 @@ std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index
     if (std::ranges::none_of(families,
                              [&](const Family& family) { return place_of(family, row) > 0; }))
       continue;
-    for (Index i = 0; Code member : members[cell]) {
-      if (i++ % longest == 0) cells.emplace_back();
-      cells.back().push_back(rows[member]);
-    }
+    for (Rows rest = members[cell]; !rest.empty(); rest = rest.subspan(cells.back().size()))
+      joined(rows, rest.first(std::min(longest, std::ssize(rest))), cells.emplace_back());
   }
   return cells;
 }
@@ -85,22 +91,24 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
   const Index stride = skewed(width), depth = std::min(most, std::ssize(rows));
   Matrix panel = Matrix::Zero(on_device ? width - cols : stride, depth),
          products = Matrix::Zero(stride, cols + 1);
-  Codes x_rows;
+  Matrix responses(depth, steering.width);
+  Codes x_part, y_part;
   double squares = 0;
   for (Index first = 0; first < std::ssize(rows); first += most) {
     const Rows part = rows.subspan(first, std::min(most, std::ssize(rows) - first));
-    x_rows.clear();
-    for (Code row : part) x_rows.push_back(draw.x_of.empty() ? row : draw.x_of[row]);
+    const Rows x_rows = joined(draw.x_of, part, x_part), y_rows = joined(draw.y_of, part, y_part);
     if (!on_device)
       load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
-    for (Index i = 0; i < std::ssize(part); ++i) {
-      const Code y_row = draw.y_of.empty() ? part[i] : draw.y_of[part[i]];
-      auto response = panel.col(i).segment(loaded + 1, steering.width);
-      response = ConstVectorMap(steering.row(y_row), steering.width) - steering.origin;
-      panel(loaded, i) = 1;
-      if (!weights.empty()) panel.col(i) *= std::sqrt(weights[y_row]);
-      squares += response.squaredNorm();
+    auto response = responses.topRows(std::ssize(part));
+    steering.gather(y_rows, steering.origin.data(), response);
+    panel.block(loaded + 1, 0, steering.width, response.rows()) = response.transpose();
+    panel.row(loaded).setOnes();
+    for (Index i = 0; !weights.empty() && i < response.rows(); ++i) {
+      const double root = std::sqrt(weights[y_rows[i]]);
+      panel.col(i) *= root;
+      response.row(i) *= root;
     }
+    squares += response.squaredNorm();
     if (on_device) {
       device::add_moments(view_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
       continue;

@@ -134,12 +134,36 @@ class Round {
   std::optional<LaneMoments> moments_;
 };
 
+// One preprocessed training set, which has no cells to share.
+void run_only_fold(const View& view, const Job& job, const Work& work, Team& team, LaneCost cost) {
+  const Fold& fold = *view.source.only_fold;
+  const MomentLayout layout(view);
+  const Draw joined{.plan = {}, .y_of = fold.y_rows};
+  const Index step = std::max<Index>(2048, ceil_div(fold.n_train, 128));
+  Matrix sums(layout.size(), 1);
+  team.parallel_sum(
+      ceil_div(fold.n_train, step), sums,
+      [&](Index i, Matrix& part) {
+        layout.add_rows(joined,
+                        fold.x_train().subspan(i * step, std::min(step, fold.n_train - i * step)),
+                        part.data(), Write::add);
+      },
+      cost.product_seconds);
+  Block<MomentLane> block(1, team, cost.own_seconds, [&](Index) {
+    return std::make_unique<MomentLane>(view, job, fold, layout, sums.data());
+  });
+  block.advance(work, [](auto) {});
+  score_rows(block, {}, joined, team);
+  block.finish(work, [](Index) { return 0; });
+}
+
 class MomentsOperator final : public Operator {
  public:
   MomentsOperator(const View& view, bool crossed, LaneCost cost)
       : view_(view), crossed_(crossed), cost_(cost) {}
 
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
+    if (view_.source.only_fold) return run_only_fold(view_, jobs[0], work, team, cost_);
     std::vector<Index> starts;
     for (Index i = 0; i < std::ssize(jobs); ++i) {
       const bool joins = i > 0 && jobs[i].draw == jobs[i - 1].draw &&

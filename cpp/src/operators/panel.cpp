@@ -1,29 +1,10 @@
+#include "operators/bins.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/operator.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
 namespace {
-
-// Neighbouring lanes of one partition leave out the same outer fold, and their products skip it.
-std::vector<TableProducts::Support> find_supports(std::span<const Job> jobs,
-                                                  std::span<const Fold* const> folds, Index rows) {
-  std::vector<TableProducts::Support> supports;
-  for (Index first = 0, last; first < std::ssize(jobs); first = last) {
-    std::vector<char> used(rows);
-    // A narrower product could not keep the processor busy.
-    for (last = first; last < std::ssize(jobs) &&
-                       (last < first + 4 || jobs[last].shares_partition(jobs[last - 1]));
-         ++last) {
-      for (Code row : folds[last]->x_train()) used[row] = 1;
-    }
-    supports.push_back({last - first, {}});
-    for (Code row = 0; row < rows; ++row) {
-      if (used[row]) supports.back().rows.push_back(row);
-    }
-  }
-  return supports;
-}
 
 class PanelOperator final : public Operator {
  public:
@@ -47,7 +28,7 @@ class PanelOperator final : public Operator {
                     scales.col(i) = scaled.columns.factor.cwiseAbs2();
                     block.lanes[i]->set_trace(scaled.shifted_energy);
                   });
-      const auto supports = find_supports(jobs.subspan(first, size), folds, x.table.rows);
+      const auto supports = find_supports(view_, jobs.subspan(first, size));
       block.advance(work,
                     [&](std::span<KernelLane* const>) { serve(block, scales, supports, team); });
       block.finish(work, [&](Index i) { return first + i; });

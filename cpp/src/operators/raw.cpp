@@ -1,3 +1,4 @@
+#include "operators/bins.hpp"
 #include "operators/operator.hpp"
 #include "operators/scaling.hpp"
 
@@ -8,12 +9,13 @@ namespace {
 // it is the image of. If the lane `returns`, Z' times the sample vector follows that.
 class RawLane final : public RowLane {
  public:
-  RawLane(const View& view, Fold given, Index cols, bool returns)
-      : RowLane(view, std::move(given)), returns(returns) {
+  RawLane(const View& view, const Job& job, Index cols, bool returns)
+      : RowLane(view, view.source.fold(view.model, job)), job(job), returns(returns) {
     variables = {cols, cols};
     samples = {fold.size() + (view.keeps + returns) * cols, fold.n_train};
   }
 
+  const Job& job;
   const bool returns;
   /// By row of X, once a lane that `returns` has needed them.
   Vector row_weights;
@@ -79,7 +81,12 @@ void to_variables(Orders orders, const TableProducts& x, Team& team) {
     samples.col(k).setZero();
     lane.scatter(lane.input(index), &samples(0, k));
   });
-  const Matrix variables = x.transposed_times(samples, team);
+  std::vector<Job> jobs;
+  for (const auto& order : orders) jobs.push_back(order.lane->job);
+  const bool skips = jobs.size() > 2 && jobs.back().split->inner >= 0 && table.cols >= 100;
+  const Matrix variables =
+      skips ? x.transposed_times(samples, team, find_supports(orders[0].lane->view, jobs))
+            : x.transposed_times(samples, team);
   for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
     lane.apply_factors(&variables(0, k), lane.output(index));
   });
@@ -119,8 +126,7 @@ class RawOperator final : public Operator {
     if (block_ > 1 && !shared_) prepare(x, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<RawLane> block(size, team, cost_.own_seconds, [&](Index i) {
-        return std::make_unique<RawLane>(view_, view_.source.fold(view_.model, jobs[first + i]),
-                                         x.table.cols, returns_);
+        return std::make_unique<RawLane>(view_, jobs[first + i], x.table.cols, returns_);
       });
       std::optional<TableProducts> own;
       if (block_ == 1) {

@@ -43,6 +43,11 @@ void for_parts(const Table& table, bool result_per_row, Matrix& out, Team& team,
   team.parallel_for(ceil_div(longer, step), [&](Index i) { part(i, out); }, seconds);
 }
 
+Rows inside(Rows ascending, Range range) {
+  return {std::ranges::lower_bound(ascending, range.first),
+          std::ranges::lower_bound(ascending, range.first + range.count)};
+}
+
 Patch patch(const Shifted& x, Range rows, Range cols) {
   return {x, rows.first, rows.count, cols.first, cols.count};
 }
@@ -76,6 +81,26 @@ class TableProducts::Reader {
              load_columns(products_.x(), {piece.first, piece.count}, cols.first, cols.count, tile,
                           stride);
            });
+  }
+
+  // out = or += X[rows, cols]' * samples, where the first row of `out` goes with the first of
+  // `cols`.
+  void transposed_times(Range rows, Range cols, const Matrix& samples,
+                        std::span<const Support> supports, Columns<double> out, Write write) {
+    std::vector<Rows> within;
+    for (const Support& support : supports) within.push_back(inside(support.rows, rows));
+    column_strips(rows, cols, [&](Range strip, Columns<const double> values) {
+      double* const target = out.data + strip.first - cols.first;
+      if (supports.empty()) {
+        multiply(strip.count, samples.cols(), rows.count, values,
+                 {&samples(rows.first, 0), 1, samples.rows()}, {target, out.stride}, write);
+      }
+      for (Index g = 0, k = 0; g < std::ssize(supports); k += supports[g++].count) {
+        multiply_listed(strip.count, supports[g].count, {within[g], rows.first}, values,
+                        {&samples(rows.first, k), 1, samples.rows()},
+                        {target + k * out.stride, out.stride}, write);
+      }
+    });
   }
 
  private:
@@ -141,18 +166,16 @@ Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& tea
   return samples;
 }
 
-Matrix TableProducts::transposed_times(const Matrix& samples, Team& team) const {
+Matrix TableProducts::transposed_times(const Matrix& samples, Team& team,
+                                       std::span<const Support> supports) const {
   Matrix variables = large_matrix(skewed(table_.cols), samples.cols());
   for_parts(table_, false, variables, team, [&](Range rows, Range cols, Matrix& out) {
     if (reads_in_place(out.cols()))
       return add_transposed_times(patch(x(), rows, cols), samples, out);
     Reader reader(*this);
     for_pieces(rows, kDeep, [&](Range piece) {
-      reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
-        multiply(strip.count, out.cols(), piece.count, values,
-                 {&samples(piece.first, 0), 1, samples.rows()}, {&out(strip.first, 0), out.rows()},
-                 Write::add);
-      });
+      reader.transposed_times(piece, cols, samples, supports, {&out(cols.first, 0), out.rows()},
+                              Write::add);
     });
   });
   return variables;
@@ -189,10 +212,7 @@ Matrix TableProducts::column_sums(std::span<const Codes> lists, Team& team) cons
     Reader reader(*this);
     for_pieces(rows, kDeep, [&](Range piece) {
       std::vector<Rows> within;
-      for (const Codes& list : lists) {
-        within.emplace_back(std::ranges::lower_bound(list, piece.first),
-                            std::ranges::lower_bound(list, piece.first + piece.count));
-      }
+      for (const Codes& list : lists) within.push_back(inside(list, piece));
       reader.column_strips(piece, cols, [&](Range strip, Columns<const double> values) {
         const auto add = [&]<int Width>(Index offset) {
           using Part = Eigen::Array<double, Width, 1>;
@@ -222,33 +242,15 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
                                           const Matrix& samples, std::span<const Support> supports,
                                           Team& team) const {
   const Index n = table_.rows, p = table_.cols, count = samples.cols();
-  // For each piece of rows and each support, the rows that it has there.
-  std::vector<Codes> listed;
-  for_pieces({0, n}, kDeep, [&](Range piece) {
-    for (const Support& support : supports) {
-      Codes& rows =
-          listed.emplace_back(std::ranges::lower_bound(support.rows, piece.first),
-                              std::ranges::lower_bound(support.rows, piece.first + piece.count));
-      for (Code& row : rows) row -= static_cast<Code>(piece.first);
-    }
-  });
   const Index step = kDeep * std::max<Index>(3, p / kDeep / 128);
   Matrix result(skewed(n), count);
   const auto add_part = [&](Index part, Matrix& out) {
     Reader reader(*this);
     Matrix middle(skewed(kDeep + kDeep / 8), count);
     for_pieces({part * step, std::min(step, p - part * step)}, kDeep, [&](Range cols) {
-      const Codes* lists = listed.data();
       for_pieces({0, n}, kDeep, [&](Range rows) {
-        reader.column_strips(rows, cols, [&](Range strip, Columns<const double> values) {
-          for (Index g = 0, k = 0; g < std::ssize(supports); k += supports[g++].count) {
-            multiply_listed(strip.count, supports[g].count, lists[g], values,
-                            {&samples(rows.first, k), 1, samples.rows()},
-                            {&middle(strip.first - cols.first, k), middle.rows()},
-                            rows.first == 0 ? Write::assign : Write::add);
-          }
-        });
-        lists += supports.size();
+        reader.transposed_times(rows, cols, samples, supports, {middle.data(), middle.rows()},
+                                rows.first == 0 ? Write::assign : Write::add);
       });
       middle.topRows(cols.count).array() *= scales.middleRows(cols.first, cols.count).array();
       reader.add_times({0, n}, cols, {middle.data(), 1, middle.rows()}, out);

@@ -16,18 +16,20 @@ class TableProducts {
 
   Shifted x() const { return {table_, shift_.data()}; }
 
-  Matrix times(const Eigen::Ref<const Matrix>& variables, Team& team) const;
-  Matrix transposed_times(const Matrix& samples, Team& team) const;
-  /// X' w above (X o X)' w, for each column w.
-  Matrix column_sums(const Matrix& weights, Team& team) const;
-  /// The same for weights that are 1 on an ascending list of rows.
-  Matrix column_sums(std::span<const Codes> rows, Team& team) const;
-
   /// Some neighbouring columns, and the ascending rows outside which they are zero.
   struct Support {
     Index count;
     Codes rows;
   };
+
+  Matrix times(const Eigen::Ref<const Matrix>& variables, Team& team) const;
+  Matrix transposed_times(const Matrix& samples, Team& team,
+                          std::span<const Support> supports = {}) const;
+  /// X' w above (X o X)' w, for each column w.
+  Matrix column_sums(const Matrix& weights, Team& team) const;
+  /// The same for weights that are 1 on an ascending list of rows.
+  Matrix column_sums(std::span<const Codes> rows, Team& team) const;
+
   /// X diag(scales) X' samples, with a column of scales for each sample vector.
   Matrix scaled_square_times(const Eigen::Ref<const Matrix>& scales, const Matrix& samples,
                              std::span<const Support> supports, Team& team) const;

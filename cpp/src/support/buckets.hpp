@@ -20,6 +20,15 @@ class Buckets {
   Buckets() : starts_(1) {}
   explicit Buckets(std::span<const Code> codes, Code lowest = 0)
       : starts_(count_codes(codes) - lowest + 1) {
+    if (!codes.empty() && codes[0] >= lowest &&
+        std::ranges::adjacent_find(codes, std::not_equal_to()) == codes.end()) {
+      // Counting would wait on one counter all the way.
+      positions_.resize(codes.size());
+      std::iota(positions_.begin(), positions_.end(), 0);
+      std::fill(starts_.begin() + codes[0] - lowest + 1, starts_.end(),
+                static_cast<Code>(codes.size()));
+      return;
+    }
     for (Code code : codes) {
       if (code >= lowest) ++starts_[code - lowest + 1];
     }

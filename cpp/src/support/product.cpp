@@ -99,9 +99,9 @@ void multiply(Index rows, Index cols, Index depth, Columns<const double> left, S
   strips(0, rows, [cols](Index) { return cols; }, depth, left, right, out, write == Write::add);
 }
 
-void multiply_listed(Index rows, Index cols, Rows steps, Columns<const double> left, Strided right,
-                     Columns<double> out, Write write) {
-  strip_of<Rows>(ceil_div(rows, kPacket))(cols, steps, left, right, out, write == Write::add);
+void multiply_listed(Index rows, Index cols, Listed steps, Columns<const double> left,
+                     Strided right, Columns<double> out, Write write) {
+  strip_of<Listed>(ceil_div(rows, kPacket))(cols, steps, left, right, out, write == Write::add);
 }
 
 void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,

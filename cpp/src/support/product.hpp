@@ -47,10 +47,19 @@ enum class Write { assign, add };
 void multiply(Index rows, Index cols, Index depth, Columns<const double> left, Strided right,
               Columns<double> out, Write write = Write::assign);
 
+/// Some steps of a sum, which are counted from `origin`.
+struct Listed {
+  Rows steps;
+  Index origin = 0;
+
+  Index size() const { return std::ssize(steps); }
+  Index operator[](Index i) const { return steps[i] - origin; }
+};
+
 /// The same for at most `kStrip` rows, summing only the listed columns of `left` and rows of
 /// `right`.
-void multiply_listed(Index rows, Index cols, Rows steps, Columns<const double> left, Strided right,
-                     Columns<double> out, Write write);
+void multiply_listed(Index rows, Index cols, Listed steps, Columns<const double> left,
+                     Strided right, Columns<double> out, Write write);
 
 /// Adds left * left' to the rows first..last-1 of `out`, in its columns before `cols`, on and below
 /// the diagonal. Entries just above it may change too. `first` is a whole number of packets.
