@@ -50,9 +50,9 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
           "sample_weight needs one weight, at least 0, per row of X.");
 }
 
-const Steering& Dataset::steering(bool centred) const {
+const Steering& Dataset::steering(bool centred, Team& team) const {
   const std::lock_guard lock(guard_);
-  if (!steerings_[centred]) steerings_[centred].emplace(*this, centred);
+  if (!steerings_[centred]) steerings_[centred].emplace(*this, centred, team);
   return *steerings_[centred];
 }
 

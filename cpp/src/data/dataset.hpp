@@ -22,7 +22,7 @@ class Dataset : public Inputs {
   bool has_classes() const { return classes > 0; }
   ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
   /// Made on first use.
-  const Steering& steering(bool centred) const;
+  const Steering& steering(bool centred, Team& team) const;
 
  private:
   mutable std::mutex guard_;

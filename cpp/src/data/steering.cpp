@@ -33,7 +33,7 @@ Vector harmless_centre(const ConstRowMap& y) {
 
 }  // namespace
 
-Steering::Steering(const Dataset& data, bool centred) : centred(centred) {
+Steering::Steering(const Dataset& data, bool centred, Team& team) : centred(centred) {
   const Index q = data.responses;
   require(q > 0, "This model needs a y.");
   offset.setZero(q);
@@ -52,15 +52,20 @@ Steering::Steering(const Dataset& data, bool centred) : centred(centred) {
       return;
     }
     // Largest first, so that each response is rounded on its own scale and a constant stays exact.
-    const Vector sizes = (data.y_matrix().rowwise() - offset.transpose()).colwise().squaredNorm();
+    Vector sizes = Vector::Zero(q);
+    for (Index row = 0; row < data.rows; ++row)
+      sizes += (data.y_matrix().row(row).transpose() - offset).cwiseAbs2();
     Codes order = first_codes(q);
     std::ranges::stable_sort(order, [&](Code a, Code b) { return sizes[a] > sizes[b]; });
-    Matrix sorted(q, data.rows);
+    Matrix sorted = large_matrix(q, data.rows);
     for (Index row = 0; row < data.rows; ++row)
       sorted.col(row) = (data.y_matrix().row(row).transpose() - offset)(order);
-    const Orthogonalised factors = orthogonalise(std::move(sorted));
-    basis.resize(q, data.rows);
-    for (Index k = 0; k < q; ++k) basis.row(order[k]) = factors.q.row(k) * (sizes[order[k]] > 0);
+    const Orthogonalised factors = orthogonalise(std::move(sorted), team);
+    basis = large_matrix(q, data.rows);
+    for (Index col = 0; col < data.rows; ++col) {
+      for (Index k = 0; k < q; ++k)
+        basis(order[k], col) = sizes[order[k]] > 0 ? factors.q(k, col) : 0;
+    }
     own_ = factors.r.transpose();
   }
   values_ = own_.data();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/dense.hpp"
+#include "support/parallel.hpp"
 
 namespace latentcv {
 
@@ -12,7 +12,7 @@ class Dataset;
 class Steering {
  public:
   /// Unless `centred`, the offset is zero.
-  Steering(const Dataset& data, bool centred);
+  Steering(const Dataset& data, bool centred, Team& team);
 
   const bool centred;
   Index width = 0;

@@ -235,17 +235,45 @@ Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& we
   return out;
 }
 
-SquareMatrix::SquareMatrix(Index size) : size_(size), values_(size * skewed(size)) {
-  std::fill_n(data(), size * stride(), 0.0);
+SquareMatrix::SquareMatrix(Index size, Team& team) : size_(size), values_(size * skewed(size)) {
+  constexpr Index kColumns = 64;
+  team.parallel_for(
+      ceil_div(size, kColumns),
+      [&](Index i) {
+        std::fill_n(data() + i * kColumns * stride(),
+                    std::min(kColumns, size - i * kColumns) * stride(), 0.0);
+      },
+      5e-10 * size * size);
+}
+
+void add_square(Index size, Index depth, Columns<const double> panel, Columns<double> out,
+                Team& team) {
+  constexpr Index kBand = 2 * kStrip;
+  // Whole bands are the most efficient, but many threads need more and evener pieces.
+  const Index bands = ceil_div(size, kBand),
+              pieces = std::clamp<Index>(ceil_div(4 * (team.threads() - 1), bands), 1, bands);
+  const Index width = ceil_div(bands, pieces) * kBand;
+  team.parallel_for(
+      bands * pieces,
+      [&](Index task) {
+        const Index top = (bands - 1 - task / pieces) * kBand,
+                    left = task % pieces * width;  // The longest start first.
+        if (left > top) return;
+        add_lower_square(top - left, std::min(size, top + kBand) - left,
+                         std::min(width, size - left), depth, {panel.data + left, panel.stride},
+                         {out.data + left * out.stride + left, out.stride});
+      },
+      2.5e-11 * size * size * depth);
+  team.checkpoint();
 }
 
 SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index cols, Team& team) {
-  SquareMatrix gram(rows.count);
+  SquareMatrix gram(rows.count, team);
   const Index size = rows.count, stride = gram.stride();
   // One thread keeps a panel in its own cache; several share a deeper one, to meet less often.
   constexpr Index kSlice = 128;
   const Index slices = team.threads() == 1 ? 1 : std::clamp<Index>(8192 / stride, 1, 64);
-  const Index depth = std::min(cols, kSlice * slices), bands = ceil_div(size, 2 * kStrip);
+  const Index depth = std::min(cols, kSlice * slices);
   Buffer panel(stride * depth);
   for (Index done = 0; done < cols; done += depth) {
     const Index width = std::min(depth, cols - done);
@@ -258,15 +286,7 @@ SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index c
                        panel.data() + part * step * stride, stride);
         },
         5e-10 * size * width);
-    team.parallel_for(
-        bands,
-        [&](Index task) {
-          const Index first = (bands - 1 - task) * 2 * kStrip;  // The longest bands start first.
-          add_lower_square(first, std::min(size, first + 2 * kStrip), size, width,
-                           {panel.data(), stride}, {gram.data(), stride});
-        },
-        2.5e-11 * size * size * width);
-    team.checkpoint();
+    add_square(size, width, {panel.data(), stride}, {gram.data(), stride}, team);
   }
   auto matrix = gram.map();
   constexpr Index kBlock = 32;

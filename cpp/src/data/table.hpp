@@ -67,7 +67,7 @@ class SquareMatrix {
  public:
   SquareMatrix() = default;
   /// All zeros.
-  explicit SquareMatrix(Index size);
+  SquareMatrix(Index size, Team& team);
 
   Index size() const { return size_; }
   Index stride() const { return skewed(size_); }
@@ -81,6 +81,10 @@ class SquareMatrix {
   Index size_ = 0;
   Buffer values_;
 };
+
+/// Adds panel * panel' to the lower triangle of `out`, as `add_lower_square` does, on all threads.
+void add_square(Index size, Index depth, Columns<const double> panel, Columns<double> out,
+                Team& team);
 
 /// The inner products of the rows over `cols` columns from `first_col`, in both triangles.
 SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index cols, Team& team);

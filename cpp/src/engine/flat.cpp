@@ -20,9 +20,9 @@ class Combiner {
     require_memory(12.0 * candidates * rows_ * width_,
                    "The held-out predictions of every candidate",
                    "Use fewer candidates, or nested_cv.");
-    outcome.values = Array<double>({candidates, rows_, classes_ ? 0 : width_});
-    outcome.scores = Array<double>({candidates, rows_, classes_});
-    outcome.labels = Array<Code>({candidates, classes_ ? rows_ : 0}, -1);
+    outcome.values = large_array({candidates, rows_, classes_ ? 0 : width_});
+    outcome.scores = large_array({candidates, rows_, classes_});
+    outcome.labels = large_array<Code>({candidates, classes_ ? rows_ : 0}, -1);
     if (*std::ranges::max_element(outcome.n_tested) > 1)
       votes_ = Array<Code>({candidates, rows_, classes_});
   }
@@ -75,8 +75,8 @@ class Combiner {
 std::vector<std::shared_ptr<const HeldOut>> fit_all_rows(Contest& contest) {
   const Draw draw{std::make_shared<Plan>(whole_plan(contest.data.rows))};
   const Job job{&draw, &draw.plan->splits[0], true};
-  const Workload workload{*draw.plan, 1, true, contest.scorer.wants,
-                          contest.options.forced_operator};
+  const Workload workload{*draw.plan, contest.team,         1,
+                          true,       contest.scorer.wants, contest.options.forced_operator};
   std::vector<std::shared_ptr<const HeldOut>> fits(contest.models.size());
   Fitter(contest.data, contest.models, workload)
       .run(
@@ -97,7 +97,8 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
   FlatOutcome outcome;
   Record record(contest, plan, 1, outcome);
   contest.check_rule(plan, outcome.n_test, false);
-  const Workload workload{plan, 1, true, contest.scorer.wants, options.forced_operator};
+  const Workload workload{plan, contest.team,         1,
+                          true, contest.scorer.wants, options.forced_operator};
   Fitter fitter(contest.data, models, workload);
   Combiner combiner(contest, plan, outcome);
   Ledger ledger(contest.scorer, plan.repeat_ends(), contest.columns());

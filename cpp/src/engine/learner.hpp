@@ -29,6 +29,8 @@ using Sink =
 /// rounding depend only on this, so that batches, threads and executors never change a bit.
 struct Workload {
   const Plan& plan;
+  /// For what the learners prepare. No choice may depend on it.
+  Team& team;
   Index draws = 1;
   /// Every draw splits the rows of X in the same way.
   bool folds_stay = true;

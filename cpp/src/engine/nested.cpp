@@ -26,7 +26,8 @@ struct Nested::Selection {
 
 Nested::Nested(Contest& contest, const Plan& plan, Index draws, bool folds_stay)
     : contest_(contest),
-      workload_{plan, draws, folds_stay, contest.scorer.wants, contest.options.forced_operator} {
+      workload_{plan,       contest.team,         draws,
+                folds_stay, contest.scorer.wants, contest.options.forced_operator} {
   const auto rows = static_cast<double>(contest.data.rows),
              outer = static_cast<double>(plan.outer_count());
   const double folds = static_cast<double>(plan.splits.size()) / outer,
@@ -63,8 +64,8 @@ void Nested::observe(NestedOutcome& outcome) {
   require_memory(8.0 * total * (2 + width + classes), "The held-out predictions",
                  "Use fewer repeats.");
   outcome.rows.resize(total);
-  outcome.values = Array<double>({total, width});
-  outcome.scores = Array<double>({total, classes});
+  outcome.values = large_array({total, width});
+  outcome.scores = large_array({total, classes});
   outcome.labels.resize(classes ? total : 0);
   outcome.training_means = Array<double>({outer, width}, kNaN);
   outcome.r2y.resize(outer);

@@ -30,6 +30,8 @@ Record::Record(Contest& contest, const Plan& plan, Index selections, Outcome& ou
                  "The scores of this run", "Use fewer folds, repeats or candidates.");
   outcome.partitions.shape = {std::ssize(plan.partitions), contest.data.rows};
   outcome.partitions.values.reserve(plan.partitions.size() * contest.data.rows);
+  prefer_huge_pages(outcome.partitions.values.data(),
+                    sizeof(Code) * outcome.partitions.values.capacity());
   for (const Codes& labels : plan.partitions) {
     outcome.partitions.values.insert(outcome.partitions.values.end(), labels.begin(), labels.end());
   }

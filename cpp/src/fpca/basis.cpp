@@ -108,7 +108,7 @@ Basis decompose(const Training& training, Centring centring, Side side, Eigenpai
                                 .transposed_times(by_row_of_x(training, known.vectors), team);
     Matrix scaled = large_matrix(p, rank);
     scaled.noalias() = basis.factors.asDiagonal() * combined.topRows(p);
-    basis.weights = orthogonalise(std::move(scaled)).q;
+    basis.weights = orthogonalise(std::move(scaled), team).q;
   }
   for (auto weight : basis.weights.colwise()) {
     Index largest;

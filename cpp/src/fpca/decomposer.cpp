@@ -67,8 +67,8 @@ void Decomposer::for_each_set(Index count, const std::function<void(Index)>& bod
   // Threads that share one eigenproblem meet at every step, so each takes sets of its own for as
   // long as memory allows, and the wait for the last one does not hold up a cancellation.
   const double seconds = seconds_each_ + more_seconds;
-  const bool apart =
-      count >= 2 * team.threads() && seconds < 0.2 && team.threads() * bytes_each_ <= 2 * kBudget;
+  const bool apart = count >= 2 * team.threads() && seconds < kLongTask &&
+                     bytes_each_ <= 2 * team.bytes_per_thread();
   if (apart) return team.for_each_fit(count, body, count * seconds);
   team.for_each_task(count, body, seconds, bytes_each_);
 }

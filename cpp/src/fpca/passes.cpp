@@ -10,8 +10,8 @@ Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix) {
 
 Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Matrix& removed,
                       Team& team) {
-  constexpr Index kDepth = 192, kBand = 2 * kStrip, kPiece = 24;
-  const Index stride = skewed(size), known = removed.cols(), bands = ceil_div(size, kBand);
+  constexpr Index kDepth = 192, kPiece = 24;
+  const Index stride = skewed(size), known = removed.cols();
   // Threads take runs of vectors if each can afford a sum of its own, and else bands of one sum.
   const Index run = size <= 400 ? 8 * kDepth : count;
   const Matrix across = padded_transpose(removed), back = padded_transpose(-removed.transpose());
@@ -36,15 +36,7 @@ Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Ma
             prepare(first + done, std::min(kPiece, width - done), &panel(0, done));
           },
           1e-9 * size * width);
-      team.parallel_for(
-          bands,
-          [&](Index task) {
-            const Index top = (bands - 1 - task) * kBand;  // The longest bands start first.
-            add_lower_square(top, std::min(size, top + kBand), size, width, {panel.data(), stride},
-                             {part.data(), stride});
-          },
-          2.5e-11 * size * size * width);
-      team.checkpoint();
+      add_square(size, width, {panel.data(), stride}, {part.data(), stride}, team);
     }
   };
   Matrix total(stride, size);

@@ -61,7 +61,7 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
   curves.predictors->scan(team);
   decomposer.prepare(team);
   Stability out{Array<double>({replicates, count}), Array<Code>({replicates, count}, -1),
-                Array<double>({replicates, count}), Array<double>({replicates, count, p}, kNaN),
+                Array<double>({replicates, count}), large_array({replicates, count, p}, kNaN),
                 std::vector<Index>(replicates)};
   const auto refit = [&](Index replicate) {
     const Codes rows = resample(units, Random(seed, {3, replicate}));

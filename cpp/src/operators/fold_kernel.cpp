@@ -25,7 +25,7 @@ FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& op
   const Index train = fold.n_train, rows = fold.size(), p = x.table.cols;
   if (options.from_gram) {
     const auto all = x.gram(view.centred(), team).map();
-    matrix = SquareMatrix(rows);
+    matrix = SquareMatrix(rows, team);
     for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
   } else {
     Vector shift;

@@ -22,25 +22,30 @@ void for_pieces(Range range, Index longest, const Use& use) {
   }
 }
 
-// Runs add(rows, cols, out) over parts of X that depend only on its shape. They cut its longer
-// side, so a result along the shorter one is a sum over the parts.
+// Runs add(rows, cols, out) over parts of X. They cut its longer side, by its shape alone, so a
+// result along the shorter one is a sum over the parts. Tiles can instead cut the result anywhere,
+// which changes no bit, if it is long enough to share out.
 template <class Add>
-void for_parts(const Table& table, bool result_per_row, Matrix& out, Team& team, const Add& add) {
-  const bool cut_rows = table.rows > table.cols;
+void for_parts(const Table& table, bool result_per_row, bool tiled, Matrix& out, Team& team,
+               const Add& add) {
   const Index longer = std::max(table.rows, table.cols), shorter = std::min(table.rows, table.cols);
-  const Index step =
-      ceil_div(std::max({longer / 256, 3 * kDeep, (Index{1} << 18) / std::max<Index>(shorter, 1)}),
-               kDeep) *
-      kDeep;
+  const bool is_free = tiled && 8 * (result_per_row ? table.rows : table.cols) > longer;
+  const bool cut_rows = is_free ? result_per_row : table.rows > table.cols;
+  const Index length = cut_rows ? table.rows : table.cols,
+              other = cut_rows ? table.cols : table.rows;
+  const Index values = (Index{1} << (tiled ? 17 : 18)) / std::max<Index>(shorter, 1);
+  Index step = ceil_div(std::max({longer / 256, 3 * kDeep, values}), kDeep) * kDeep;
+  if (is_free && team.threads() > 1)
+    step = std::min(step, ceil_div(length, 2 * team.threads() * kStrip) * kStrip);
   const auto part = [&](Index i, Matrix& target) {
-    const Range cut{i * step, std::min(step, longer - i * step)}, whole{0, shorter};
+    const Range cut{i * step, std::min(step, length - i * step)}, whole{0, other};
     add(cut_rows ? cut : whole, cut_rows ? whole : cut, target);
   };
   const double seconds = (2e-10 + 5e-11 * out.cols()) * table.rows * table.cols;
   if (cut_rows != result_per_row)
-    return team.parallel_sum(ceil_div(longer, step), out, part, seconds);
-  out.setZero();
-  team.parallel_for(ceil_div(longer, step), [&](Index i) { part(i, out); }, seconds);
+    return team.parallel_sum(ceil_div(length, step), out, part, seconds);
+  team.parallel_for(out.cols(), [&](Index k) { out.col(k).setZero(); }, 3e-10 * out.size());
+  team.parallel_for(ceil_div(length, step), [&](Index i) { part(i, out); }, seconds);
 }
 
 Rows inside(Rows ascending, Range range) {
@@ -155,37 +160,41 @@ bool TableProducts::reads_in_place(Index vectors) const {
 
 Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& team) const {
   Matrix samples = large_matrix(skewed(table_.rows), variables.cols());
-  for_parts(table_, true, samples, team, [&](Range rows, Range cols, Matrix& out) {
-    if (reads_in_place(out.cols())) return add_times(patch(x(), rows, cols), variables, out);
-    Reader reader(*this);
-    for_pieces(cols, kDeep, [&](Range piece) {
-      reader.add_times(rows, piece, {variables.data() + piece.first, 1, variables.outerStride()},
-                       out);
-    });
-  });
+  for_parts(table_, true, !reads_in_place(samples.cols()), samples, team,
+            [&](Range rows, Range cols, Matrix& out) {
+              if (reads_in_place(out.cols()))
+                return add_times(patch(x(), rows, cols), variables, out);
+              Reader reader(*this);
+              for_pieces(cols, kDeep, [&](Range piece) {
+                reader.add_times(rows, piece,
+                                 {variables.data() + piece.first, 1, variables.outerStride()}, out);
+              });
+            });
   return samples;
 }
 
 Matrix TableProducts::transposed_times(const Matrix& samples, Team& team,
                                        std::span<const Support> supports) const {
   Matrix variables = large_matrix(skewed(table_.cols), samples.cols());
-  for_parts(table_, false, variables, team, [&](Range rows, Range cols, Matrix& out) {
-    if (reads_in_place(out.cols()))
-      return add_transposed_times(patch(x(), rows, cols), samples, out);
-    Reader reader(*this);
-    for_pieces(rows, kDeep, [&](Range piece) {
-      reader.transposed_times(piece, cols, samples, supports, {&out(cols.first, 0), out.rows()},
-                              Write::add);
-    });
-  });
+  for_parts(table_, false, !reads_in_place(samples.cols()), variables, team,
+            [&](Range rows, Range cols, Matrix& out) {
+              if (reads_in_place(out.cols()))
+                return add_transposed_times(patch(x(), rows, cols), samples, out);
+              Reader reader(*this);
+              for_pieces(rows, kDeep, [&](Range piece) {
+                reader.transposed_times(piece, cols, samples, supports,
+                                        {&out(cols.first, 0), out.rows()}, Write::add);
+              });
+            });
   return variables;
 }
 
 Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
   const Index half = skewed(table_.cols);
   Matrix sums(2 * half, weights.cols());
-  for_parts(table_, false, sums, team, [&](Range rows, Range cols, Matrix& out) {
-    if (in_place_ && out.cols() == 1)
+  const bool tiled = !in_place_ || weights.cols() > 1;
+  for_parts(table_, false, tiled, sums, team, [&](Range rows, Range cols, Matrix& out) {
+    if (!tiled)
       return add_column_sums(patch(x(), rows, cols), weights.data(), out.data(), out.data() + half);
     Reader reader(*this);
     Matrix squares;
@@ -208,7 +217,7 @@ Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
 Matrix TableProducts::column_sums(std::span<const Codes> lists, Team& team) const {
   const Index half = skewed(table_.cols);
   Matrix sums(2 * half, std::ssize(lists));
-  for_parts(table_, false, sums, team, [&](Range rows, Range cols, Matrix& out) {
+  for_parts(table_, false, true, sums, team, [&](Range rows, Range cols, Matrix& out) {
     Reader reader(*this);
     for_pieces(rows, kDeep, [&](Range piece) {
       std::vector<Rows> within;
@@ -242,6 +251,15 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
                                           const Matrix& samples, std::span<const Support> supports,
                                           Team& team) const {
   const Index n = table_.rows, p = table_.cols, count = samples.cols();
+  if (p < 8 * n && n > kDeep) {
+    // Too few panels for many threads, and little to gain from using each twice while it is at
+    // hand.
+    Matrix middle = transposed_times(samples, team, supports);
+    team.parallel_for(
+        count, [&](Index k) { middle.col(k).head(p).array() *= scales.col(k).array(); },
+        5e-10 * scales.size());
+    return times(middle, team);
+  }
   const Index step = kDeep * std::max<Index>(3, p / kDeep / 128);
   Matrix result(skewed(n), count);
   const auto add_part = [&](Index part, Matrix& out) {
@@ -279,7 +297,7 @@ std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
 Vector squared_residuals(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
                          const Eigen::Ref<const Matrix>& loadings, Team& team) {
   Matrix squares(z.table.rows, 1);
-  for_parts(z.table, true, squares, team, [&](Range rows, Range cols, Matrix& out) {
+  for_parts(z.table, true, false, squares, team, [&](Range rows, Range cols, Matrix& out) {
     add_squared_residuals(patch(z, rows, cols), scores, loadings, out.data());
   });
   return squares;

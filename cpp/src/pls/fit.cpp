@@ -219,7 +219,7 @@ State fit_pls(const Dataset& data, const Model& model, Team& team) {
   const Draw draw{std::make_shared<Plan>(whole_plan(data.rows))};
   const Job job{&draw, &draw.plan->splits[0]};
   const Source source{data, *data.predictors};
-  const Workload workload{*draw.plan};
+  const Workload workload{*draw.plan, team};
   const Index only = 0;
   Lanes lanes(source, {&model, 1}, {&only, 1}, workload, true);
   State state;

@@ -107,7 +107,7 @@ class PlsLearner final : public Learner {
 
 Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<const Index> indices,
              const Workload& workload, bool keeps)
-    : steering(source.data.steering(centres_y(models[indices[0]]))),
+    : steering(source.data.steering(centres_y(models[indices[0]]), workload.team)),
       view{source,   models[indices[0]],
            steering, is_ncpls(models[indices[0]]) ? source.data.extras : 0,
            1,        keeps} {

@@ -15,6 +15,8 @@ struct Orthogonalised {
 };
 
 /// The thin Q R of a matrix with at least as many rows as columns.
+Orthogonalised orthogonalise(Matrix matrix, Team& team);
+/// The same for a few columns, where blocks would not pay.
 Orthogonalised orthogonalise(Matrix matrix);
 
 /// symmetric = Q T Q', for a tridiagonal T.

@@ -25,15 +25,15 @@ inline Matrix large_matrix(Index rows, Index cols) {
   return matrix;
 }
 
-/// The same for an array, which starts as zeros.
+/// The same for an array, which starts filled.
 template <class T = double>
-Array<T> large_array(std::vector<Index> shape) {
+Array<T> large_array(std::vector<Index> shape, T fill = {}) {
   Array<T> array;
   const Index size = std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
   array.shape = std::move(shape);
   array.values.reserve(size);
   prefer_huge_pages(array.values.data(), sizeof(T) * size);
-  array.values.resize(size);
+  array.values.resize(size, fill);
   return array;
 }
 

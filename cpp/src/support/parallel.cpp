@@ -18,7 +18,6 @@ namespace {
 
 // Waking another thread costs about this much.
 constexpr double kSecondsPerThread = 4e-5;
-constexpr double kLongTask = 0.1;
 
 struct Cancelled {};
 
@@ -85,6 +84,8 @@ Team::Team(int threads, std::function<void(double)> poll)
 
 int Team::threads() const { return inside_loop ? 1 : threads_; }
 
+double Team::bytes_per_thread() const { return std::max(kBudget / threads_, 5e6); }
+
 void Team::checkpoint() {
   if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
   if (!poll_ || std::this_thread::get_id() != caller_) return;
@@ -141,9 +142,9 @@ void Team::for_each_fit(Index count, const std::function<void(Index)>& body, dou
 
 void Team::for_each_task(Index count, const std::function<void(Index)>& body, double seconds_each,
                          double bytes_each) {
-  const bool splits_well = seconds_each > 50 * kSecondsPerThread * threads_;
+  const bool splits_well = seconds_each > 50 * kSecondsPerThread * std::min<Index>(threads_, count);
   const bool too_few = count < 4 * threads_ && count % threads_ != 0;
-  if (seconds_each < kLongTask && !(splits_well && (too_few || bytes_each * threads_ > kBudget))) {
+  if (seconds_each < kLongTask && !(splits_well && (too_few || bytes_each > bytes_per_thread()))) {
     return for_each_fit(count, body, seconds_each * count);
   }
   for (Index i = 0; i < count; ++i) {

@@ -8,6 +8,9 @@
 
 namespace latentcv {
 
+/// Seconds. A cancellation may have to wait for a whole task that another thread runs.
+inline constexpr double kLongTask = 0.2;
+
 /// The threads, progress and cancellation of one call. All parallel work goes through here.
 class Team {
  public:
@@ -16,6 +19,8 @@ class Team {
 
   /// The threads that a loop started here would get: 1 inside another loop.
   int threads() const;
+  /// What a task may hold if every thread is to run one of its own.
+  double bytes_per_thread() const;
 
   /// Runs body(0..count-1) in any order, and rethrows the exception of the lowest index.
   /// Work of an estimated few `seconds` in all stays on this thread.
