@@ -130,8 +130,28 @@ Table Borrowed::table(const py::object& object) {
   py::array array = aligned(single || py::isinstance<py::array_t<double>>(object)
                                 ? py::reinterpret_borrow<py::array>(object)
                                 : py::array_t<double>(object));
-  if (array.ndim() != 2) throw std::invalid_argument("The core takes two-dimensional tables.");
+  if (array.ndim() < 2)
+    throw std::invalid_argument("The core takes tables of at least two dimensions.");
   const Index size = array.itemsize();
+  if (array.ndim() > 2 && array.strides(0) == size) {
+    std::vector<Index> starts{0};
+    for (Index axis = 1; axis < array.ndim(); ++axis) {
+      for (Index start : std::exchange(starts, {})) {
+        for (Index i = 0; i < array.shape(axis); ++i)
+          starts.push_back(start + i * (array.strides(axis) / size));
+      }
+    }
+    const py::array listed = to_numpy(std::move(starts));
+    kept_.insert(kept_.end(), {array, listed});
+    return {array.data(),
+            array.shape(0),
+            listed.size(),
+            1,
+            0,
+            single,
+            static_cast<const Index*>(listed.data())};
+  }
+  if (array.ndim() > 2) array = array.attr("reshape")(array.shape(0), -1);
   const auto stride = [&](int axis) {
     return array.shape(axis) > 1 ? array.strides(axis) / size : 1;
   };

@@ -76,7 +76,8 @@ class Borrowed {
     return {array.data(), static_cast<std::size_t>(array.size())};
   }
 
-  /// Copies only if the values are not floats, or are contiguous along neither axis.
+  /// Flattens each sample in C order. Copies only if the values are not floats, or if neither the
+  /// rows nor the columns are contiguous.
   Table table(const py::object& object);
   StateView state(const py::dict& arrays);
   py::object owner() const { return py::cast(kept_); }

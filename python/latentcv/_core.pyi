@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Ints: TypeAlias = NDArray[np.int64]
 _Codes: TypeAlias = NDArray[np.int32]
-# Two-dimensional, float64 or float32, any strides, read in place. N-way samples are flattened in
+# A sample along the first axis, float64 or float32, any strides. N-way samples are flattened in
 # C order. NaN, infinity and magnitudes over 1e100 raise a ValueError naming the row and column.
 _Table: TypeAlias = NDArray[np.floating[Any]]
 # Every array is two-dimensional; a vector is one column.

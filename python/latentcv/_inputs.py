@@ -17,7 +17,10 @@ _MISSING_MARK = -1.2345e30  # fits float32, and is in no real data
 
 @dataclass(slots=True)
 class Predictors:
-    """X with each sample flattened to a row, and the names that came with it."""
+    """X, and the names that came with it.
+
+    Each sample is flattened to a row, unless that would copy a Fortran-ordered X.
+    """
 
     table: Array | None  # None if only a pipeline's steps can make numbers of it
     n_rows: int
@@ -51,7 +54,8 @@ def read_predictors(X: Any) -> Predictors:
     if array.size == 0:
         what = "feature(s)" if n_rows else "sample(s)"
         raise ValueError(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
-    table = array if array.ndim == 2 else array.reshape(n_rows, math.prod(shape))
+    is_readable = array.ndim == 2 or array.strides[0] == array.itemsize
+    table = array if is_readable else array.reshape(n_rows, math.prod(shape))
     if array is X:
         return Predictors(table, n_rows, shape)
     axes = xarray_axes(X) if is_xarray(X) else None

@@ -71,7 +71,7 @@ def _checked(output: Any, rows: Rows) -> Array:
 def refuse_infinity(X: Predictors) -> None:
     """A step may fill in NaN, but infinity is always a mistake."""
     if X.table is not None and (infinite := np.isinf(X.table)).any():
-        row, column = np.argwhere(infinite)[0]
+        row, column = np.argwhere(infinite.reshape(X.n_rows, -1))[0]
         raise ValueError(f"X contains infinity in row {row}, column {column}. Mend or drop it.")
 
 

@@ -23,6 +23,11 @@ struct Table {
   Index row_stride = 0;
   Index col_stride = 1;
   bool single = false;
+  /// Where each column starts, if they are not evenly spaced, as in a multiway array in Fortran
+  /// order. `row_stride` must then be 1 and `col_stride` 0.
+  const Index* col_starts = nullptr;
+
+  Index col_start(Index col) const { return col_starts ? col_starts[col] : col * col_stride; }
 
   static Table row_major(const double* values, Index rows, Index cols) {
     return {values, rows, cols, cols, 1, false};

@@ -52,7 +52,10 @@ template <class T>
 void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
           Index row_step, Index col_step) {
   const Table& table = x.table;
-  values += first_col * table.col_stride;
+  if (table.col_stride == 1) values += first_col;
+  const auto start_of = [&](Index j) {
+    return table.col_start(table.col_stride == 1 ? j : first_col + j);
+  };
   const double* shift = x.shift + first_col;
   const double* factor = x.factor ? x.factor + first_col : nullptr;
   if (table.col_stride == 1 && col_step == 1) {
@@ -71,7 +74,7 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
   if (table.row_stride == 1 && row_step == 1 && !rows.list) {
     for (Index j = 0; j < cols; ++j) {
       VectorMap(out + j * col_step, rows.count).array() =
-          (as_doubles(values + j * table.col_stride + rows.first, rows.count) - shift[j]) *
+          (as_doubles(values + start_of(j) + rows.first, rows.count) - shift[j]) *
           (factor ? factor[j] : 1.0);
     }
     return;
@@ -87,7 +90,7 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
   if (table.row_stride == 1 && col_step == 1 && !rows.list && rows.count >= kPacket &&
       cols >= kPacket) {
     return transpose_lines(cols, rows.count, out, row_step, [&](Index j, Index i) -> Part {
-      const T* column = values + j * table.col_stride + rows.first + i;
+      const T* column = values + start_of(j) + rows.first + i;
       return (Eigen::Array<T, kPacket, 1>::Map(column).template cast<double>() - shift[j]) *
              (factor ? factor[j] : 1.0);
     });
@@ -101,9 +104,9 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
     }
     for (Index j = 0; j < cols; ++j) {
       const double centre = shift[j], scale = factor ? factor[j] : 1.0;
+      const Index column = start_of(j);
       double line[kGroup];
-      for (Index i = 0; i < kGroup; ++i)
-        line[i] = (group[i][j * table.col_stride] - centre) * scale;
+      for (Index i = 0; i < kGroup; ++i) line[i] = (group[i][column] - centre) * scale;
       double* target = out + start * row_step + j * col_step;
       if (size == kGroup && row_step == 1) {
         std::copy_n(line, kGroup, target);
@@ -148,7 +151,7 @@ void sum_rows(const T* values, const Table& table, const Vector& mix, Index firs
     return;
   }
   for (Index j = 0; j < table.cols; ++j) {
-    const T* column = values + j * table.col_stride;
+    const T* column = values + table.col_start(j);
     for (Index i = first; i < first + count; ++i) {
       sums[i] += column[i] * mix[j];
       sizes[i] += std::abs(column[i]);
@@ -185,7 +188,7 @@ Vector typical_row(const Table& table, RowSet rows) {
   with_values(table, [&](auto* values) {
     for (Index j = 0; j < table.cols; ++j) {
       const auto at = [&](int i) {
-        return values[picks[i] * table.row_stride + j * table.col_stride];
+        return values[picks[i] * table.row_stride + table.col_start(j)];
       };
       typical[j] = median(median(at(0), at(3), at(6)), median(at(1), at(4), at(7)),
                           median(at(2), at(5), at(8)));
@@ -308,6 +311,8 @@ void check_layout(const Table& table) {
   require(table.rows <= std::numeric_limits<Code>::max(), "X may have at most 2^31 - 1 rows.");
   require(table.row_stride == 1 || table.col_stride == 1,
           "Either the rows or the columns of X must be contiguous.");
+  require(!table.col_starts || table.col_stride == 0,
+          "A table with col_starts must have a col_stride of 0.");
 }
 
 Vector scan_rows(const Table& table, Team& team, const char* name) {

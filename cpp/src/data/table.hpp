@@ -15,7 +15,7 @@ decltype(auto) with_values(const Table& table, Use&& use) {
 
 inline double entry(const Table& table, Index row, Index col) {
   return with_values(table, [&](auto* values) -> double {
-    return values[row * table.row_stride + col * table.col_stride];
+    return values[row * table.row_stride + table.col_start(col)];
   });
 }
 

@@ -55,6 +55,8 @@ Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& de
   require_memory(costs[chosen].shared_bytes + bytes_each_, "The products that FPCA's folds share",
                  "Use fewer curves or points.");
   route_ = static_cast<Route>(chosen);
+  scoring_seconds_ = 0.8 * pass;
+  scoring_bytes_ = 14 * n * std::min<double>(model.counts.back(), side);
   seconds_each_ = costs[chosen].seconds_each;
   // With shared products, a set holds only its packed triangle.
   if (route_ != Route::raw) bytes_each_ -= 8 * square(side);
@@ -63,14 +65,15 @@ Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& de
 const char* Decomposer::route_name() const { return kRouteNames[static_cast<int>(route_)]; }
 
 void Decomposer::for_each_set(Index count, const std::function<void(Index)>& body,
-                              double more_seconds, Team& team) const {
+                              double more_seconds, Team& team, bool all_scores) const {
   // Threads that share one eigenproblem meet at every step, so each takes sets of its own for as
   // long as memory allows, and the wait for the last one does not hold up a cancellation.
-  const double seconds = seconds_each_ + more_seconds;
-  const bool apart = count >= 2 * team.threads() && seconds < kLongTask &&
-                     bytes_each_ <= 2 * team.bytes_per_thread();
+  const double seconds = seconds_each_ - !all_scores * scoring_seconds_ + more_seconds,
+               bytes = bytes_each_ - !all_scores * scoring_bytes_;
+  const bool apart =
+      count >= 2 * team.threads() && seconds < kLongTask && bytes <= 2 * team.bytes_per_thread();
   if (apart) return team.for_each_fit(count, body, count * seconds);
-  team.for_each_task(count, body, seconds, bytes_each_);
+  team.for_each_task(count, body, seconds, bytes);
 }
 
 void Decomposer::prepare(Team& team) {
@@ -98,6 +101,15 @@ Basis Decomposer::basis(Rows train, Index count, Team& team) const {
   }
   return complete(train, grams_ ? grams_->fit(train, count, team).pairs : Eigenpairs{}, count,
                   team);
+}
+
+std::optional<Basis> Decomposer::basis_from_moments(Rows train, Index count, Team& team) const {
+  auto fit = moments_->fit(training(train), count, team);
+  if (!fit || fit->second.count() < count) return {};
+  Basis found = decompose(training(train), std::move(fit->first), Side::columns,
+                          std::move(fit->second), count, team);
+  if (found.count() < count) return {};
+  return found;
 }
 
 Matrix Decomposer::scores(Rows rows, Index n_train, Index count, Team& team) const {

@@ -36,9 +36,10 @@ class Decomposer {
   Route route() const { return route_; }
   const char* route_name() const;
 
-  /// Runs body(0..count-1), each of which makes one fit and then takes `more_seconds`.
+  /// Runs body(0..count-1), each of which makes one fit and then takes `more_seconds`. Without
+  /// `all_scores`, none holds the scores of its training curves.
   void for_each_set(Index count, const std::function<void(Index)>& body, double more_seconds,
-                    Team& team) const;
+                    Team& team, bool all_scores = true) const;
 
   /// Call before the fits. Threads may then share this.
   void prepare(Team& team);
@@ -48,6 +49,8 @@ class Decomposer {
   const Moments& moments() const { return *moments_; }
 
   Basis basis(Rows train, Index count, Team& team) const;
+  /// The same, if the moments alone resolve all of it.
+  std::optional<Basis> basis_from_moments(Rows train, Index count, Team& team) const;
   /// The scores of `rows` in the fit to the first `n_train`, up to sign, as many as the rank
   /// allows.
   Matrix scores(Rows rows, Index n_train, Index count, Team& team) const;
@@ -59,6 +62,8 @@ class Decomposer {
   Route route_ = Route::raw;
   double seconds_each_ = 0;
   double bytes_each_ = 0;
+  /// The part of each that goes to the training scores.
+  double scoring_seconds_ = 0, scoring_bytes_ = 0;
   std::optional<Grams> grams_;
   std::optional<Moments> moments_;
 };

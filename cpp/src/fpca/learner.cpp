@@ -70,9 +70,10 @@ class FpcaLearner final : public Learner {
     const double seconds = seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
     for (std::span rest(sets); !rest.empty();) {
       const std::span<const Set> ready = rest.first(prepare_cells(jobs, rest, team));
-      if (by_sums_) sum_responses(jobs, ready, team);
+      std::vector<Set> left(ready.begin(), ready.end());
+      if (by_sums_) regress_on_sums(jobs, left, sink, team);
       decomposer_->for_each_set(
-          std::ssize(ready), [&](Index i) { run_set(jobs, ready[i], sink, team); }, seconds, team);
+          std::ssize(left), [&](Index i) { run_set(jobs, left[i], sink, team); }, seconds, team);
       rest = rest.subspan(ready.size());
     }
   }
@@ -80,6 +81,7 @@ class FpcaLearner final : public Learner {
  private:
   // The jobs that train on the same rows of X.
   using Set = std::vector<Index>;
+  using Sums = std::map<const Draw*, Matrix>;
 
   bool regresses() const { return source_.data.responses > 0; }
 
@@ -153,22 +155,29 @@ class FpcaLearner final : public Learner {
     return served;
   }
 
-  void sum_responses(std::span<const Job> jobs, std::span<const Set> sets, Team& team) {
-    sums_.clear();
+  // Leaves in `sets` the jobs that need the training scores after all.
+  void regress_on_sums(std::span<const Job> jobs, std::vector<Set>& sets, const Sink& sink,
+                       Team& team) {
+    Sums sums;
     std::vector<const Draw*> draws;
     for (const Set& set : sets) {
       for (Index job : set) {
-        if (sums_.try_emplace(jobs[job].draw).second) draws.push_back(jobs[job].draw);
+        if (sums.try_emplace(jobs[job].draw).second) draws.push_back(jobs[job].draw);
       }
     }
     const Predictors& x = source_.x;
     team.for_each_task(
         std::ssize(draws),
         [&](Index i) {
-          sums_.at(draws[i]) =
+          sums.at(draws[i]) =
               response_sums(x, source_.data, *draws[i], decomposer_->moments(), team);
         },
         8e-10 * x.table.rows * x.table.cols, 8.0 * x.table.rows);
+    const double each = seconds_per_job() / 10 * std::ssize(draws);
+    decomposer_->for_each_set(
+        std::ssize(sets), [&](Index i) { regress_set_on_sums(jobs, sets[i], sums, sink, team); },
+        each, team, false);
+    std::erase_if(sets, [](const Set& set) { return set.empty(); });
   }
 
   void run_set(std::span<const Job> jobs, const Set& set, const Sink& sink, Team& team) {
@@ -176,11 +185,8 @@ class FpcaLearner final : public Learner {
     const Fold first = source_.fold(any, jobs[set[0]]);
     if (!regresses()) return reconstruct(first, set, sink, team);
     auto* slot = kept(jobs[set[0]]);
-    auto shared = slot && *slot ? *slot : regressors(first, by_sums_, team);
-    if (slot && (shared->summed || place(jobs[set[0]]) < kept_whole_)) *slot = shared;
-    const Set rest = shared->summed ? regress_on_sums(jobs, set, first, shared, sink, team) : set;
-    if (rest.empty()) return;
-    if (shared->summed) shared = regressors(first, false, team);
+    const auto shared = slot && *slot && !(*slot)->summed ? *slot : regressors(first, team);
+    if (slot && !*slot && place(jobs[set[0]]) < kept_whole_) *slot = shared;
     const Dataset& data = source_.data;
     const auto regress = [&](Index job, const Fold& fold) {
       std::optional<Design> own;
@@ -196,22 +202,24 @@ class FpcaLearner final : public Learner {
       }
     };
     team.for_each_task(
-        std::ssize(rest),
+        std::ssize(set),
         [&](Index i) {
-          rest[i] == set[0] ? regress(set[0], first)
-                            : regress(rest[i], source_.fold(any, jobs[rest[i]]));
+          i == 0 ? regress(set[0], first) : regress(set[i], source_.fold(any, jobs[set[i]]));
         },
         seconds_per_job(), 8.0 * first.size() * (count_ + 4));
   }
 
-  // Returns the jobs that need the training scores after all.
-  Set regress_on_sums(std::span<const Job> jobs, Set set, const Fold& first,
-                      const std::shared_ptr<const Regressors>& shared, const Sink& sink,
-                      Team& team) const {
+  void regress_set_on_sums(std::span<const Job> jobs, Set& set, const Sums& sums, const Sink& sink,
+                           Team& team) {
+    const Fold first = source_.fold(models_[members_[0]], jobs[set[0]]);
+    auto* slot = kept(jobs[set[0]]);
+    const auto shared = slot && *slot ? *slot : summed_regressors(first, team);
+    if (!shared->summed) return;
+    if (slot) *slot = shared;
     const SummedDesign& design = *shared->summed;
     const auto regress = [&](Index i) {
       const Job& job = jobs[set[i]];
-      const std::optional<Path> path = design.fit(sums_.at(job.draw), source_.data);
+      const std::optional<Path> path = design.fit(sums.at(job.draw), source_.data);
       if (!path) return;
       // Draws share a set only if they leave X in place, so its rows are the plan's.
       Fold outline;
@@ -231,20 +239,19 @@ class FpcaLearner final : public Learner {
     team.for_each_fit(std::ssize(set), regress,
                       (2e-6 + 1e-9 * design.tested.size()) * std::ssize(set));
     std::erase(set, -1);
-    return set;
   }
 
-  std::shared_ptr<const Regressors> regressors(const Fold& fold, bool may_sum, Team& team) const {
+  std::shared_ptr<const Regressors> summed_regressors(const Fold& fold, Team& team) const {
     auto shared = std::make_shared<Regressors>();
-    if (may_sum) {
-      const Basis basis = decomposer_->basis(fold.x_train(), count_, team);
-      if (basis.count() == count_)
-        shared->summed = SummedDesign::of(source_.x, fold, basis, decomposer_->moments(), team);
-      if (shared->summed) return shared;
-      shared->scores = basis.scores(source_.x.table, fold.x_rows, team);
-    } else {
-      shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
-    }
+    if (const std::optional<Basis> basis =
+            decomposer_->basis_from_moments(fold.x_train(), count_, team))
+      shared->summed = SummedDesign::of(source_.x, fold, *basis, decomposer_->moments(), team);
+    return shared;
+  }
+
+  std::shared_ptr<const Regressors> regressors(const Fold& fold, Team& team) const {
+    auto shared = std::make_shared<Regressors>();
+    shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
     if (source_.data.n_covariates == 0) {
       shared->design.emplace(shared->scores, std::span<const double>(), 0, Rows(), fold.n_train,
                              team);
@@ -275,7 +282,7 @@ class FpcaLearner final : public Learner {
   bool whole_repeats_ = false;
   Code cells_in_use_ = -1;
   bool by_sums_ = false;
-  std::map<const Draw*, Matrix> sums_;
+
   /// By split, for the draws of later batches. Only the first few may hold their training rows.
   std::vector<std::shared_ptr<const Regressors>> kept_;
   Index kept_whole_ = 0;

@@ -39,9 +39,12 @@ Grams::Grams(const Predictors& x, const Grid& grid, bool scale_channels, Team& t
   const Index parts = levels_.size();
   for (Index c = 0; c < parts; ++c) {
     Table part = x.table;
+    part.cols /= parts;
+    std::vector<Index> starts(part.col_starts ? part.cols : 0);
+    for (Index j = 0; j < std::ssize(starts); ++j) starts[j] = x.table.col_starts[c + j * parts];
+    if (part.col_starts) part.col_starts = starts.data();
     part.data = with_values(
         part, [&](auto* values) -> const void* { return values + c * part.col_stride; });
-    part.cols /= parts;
     part.col_stride *= parts;
     const auto every = Eigen::seqN(c, part.cols, parts);
     const Vector shift = x.shift(true)(every), factors = roots(every);

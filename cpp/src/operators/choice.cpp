@@ -237,7 +237,8 @@ class Estimator {
         (2 * kFlop * padded(static_cast<Index>(components_)) + kCopy * (crossed ? 0.3 : 1.5));
     const LaneCost cost{own(p_, 2 * p_) + forwards_ * p_ * (p_ * kStream * 0.7 + 8e-9) + 3e-6 +
                             4 * kCopy * test_ * components_,
-                        scoring + rounds * summing / lanes_, 8 * (n_ + 2 * test_ * components_)};
+                        scoring + rounds * summing / lanes_,
+                        8 * test_ * (components_ + 3) + 24 * p_ * (components_ + width_)};
     return {"moments", total(cost), 8 * size * (held * (1 + by_class) + 3),
             [this, crossed, cost] { return moments_operator(view_, crossed, cost); }};
   }

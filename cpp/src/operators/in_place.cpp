@@ -21,8 +21,13 @@ template <class T, bool AreRows, int Count>
 struct Lines {
   static constexpr int kCount = Count;
 
-  const T* values;
-  Index stride;
+  Lines(const T* values, const Shifted& x, Index first, Index gap, Index start, Index end)
+      : shift(x.shift), first(first), gap(gap), start(start), end(end) {
+    for (int k = 0; k < Count; ++k)
+      lines[k] = values + (AreRows ? place(k) * x.table.row_stride : x.table.col_start(place(k)));
+  }
+
+  const T* lines[Count];
   const double* shift;
   Index first, gap, start, end;
 
@@ -40,7 +45,7 @@ struct Lines {
 
   template <int Width>
   EIGEN_ALWAYS_INLINE Run<Width> at(int k, Index i) const {
-    return Eigen::Array<T, Width, 1>::Map(values + place(k) * stride + i).template cast<double>() -
+    return Eigen::Array<T, Width, 1>::Map(lines[k] + i).template cast<double>() -
            of_columns<Width>(shift, k, i);
   }
 
@@ -129,16 +134,16 @@ LATENTCV_INNER_LOOP void combine(const Group lines, Index count, const double* p
 template <bool AreRows, class Use>
 void for_lines(const Patch& patch, const Use& use) {
   const Table& table = patch.x.table;
-  const Index stride = AreRows ? table.row_stride : table.col_stride;
+
   const Index first = AreRows ? patch.first_row : patch.first_col,
               count = AreRows ? patch.rows : patch.cols, gap = count / kLines;
   const Index start = AreRows ? patch.first_col : patch.first_row,
               end = start + (AreRows ? patch.cols : patch.rows);
   with_values(table, [&]<class T>(const T* values) {
     for (Index i = 0; i < gap; ++i)
-      use(Lines<T, AreRows, kLines>{values, stride, patch.x.shift, first + i, gap, start, end});
+      use(Lines<T, AreRows, kLines>{values, patch.x, first + i, gap, start, end});
     for (Index i = gap * kLines; i < count; ++i)
-      use(Lines<T, AreRows, 1>{values, stride, patch.x.shift, first + i, 0, start, end});
+      use(Lines<T, AreRows, 1>{values, patch.x, first + i, 0, start, end});
   });
 }
 
@@ -188,14 +193,13 @@ LATENTCV_INNER_LOOP void sum_columns(const Lines<T, AreRows, Count> lines, const
   }
 }
 
-// Finds the scores of `rows` while it adds the rows `before` them, still in the cache, to `back`.
+// Finds the scores of `rows` while it adds the `known` ones, still in the cache, to `back`.
 template <class Group>
-LATENTCV_INNER_LOOP void score_and_add(const Group rows, Index before, const double* in,
+LATENTCV_INNER_LOOP void score_and_add(const Group rows, const Group known, const double* in,
                                        const double* weights, double* there, double* back) {
   Total totals[Group::kCount];
   Run<Group::kCount> shares;
-  Group known = rows;
-  known.first = before;
+
   for (int k = 0; k < Group::kCount; ++k)
     shares[k] = weights[known.place(k)] * there[known.place(k)];
   rows.sweep([&](auto width, Index i) {
@@ -260,7 +264,10 @@ void add_there_and_back(const Patch& patch, const double* in, const double* weig
     if (step == 0 || rows.gap == 0) {
       dot<1>(rows, {in, 0}, {there, 0});
     } else {
-      score_and_add(rows, rows.first - 1, in, weights, there, back);
+      auto before = rows;
+      before.first -= 1;
+      for (auto& line : before.lines) line -= patch.x.table.row_stride;
+      score_and_add(rows, before, in, weights, there, back);
     }
     if (step + 1 < rows.gap) return;
     double shares[kLines];

@@ -8,7 +8,7 @@ namespace {
 
 // The rows of X that some lanes score, and where each lane's stand among them, ascending.
 struct ScoredRows {
-  ScoredRows(const Lane& first, std::span<const Rows> tested, const Draw& draw)
+  ScoredRows(const Lane& first, std::span<const Rows> tested, const Draw& draw, Team& team)
       : places(std::max<std::size_t>(tested.size(), 1)) {
     if (places.size() == 1) {
       rows.assign(first.fold.x_scored().begin(), first.fold.x_scored().end());
@@ -29,11 +29,14 @@ struct ScoredRows {
     }
     rows.resize(count);
     for (Index i = 0; !draw.x_of.empty() && i < count; ++i) rows[i] = draw.x_of[rows[i]];
-    for (std::size_t lane = 0; lane < tested.size(); ++lane) {
-      places[lane].resize(tested[lane].size());
-      std::ranges::transform(tested[lane], places[lane].begin(),
-                             [&](Code row) { return place_of[row]; });
-    }
+    team.parallel_for(
+        std::ssize(tested),
+        [&](Index lane) {
+          places[lane].resize(tested[lane].size());
+          std::ranges::transform(tested[lane], places[lane].begin(),
+                                 [&](Code row) { return place_of[row]; });
+        },
+        2e-9 * listed);
   }
 
   Codes rows;
@@ -118,7 +121,7 @@ void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Dr
                 Team& team) {
   const View& view = block.lanes[0]->view;
   const Predictors& x = view.source.x;
-  const ScoredRows scored(*block.lanes[0], tested, draw);
+  const ScoredRows scored(*block.lanes[0], tested, draw, team);
   struct Part {
     const MomentLane& lane;
     Scores& scores;

@@ -55,10 +55,18 @@ class Round {
     std::vector<Codes> blocks;
     for (auto& [key, jobs] : together) blocks.push_back(std::move(jobs));
     std::ranges::stable_sort(blocks, std::greater(), &Codes::size);
-    const double lanes = static_cast<double>(blocks.empty() ? 0 : blocks[0].size());
-    team_.for_each_task(
-        std::ssize(blocks), [&](Index i) { run_block(blocks[i], nullptr); },
-        (cost_.own_seconds + cost_.product_seconds) * lanes, cost_.bytes * lanes);
+    const auto alone = std::ranges::find(blocks, 1u, &Codes::size);
+    for (const std::span part :
+         {std::span(blocks.begin(), alone), std::span(alone, blocks.end())}) {
+      const double lanes = static_cast<double>(part.empty() ? 0 : part[0].size());
+      const bool rescores = !part.empty() && jobs_[part[0][0]].scores_training &&
+                            is_weighted(view_.source.data, view_.model);
+      const double bytes =
+          rescores ? 8.0 * view_.source.data.rows * (view_.components + 4) : cost_.bytes * lanes;
+      team_.for_each_task(
+          std::ssize(part), [&](Index i) { run_block(part[i], nullptr); },
+          (cost_.own_seconds + cost_.product_seconds) * lanes, bytes);
+    }
     const Buckets bins(binned);
     team_.for_each_fit(bins.size(), [&](Index output) {
       if (bins[output].empty()) return;

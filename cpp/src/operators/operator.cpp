@@ -27,8 +27,8 @@ void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
   const auto each =
       static_cast<Index>(std::min({1.0 * most, 1.0 * count / team.threads(),
                                    team.bytes_per_thread() / cost.bytes, kLongTask / seconds}));
-  const bool apart =
-      team.threads() > 1 && each >= (2 * cost.own_seconds > cost.product_seconds ? 1 : 2 * kStrip);
+  const bool apart = team.threads() > 1 && !team.has_callbacks() &&
+                     each >= (2 * cost.own_seconds > cost.product_seconds ? 1 : 2 * kStrip);
   const Index blocks =
       apart ? ceil_div(count, each * team.threads()) * team.threads() : ceil_div(count, most);
   const Index even = ceil_div(count, blocks),

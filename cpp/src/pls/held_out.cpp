@@ -15,42 +15,31 @@ Status status_of(const Components& found) {
   return std::ranges::find(converged, 0) == converged.end() ? Status::ok : Status::not_converged;
 }
 
-// Squared errors in the steering's columns, which spares expanding thousands of responses.
-class Residuals {
- public:
-  /// Of `count` scored rows from `first`.
-  Residuals(const LaneFit& fit, Index first, Index count)
-      : fit_(fit),
-        scores_(fit.scores.values().middleRows(first, count)),
-        values_(large_matrix(count, fit.steering.width)) {
-    fit.steering.gather(Rows(fit.y_rows).subspan(first, count), fit.steering.origin.data(),
-                        values_);
+// Sums over some scored rows, in the steering's columns, which spares expanding thousands of
+// responses: the squared errors with 0 to `most` components, then the squares about the training
+// mean, and for training rows the differences from it of each column.
+void add_errors(const LaneFit& fit, Index first, Index count, Index most, double* sums) {
+  constexpr Index kRun = 1024;
+  const Steering& steering = fit.steering;
+  const auto scores = fit.scores.values();
+  const bool has_intercept = steering.centred || fit.status == Status::one_class;
+  Matrix values(std::min(kRun, count), steering.width);
+  for (Index start = first; start < first + count; start += kRun) {
+    values.resize(std::min(kRun, first + count - start), steering.width);
+    steering.gather(Rows(fit.y_rows).subspan(start, values.rows()), steering.origin.data(), values);
     const auto mean = fit.summary.mean.transpose();
-    about_training_mean = (values_.rowwise() - mean).squaredNorm();
-    if (fit.steering.centred || fit.status == Status::one_class) values_.rowwise() -= mean;
-  }
-
-  double about_training_mean;
-
-  double about_own_mean() const {
-    return (values_.rowwise() - values_.colwise().mean().eval()).squaredNorm();
-  }
-
-  /// Counts must ascend.
-  double squares_after(Index count) {
-    for (; done_ < count; ++done_) {
-      for (Index k = 0; k < values_.cols(); ++k)
-        values_.col(k) -= fit_.loadings(k, done_) * scores_.col(done_);
+    sums[most + 1] += (values.rowwise() - mean).squaredNorm();
+    if (first >= fit.n_test)
+      VectorMap(sums + most + 2, steering.width) += (values.rowwise() - mean).colwise().sum();
+    if (has_intercept) values.rowwise() -= mean;
+    sums[0] += values.squaredNorm();
+    for (Index a = 0; a < most; ++a) {
+      for (Index k = 0; k < steering.width; ++k)
+        values.col(k) -= fit.loadings(k, a) * scores.col(a).segment(start, values.rows());
+      sums[a + 1] += values.squaredNorm();
     }
-    return values_.squaredNorm();
   }
-
- private:
-  const LaneFit& fit_;
-  Eigen::Ref<const Matrix> scores_;
-  Matrix values_;
-  Index done_ = 0;
-};
+}
 
 class PlsHeldOut final : public HeldOut {
  public:
@@ -60,8 +49,9 @@ class PlsHeldOut final : public HeldOut {
   void visit(std::span<const Index> counts, const Wants& wants,
              const Visitor& visitor) const override {
     const LaneFit& fit = *fit_;
-    std::optional<Residuals> residuals;
-    if (wants.errors) residuals.emplace(fit, 0, fit.n_test);
+    const Index most = std::min(counts.back(), fit.loadings.cols());
+    Vector errors = Vector::Zero(wants.errors ? most + 2 : 0);
+    if (wants.errors) add_errors(fit, 0, fit.n_test, most, errors.data());
     Head head;
     std::optional<Predictor> predictor;
     if (wants.values || wants.scores || wants.labels) {
@@ -79,9 +69,9 @@ class PlsHeldOut final : public HeldOut {
             fit.loadings.topLeftCorner(fit.steering.width, count).squaredNorm();
         said.r2y = 1 - ratio(std::max(0.0, fit.summary.squares - explained), fit.summary.variation);
       }
-      if (residuals) {
-        said.squared_error = residuals->squares_after(count);
-        said.squared_total = residuals->about_training_mean;
+      if (wants.errors) {
+        said.squared_error = errors[count];
+        said.squared_total = errors[most + 1];
       }
       if (predictor) predictor->predict(count, said);
       visitor(position, said);
@@ -110,13 +100,23 @@ LaneFit::LaneFit(const Components& found, const Model& model)
   if (model.method == Method::svd) mixing = found.mixing.topLeftCorner(count, count);
 }
 
-void LaneFit::settle() {
-  if (std::ssize(y_rows) == n_test) return;
-  Residuals training(*this, n_test, std::ssize(y_rows) - n_test);
-  const double total = summary.variation > 0 ? training.about_own_mean() : 0;
-  training_r2y.resize(loadings.cols() + 1);
-  for (Index count = 0; count < training_r2y.size(); ++count)
-    training_r2y[count] = 1 - ratio(training.squares_after(count), total);
+void LaneFit::settle(Team& team) {
+  const Index rows = std::ssize(y_rows) - n_test, most = loadings.cols();
+  if (rows == 0) return;
+  constexpr Index kChunk = 8192;
+  Matrix sums(most + 2 + steering.width, 1);
+  team.parallel_sum(
+      ceil_div(rows, kChunk), sums,
+      [&](Index i, Matrix& part) {
+        add_errors(*this, n_test + i * kChunk, std::min(kChunk, rows - i * kChunk), most,
+                   part.data());
+      },
+      1e-9 * rows * most * steering.width);
+  const double total =
+      sums(most + 1) - sums.bottomRows(steering.width).squaredNorm() / static_cast<double>(rows);
+  training_r2y.resize(most + 1);
+  for (Index count = 0; count <= most; ++count)
+    training_r2y[count] = summary.variation > 0 ? 1 - ratio(sums(count), total) : kNaN;
   scores = Matrix(scores.values().topRows(n_test));
   y_rows = Codes(y_rows.begin(), y_rows.begin() + n_test);
 }

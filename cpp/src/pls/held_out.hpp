@@ -11,7 +11,7 @@ struct LaneFit {
 
   /// Call once the operator has set the scores. If training rows were scored too, keeps only what
   /// they say of R2.
-  void settle();
+  void settle(Team& team);
 
   /// In the original responses.
   Head head() const;

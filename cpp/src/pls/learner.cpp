@@ -73,7 +73,7 @@ class PlsLearner final : public Learner {
   void run(std::span<const Job> jobs, const Sink& sink, Team& team) override {
     const auto finish = [&](Index job, Lane& lane, Findings* findings) {
       const auto& fits = static_cast<Fits&>(*findings).fits;
-      for (const auto& fit : fits) fit->settle();
+      for (const auto& fit : fits) fit->settle(team);
       for (const auto& [model, recipe, filter] : lanes_.members) {
         sink(job, model, lane.fold, held_out(fits[firsts_[recipe] + filter], models_[model]));
       }

@@ -41,6 +41,7 @@ class Team {
 
   /// Keeps `for_each_fit` on the calling thread, where callbacks must run.
   void expect_callbacks() { callbacks_ = true; }
+  bool has_callbacks() const { return callbacks_; }
   void expect_work(double units) { expected_ = units; }
   void finish_work(Index units) { finished_.fetch_add(units, std::memory_order_relaxed); }
 

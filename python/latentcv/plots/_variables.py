@@ -138,6 +138,7 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
     index = check_count("component", component, 0, model.n_components_ - 1)
     X = preprocessed(source, X)
     score, table = model.transform(X)[:, index], model._new_table(X)
+    table = table.reshape(len(table), -1)
     if len(score) < 2:
         raise ValueError("X has 1 sample, but a covariance needs at least 2. Pass the training X.")
     score = score - score.mean()
