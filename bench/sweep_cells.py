@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 import latentcv as lcv
@@ -162,6 +162,10 @@ class Cell:
         """Seconds for the fastest peer, from one fit or one loop of fits; None if it cannot run."""
         if COUNT * self.p * self.q > LARGEST:  # ikpls stores the coefficients of every count.
             return None
+        if self.call == "grid":
+            loops = [replace(self, feature=f"nested/pls/{scaling}/1y") for scaling in GRID]
+            share = self.n_fits / sum(loop.n_fits for loop in loops)
+            return share * sum(loop.peer_time(X, y, budget) for loop in loops)
         algorithms = [1, 2] if self.family in ("pls", "opls") and self.n >= self.p else [1]
         if self.family == "pls" and self.call in ("fit", "predict") and not self.classes:
             return min(self.direct_time(X, y, algorithm, budget) for algorithm in algorithms)

@@ -177,6 +177,18 @@ def test_wild_held_out_rows_leave_their_fold_alone(backend, scaling):
     assert "raw" in result.operators
 
 
+def test_a_wild_held_out_fold_leaves_a_shared_kernel_alone(backend):
+    X, y = make_problem("wide")
+    X, train, test = suited(X, backend), np.arange(12), np.arange(12, 36)
+    wild = X.copy()
+    wild[14:] += 1e6 if backend == "cuda" else 1e3
+    model = lcv.KernelPLSRegressor(3)
+    result = lcv.cross_validate(on(backend, model), wild, y, cv=[(train, test)], refit=False)
+    expected = on("cpu", model).fit(X[train], y[train]).predict_path(X[12:14])
+    assert_close(result.y_pred[:, 12:14], expected, backend)
+    assert "fold" in result.operators
+
+
 def test_doubted_lanes_are_redone_on_the_device(backend):
     X, y = make_problem("wide")
     X[:, 0] *= 1e7 if backend == "cuda" else 1e3

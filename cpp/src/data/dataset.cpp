@@ -50,10 +50,12 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
           "sample_weight needs one weight, at least 0, per row of X.");
 }
 
-const Steering& Dataset::steering(bool centred, Team& team) const {
+const Steering& Dataset::steering(bool centred, bool pays, Team& team) const {
   const std::lock_guard lock(guard_);
-  if (!steerings_[centred]) steerings_[centred].emplace(*this, centred, team);
-  return *steerings_[centred];
+  const bool reduced = pays && !has_classes() && responses > rows + rows / 4;
+  auto& steering = steerings_[centred][reduced];
+  if (!steering) steering.emplace(*this, centred, reduced, team);
+  return *steering;
 }
 
 Data::Data(Inputs inputs) : dataset_(std::make_shared<Dataset>(std::move(inputs))) {}

@@ -21,12 +21,12 @@ class Dataset : public Inputs {
 
   bool has_classes() const { return classes > 0; }
   ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
-  /// Made on first use.
-  const Steering& steering(bool centred, Team& team) const;
+  /// Made on first use. Responses that far outnumber the rows are reduced if that `pays`.
+  const Steering& steering(bool centred, bool pays, Team& team) const;
 
  private:
   mutable std::mutex guard_;
-  mutable std::optional<Steering> steerings_[2];
+  mutable std::optional<Steering> steerings_[2][2];
 };
 
 }  // namespace latentcv

@@ -33,7 +33,7 @@ Vector harmless_centre(const ConstRowMap& y) {
 
 }  // namespace
 
-Steering::Steering(const Dataset& data, bool centred, Team& team) : centred(centred) {
+Steering::Steering(const Dataset& data, bool centred, bool reduced, Team& team) : centred(centred) {
   const Index q = data.responses;
   require(q > 0, "This model needs a y.");
   offset.setZero(q);
@@ -45,7 +45,7 @@ Steering::Steering(const Dataset& data, bool centred, Team& team) : centred(cent
     if (centred) offset.setConstant(1 / static_cast<double>(q));
   } else {
     if (centred) offset = harmless_centre(data.y_matrix());
-    if (q <= data.rows + data.rows / 4) {
+    if (!reduced) {
       values_ = data.y.data();
       width = q;
       origin = offset;

@@ -11,8 +11,8 @@ class Dataset;
 /// The basis is orthonormal, so models and squared errors are the same in either form.
 class Steering {
  public:
-  /// Unless `centred`, the offset is zero.
-  Steering(const Dataset& data, bool centred, Team& team);
+  /// Unless `centred`, the offset is zero. Numeric responses are kept as they are unless `reduced`.
+  Steering(const Dataset& data, bool centred, bool reduced, Team& team);
 
   const bool centred;
   Index width = 0;

@@ -9,6 +9,8 @@ namespace latentcv {
 namespace {
 
 constexpr double kLargest = 1e100;
+// Of a panel whose square is being formed.
+constexpr Index kCachedRows = 1600;
 
 template <class T>
 auto as_doubles(const T* values, Index size) {
@@ -252,15 +254,17 @@ SquareMatrix::SquareMatrix(Index size, Team& team) : size_(size), values_(size *
 void add_square(Index size, Index depth, Columns<const double> panel, Columns<double> out,
                 Team& team) {
   constexpr Index kBand = 2 * kStrip;
-  // Whole bands are the most efficient, but many threads need more and evener pieces.
-  const Index bands = ceil_div(size, kBand),
-              pieces = std::clamp<Index>(ceil_div(4 * (team.threads() - 1), bands), 1, bands);
-  const Index width = ceil_div(bands, pieces) * kBand;
+  // Whole bands are the most efficient while the panel stays in the cache. Many threads need more
+  // and evener pieces.
+  const Index bands = ceil_div(size, kBand);
+  const Index wanted = std::max(size > kCachedRows ? ceil_div(size, 4 * kBand) : 1,
+                                ceil_div(4 * (team.threads() - 1), bands));
+  const Index pieces = std::min(wanted, bands), width = ceil_div(bands, pieces) * kBand;
   team.parallel_for(
       bands * pieces,
       [&](Index task) {
-        const Index top = (bands - 1 - task / pieces) * kBand,
-                    left = task % pieces * width;  // The longest start first.
+        const Index top = (bands - 1 - task % bands) * kBand,
+                    left = task / bands * width;  // The longest start first.
         if (left > top) return;
         add_lower_square(top - left, std::min(size, top + kBand) - left,
                          std::min(width, size - left), depth, {panel.data + left, panel.stride},
@@ -274,8 +278,10 @@ SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index c
   SquareMatrix gram(rows.count, team);
   const Index size = rows.count, stride = gram.stride();
   // One thread keeps a panel in its own cache; several share a deeper one, to meet less often.
+  // A large matrix needs one too, to be visited less often.
   constexpr Index kSlice = 128;
-  const Index slices = team.threads() == 1 ? 1 : std::clamp<Index>(8192 / stride, 1, 64);
+  const Index slices = std::max<Index>(
+      size > kCachedRows ? 3 : 1, team.threads() == 1 ? 1 : std::min<Index>(8192 / stride, 64));
   const Index depth = std::min(cols, kSlice * slices);
   Buffer panel(stride * depth);
   for (Index done = 0; done < cols; done += depth) {

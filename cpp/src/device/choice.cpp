@@ -98,6 +98,8 @@ std::vector<Choice> choose(const View& view, const Demand& demand, const Workloa
   if (!view.has_kernel()) {
     if (!view.keeps) forms.push_back({"raw", run_raw, Sharing::all});
     forms.push_back({"raw", run_raw, Sharing::none});
+  } else if (forms[0].sharing == Sharing::all) {
+    forms.push_back(squared.back());
   }
   std::vector<Choice> chain;
   // Moments spare the host its steps on long vectors, which the CPU's estimate weighs. Floats

@@ -64,8 +64,7 @@ class SquareForm {
       for (Index i = 0; i < fold.n_train; ++i)
         trace += fold.weight(i) * std::abs(square_.diagonal[fold.x_rows[i]]);
       block.lanes[k]->set_trace(trace);
-      block.lanes[k]->doubted =
-          !per_fold_ && !view_.has_kernel() && near_rounding(view_, fold, trace);
+      block.lanes[k]->doubted = !per_fold_ && spoils_shared_matrix(view_, fold, trace);
     });
   }
 

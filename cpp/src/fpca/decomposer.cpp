@@ -32,8 +32,8 @@ Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& de
        eigen_seconds(train) + 1e-9 * matrices * square(train) + (demand.functions ? 3 * pass : 0),
        8 * matrices * square(n)},
       {demand.passes * squaring_seconds(p, n),
-       eigen_seconds(p) + 3e-10 * demand.cells * square(p) + pass,
-       8 * demand.cells * square(p + 16)}};
+       eigen_seconds(p) + 1e-10 * demand.cells * square(p) + pass,
+       4 * (demand.cells + 2) * square(p + 2)}};
   bytes_each_ = 12 * square(side) + 16 * (n + p) * std::min<double>(model.counts.back(), side);
   require_memory(bytes_each_, "The FPCA of one training set",
                  "Use fewer curves, points or components.");

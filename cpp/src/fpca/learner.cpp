@@ -97,7 +97,7 @@ class FpcaLearner final : public Learner {
     sizes.check_count(count_, columns);
     const auto draws = static_cast<double>(workload_.folds_stay ? 1 : workload_.draws);
     const Index crossed_cells = plan.outer_count() / plan.repeats * sizes.folds;
-    whole_repeats_ = plan.crossed && 8.0 * crossed_cells * square(columns + 16) <= 2 * kBudget;
+    whole_repeats_ = plan.crossed && 4.0 * (crossed_cells + 2) * square(columns + 2) <= 2 * kBudget;
     return {.sets = draws * std::ssize(plan.splits),
             .train_rows = sizes.largest,
             .passes = draws * (whole_repeats_ ? plan.repeats : std::ssize(plan.partitions)),

@@ -21,6 +21,8 @@ void drop_rounding(Eigenpairs& pairs, double level) {
   if (pairs.count() > 0 && !(pairs.values.minCoeff() > square(2 * kFlat) * level)) pairs = {};
 }
 
+Index diagonal_place(Index j, Index p) { return p + j * p - j * (j - 1) / 2; }
+
 double sum_at(const double* values, Rows places) {
   double sums[4] = {};
   std::size_t i = 0;
@@ -115,7 +117,7 @@ Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
     : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)) {
   const Buckets members(cells_);
   const Index p = grid.columns();
-  squares_.resize(members.size());
+  squares_ = large_matrix(p + p * (p + 1) / 2, members.size());
   const auto add_cell = [&](Index cell) {
     const RowSet rows = members[cell];
     const auto load = [&](Index first, Index count, double* out, Index stride) {
@@ -123,14 +125,19 @@ Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
                 stride);
       for (Index i = 0; i < count; ++i) out[i * stride + p] = 1;
     };
-    if (rows.count > 0) squares_[cell] = sum_of_squares(p + 1, rows.count, load, {}, team);
+    auto packed = squares_.col(cell);
+    if (rows.count == 0) return void(packed.setZero());
+    const Matrix lower = sum_of_squares(p + 1, rows.count, load, {}, team);
+    packed.head(p) = lower.row(p).head(p);
+    for (Index j = 0; j < p; ++j)
+      packed.segment(diagonal_place(j, p), p - j) = lower.col(j).segment(j, p - j);
   };
   team.for_each_task(members.size(), add_cell,
-                     2.5e-11 * p * (p + 40) * x.table.rows / members.size(), 0);
+                     2.5e-11 * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
 }
 
 Codes Moments::cells_in(Rows train) const {
-  Codes used(squares_.size()), cells;
+  Codes used(cell_count()), cells;
   for (Code row : train) used[cells_[row]] = true;
   for (Code cell = 0; cell < cell_count(); ++cell) {
     if (used[cell]) cells.push_back(cell);
@@ -141,7 +148,7 @@ Codes Moments::cells_in(Rows train) const {
 Vector Moments::sums(Rows cells) const {
   const Index p = roots_.size();
   Vector total = Vector::Zero(p);
-  for (Code cell : cells) total += squares_[cell].row(p).head(p);
+  for (Code cell : cells) total += squares_.col(cell).head(p);
   return total.cwiseQuotient(roots_);
 }
 
@@ -150,13 +157,27 @@ std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& trai
   const Grid& grid = training.grid;
   const Index p = grid.columns();
   const auto n = static_cast<double>(training.size());
-  std::vector<const Matrix*> parts;
-  Vector sums = Vector::Zero(p), raws = Vector::Zero(p);
-  for (Code cell : cells_in(training.rows)) {
-    parts.push_back(&squares_[cell]);
-    sums += squares_[cell].row(p).head(p);
-    raws += squares_[cell].diagonal().head(p);
-  }
+  const Codes cells = cells_in(training.rows);
+  constexpr Index kSlice = 1024;
+  const Buffer storage(squares_.rows());
+  VectorMap packed(storage.data(), squares_.rows());
+  team.parallel_for(
+      ceil_div(packed.size(), kSlice),
+      [&](Index i) {
+        auto slice = packed.segment(i * kSlice, std::min(kSlice, packed.size() - i * kSlice));
+        const auto part = [&](Index k) {
+          return squares_.col(cells[k]).segment(i * kSlice, slice.size());
+        };
+        slice.setZero();
+        Index k = 0;
+        for (; k + 4 <= std::ssize(cells); k += 4)
+          slice += (part(k) + part(k + 1)) + (part(k + 2) + part(k + 3));
+        for (; k < std::ssize(cells); ++k) slice += part(k);
+      },
+      2e-10 * packed.size() * std::ssize(cells));
+  const Vector sums = packed.head(p);
+  Vector raws(p);
+  for (Index j = 0; j < p; ++j) raws[j] = packed[diagonal_place(j, p)];
   const Vector &roots = roots_, between = grid.channel_sums(sums.cwiseAbs2() / n);
   const Vector raw = grid.channel_sums(raws), spread = raw - between;
   const Vector level = grid.channel_sums(n * shift_.cwiseProduct(roots).cwiseAbs2());
@@ -173,8 +194,7 @@ std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& trai
   const Vector inverse_scales = basis.factors.cwiseQuotient(roots);
   const auto centred_column = [&](Index j, double* out) {
     VectorMap column(out + j, p - j);
-    column = sums.tail(p - j) * (-sums[j] / n);
-    for (const Matrix* part : parts) column += part->col(j).segment(j, p - j);
+    column = packed.segment(diagonal_place(j, p), p - j) - sums.tail(p - j) * (sums[j] / n);
     column.array() *= inverse_scales.tail(p - j).array() * inverse_scales[j];
   };
   const Vector squares = raws.cwiseProduct(inverse_scales.cwiseAbs2());

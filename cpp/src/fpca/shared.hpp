@@ -44,7 +44,7 @@ class Moments {
   std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,
                                                      Team& team) const;
 
-  Index cell_count() const { return std::ssize(squares_); }
+  Index cell_count() const { return squares_.cols(); }
   Code cell_of(Index row) const { return cells_[row]; }
   /// Those that a training set is made of, ascending.
   Codes cells_in(Rows train) const;
@@ -55,8 +55,8 @@ class Moments {
   const Vector& shift_;
   Vector roots_;
   Codes cells_;
-  /// Sums of squares of the rows with a 1 appended, so that the last row holds their sums.
-  std::vector<Matrix> squares_;
+  /// A column per cell: the sum of its rows, then the lower triangle of their squares, by column.
+  Matrix squares_;
 };
 
 }  // namespace latentcv::fpca

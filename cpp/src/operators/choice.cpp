@@ -31,7 +31,8 @@ class Estimator {
     const Table& table = view.source.x.table;
     n_ = static_cast<double>(table.rows);
     p_ = static_cast<double>(table.cols);
-    allowance_ = 2 * kBudget + n_ * p_ * (table.single ? 4 : 8) / 3;
+    // Permutations need a budget of their own for their scores.
+    allowance_ = (workload.draws > 1 ? 2 : 2.5) * kBudget + n_ * p_ * (table.single ? 4 : 8) / 3;
     splits_ = single_ ? 1 : static_cast<double>(plan_.splits.size());
     lanes_ = single_ ? 1 : splits_ * workload.draws;
     if (single_) {
@@ -73,8 +74,11 @@ class Estimator {
     const bool by_class = view_.model.balance_classes || !view_.model.class_weights.empty();
     if (!demand_.needs_rows && !view_.source.data.weights_of &&
         !(by_class && (single_ || folds_ > kMostBins))) {
-      if (plan_.crossed && !single_) found.push_back(moments(true, by_class));
-      found.push_back(moments(false, by_class));
+      // Fewer outer folds at a time hold fewer cells, and take more passes.
+      for (Index together = plan_.crossed && !single_ ? plan_.outer_count() / plan_.repeats : 1;
+           together > 1; together = ceil_div(together, 2))
+        found.push_back(moments(together, by_class));
+      found.push_back(moments(1, by_class));
     }
     return found;
   }
@@ -99,7 +103,7 @@ class Estimator {
         tridiagonal ? width_ * train_ * train_ * per_entry +
                           squares_ * train_ * (6 + 2 * test_) * kSmall / 2
                     : (width_ * 2 * kFlop + (squares_ - width_) * per_entry) * rows * train_;
-    const LaneCost cost{own(2 * train_, train_), products, kernel_bytes()};
+    const LaneCost cost{own(2 * train_, train_, false), products, kernel_bytes()};
     // One tridiagonal form cannot be shared among threads or interrupted, so it must stay short.
     const double barred = tridiagonal && train_ > 1200 ? 1e30 : 0;
     return {tridiagonal ? "basis" : "fold",
@@ -113,10 +117,12 @@ class Estimator {
 
  private:
   // The model's own steps, with variable and sample vectors of these lengths.
-  double own(double variables, double samples) const {
+  double own(double variables, double samples, bool plain = true) const {
     // The square of the responses' products is formed about twice, and searched for each direction.
+    const double side = plain ? std::min(width_, variables) : width_;
     const double leading =
-        width_ > 1 ? width_ * width_ * (variables / components_ + 6 * std::min(width_, 30.0)) : 0;
+        width_ > 1 ? side * (variables * width_ / components_ + 6 * side * std::min(side, 30.0))
+                   : 0;
     return 2e-6 + (2e-9 * n_ + kCopy * 3 * train_ * width_) * (samples == train_) +
            kSmall * (components_ * (samples * (2 * components_ + 10 + 2 * width_) +
                                     variables * (6 + 4 * width_)) +
@@ -146,16 +152,17 @@ class Estimator {
                                                                               : 0;
   }
   double gram_seconds(double rows) const {
-    return rows * p_ * (rows * kFlop * 1.1 + 1.5 * kCopy) + 2 * kCopy * rows * rows;
+    return rows * p_ * (rows * kFlop * (rows > 1500 ? 1.3 : 1.1) + 1.5 * kCopy) +
+           (rows > 1500 ? 8 : 2) * kCopy * rows * rows;
   }
   double kernel_seconds(double values) const { return view_.has_kernel() ? 2.5e-9 * values : 0; }
 
   Estimate gram() const {
     const double used = std::min<double>(lanes_, kStrip);
     const double together = std::clamp(kBudget / 2 / kernel_bytes(), 1.0, std::max(folds_, 1.0));
-    const double shared = crosses_by_bins(view_) ? width_ - (width_ + 3) / together : 0;
+    const double shared = crosses_by_bins(view_) ? width_ - (width_ + 6) / together : 0;
     const LaneCost cost{
-        own(2 * train_, train_),
+        own(2 * train_, train_, false),
         (squares_ - shared) * n_ * n_ * (2 * kFlop + kStream / 4 / used) * (n_ > 1500 ? 1.3 : 1) +
             (squares_ + shared) * n_ * 3 * kCopy,
         kernel_bytes()};
@@ -166,7 +173,7 @@ class Estimator {
   Estimate panel() const {
     const double bytes = kernel_bytes() + 26 * p_;
     const Index lanes = std::max(kPacket, block(bytes));
-    const LaneCost cost{own(2 * train_, train_),
+    const LaneCost cost{own(2 * train_, train_, false),
                         (squares_ * 0.95 + 0.3) * n_ * p_ * per_value(lanes, 4) + 5e-9 * p_, bytes};
     return {"panel", total(cost) + redone(), bytes * lanes + 512 * n_,
             [this, lanes, cost] { return panel_operator(view_, lanes, cost); }};
@@ -181,9 +188,11 @@ class Estimator {
                                        : stream / 2 + 2.6 * kFlop * vectors;
     };
     const double batched = forwards_ * demand_.batched / std::max(demand_.forwards, 1.0);
-    const double products = fused ? forwards_ * stream * (n_ * p_ > 3e6 ? 1.2 : 1.65)
-                                  : (adjoints_ - width_ + forwards_ - batched) * stream +
-                                        together(batched) + view_.keeps * together(components_);
+    const double one_way = view_.model.method == Method::ncpls ? batched : 0;
+    const double products =
+        fused ? (forwards_ - one_way) * stream * (n_ * p_ > 3e6 ? 1.2 : 1.65) + together(one_way)
+              : (adjoints_ - width_ + forwards_ - batched) * stream + together(batched) +
+                    view_.keeps * together(components_);
     const LaneCost cost{own(p_, train_) + 1e-8 * p_,
                         n_ * p_ * (1.3 * stream + together(width_) + products) +
                             (adjoints_ + forwards_) * (4e-7 + 4 * kCopy * (n_ + p_)),
@@ -219,12 +228,17 @@ class Estimator {
             [this, lanes, cost] { return raw_operator(view_, lanes, cost, RawForm::factor); }};
   }
 
-  Estimate moments(bool crossed, bool by_class) const {
+  Estimate moments(Index together, bool by_class) const {
+    const bool crossed = together > 1;
     const double size = (p_ + 1) * (p_ / 2 + 1 + width_),
                  partitions = static_cast<double>(plan_.partitions.size());
-    const double rounds = single_ ? 1 : workload_.draws * (crossed ? plan_.repeats : partitions);
-    const double bins = std::min<double>(folds_, kMostBins) + 1,
-                 held = crossed ? bins * partitions / plan_.repeats : bins;
+    const double rounds =
+        single_
+            ? 1
+            : workload_.draws *
+                  (crossed ? plan_.repeats * ceil_div(plan_.outer_count() / plan_.repeats, together)
+                           : partitions);
+    const double bins = std::min<double>(folds_, kMostBins) + 1, held = bins * together;
     const double passes = 1 + (folds_ > kMostBins ? std::log2(2 * folds_ / kMostBins) : 0);
     const double classes = by_class ? view_.source.data.classes : 1;
     const double summing = (crossed ? n_ : train_ + test_) * passes *
@@ -234,13 +248,13 @@ class Estimator {
                            1e-5;
     const double scoring =
         (view_.keeps ? n_ : test_) * p_ *
-        (2 * kFlop * padded(static_cast<Index>(components_)) + kCopy * (crossed ? 0.3 : 1.5));
+        (2 * kFlop * padded(static_cast<Index>(components_)) + kCopy * (0.2 + 1.3 / together));
     const LaneCost cost{own(p_, 2 * p_) + forwards_ * p_ * (p_ * kStream * 0.7 + 8e-9) + 3e-6 +
                             4 * kCopy * test_ * components_,
                         scoring + rounds * summing / lanes_,
                         8 * test_ * (components_ + 3) + 24 * p_ * (components_ + width_)};
     return {"moments", total(cost), 8 * size * (held * (1 + by_class) + 3),
-            [this, crossed, cost] { return moments_operator(view_, crossed, cost); }};
+            [this, together, cost] { return moments_operator(view_, together, cost); }};
   }
 
   double total(const LaneCost& cost) const {

@@ -99,6 +99,8 @@ class Lane {
     const double* in;
     double* out;
     Index count = 0;
+    /// Whether an adjoint may be asked of what a forward makes.
+    bool goes_back = true;
   };
   struct [[nodiscard]] Step {
     Lane& lane;
@@ -129,8 +131,8 @@ class Lane {
   bool doubted = false;
 
   /// out = Z in, for `count` vectors that follow one another.
-  Step forward(const double* in, double* out, Index count = 1) {
-    return ask({Product::forward, in, out, count});
+  Step forward(const double* in, double* out, Index count = 1, bool goes_back = true) {
+    return ask({Product::forward, in, out, count, goes_back});
   }
   /// out = Z' in.
   Step adjoint(const double* in, double* out, Index count = 1) {

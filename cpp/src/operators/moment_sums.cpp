@@ -56,13 +56,23 @@ using Slice = Eigen::Array<double, kSlice, 1>;
 using Slices = Eigen::Array<double, kSlice, Eigen::Dynamic>;
 
 // From a slice of every cell, that of every output: the bins before one plus the bins after it.
-void combine_cells(std::span<const Family> families, const Array<Code>& places, const Slices& cells,
-                   Slices& bins, Slices& outputs) {
+// `members` lists the cells in each place of each family.
+void combine_cells(std::span<const Family> families, std::span<const Buckets> members,
+                   Columns<const double> cells, Slices& bins, Slices& outputs) {
   for (Index f = 0; f < std::ssize(families); ++f) {
     const Index count = families[f].bins(), first = families[f].first_output;
-    bins.leftCols(count + 2).setZero();
-    for (Index cell = 0; cell < cells.cols(); ++cell) {
-      if (const Code place = places[f][cell]; place > 0) bins.col(place) += cells.col(cell);
+    for (Index place = 1; place < count + 2; ++place) {
+      const Rows own = place < members[f].size() ? members[f][place] : Rows();
+      using Part = Eigen::Array<double, 8 * kPacket, 1>;
+      for (Index i = 0; i < kSlice; i += Part::SizeAtCompileTime) {
+        Part sum = Part::Zero();
+        for (Code cell : own)
+          unroll<8>([&](int k) {
+            sum.segment<kPacket>(k * kPacket) += Eigen::Array<double, kPacket, 1>::Map(
+                cells.data + cell * cells.stride + i + k * kPacket);
+          });
+        Part::Map(&bins(i, place)) = sum;
+      }
     }
     outputs.col(first) = bins.col(1);
     for (Index bin = 0; bin < count; ++bin)
@@ -190,28 +200,29 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
         },
         5e-11 * std::ssize(classes[label]) * layout.size());
 
-    Array<Code> places({std::ssize(families), count});
-    for (Index f = 0; f < std::ssize(families); ++f) {
-      for (Index cell = 0; cell < count; ++cell)
-        places[f][cell] = static_cast<Code>(place_of(families[f], cells[cell][0]));
+    std::vector<Buckets> members;
+    for (const Family& family : families) {
+      Codes places;
+      for (const Codes& cell : cells)
+        places.push_back(static_cast<Code>(place_of(family, cell[0])));
+      members.emplace_back(places);
     }
     constexpr Index kSlicesPerTask = 16;
     team.parallel_for(
         ceil_div(slices, kSlicesPerTask),
         [&](Index task) {
-          Slices in(kSlice, count), bins(kSlice, kMostBins + 2), out(kSlice, outputs);
+          Slices bins(kSlice, kMostBins + 2), out(kSlice, outputs);
           for (Index slice = task * kSlicesPerTask;
                slice < std::min(slices, (task + 1) * kSlicesPerTask); ++slice) {
             const auto part = [&](double* base, Index i) {
               return Eigen::Map<Slice>(base + i * stride_ + slice * kSlice);
             };
             for (Index cell = 0; cell < count; ++cell) {
-              in.col(cell) = part(sums, cell);
               // The processor cannot follow this many streams.
               for (Index i = kSlice; i < 2 * kSlice; i += 8)
                 Eigen::internal::prefetch(part(sums, cell).data() + i);
             }
-            combine_cells(families, places, in, bins, out);
+            combine_cells(families, members, {sums + slice * kSlice, stride_}, bins, out);
             for (Index i = 0; i < outputs; ++i) {
               if (by_class) {
                 part(outputs_, i) += class_factors(i, label) * out.col(i);

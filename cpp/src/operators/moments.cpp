@@ -167,17 +167,14 @@ void run_only_fold(const View& view, const Job& job, const Work& work, Team& tea
 
 class MomentsOperator final : public Operator {
  public:
-  MomentsOperator(const View& view, bool crossed, LaneCost cost)
-      : view_(view), crossed_(crossed), cost_(cost) {}
+  MomentsOperator(const View& view, Index together, LaneCost cost)
+      : view_(view), together_(together), cost_(cost) {}
 
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
     if (view_.source.only_fold) return run_only_fold(view_, jobs[0], work, team, cost_);
     std::vector<Index> starts;
     for (Index i = 0; i < std::ssize(jobs); ++i) {
-      const bool joins = i > 0 && jobs[i].draw == jobs[i - 1].draw &&
-                         (crossed_ && jobs[i].draw->plan->crossed
-                              ? jobs[i].split->repeat == jobs[i - 1].split->repeat
-                              : jobs[i].split->partition == jobs[i - 1].split->partition);
+      const bool joins = i > 0 && round_of(jobs[i]) == round_of(jobs[i - 1]);
       if (!joins) starts.push_back(i);
     }
     const Index rounds = std::ssize(starts);
@@ -195,15 +192,22 @@ class MomentsOperator final : public Operator {
   }
 
  private:
+  std::tuple<const Draw*, Index, Index> round_of(const Job& job) const {
+    const Plan& plan = *job.draw->plan;
+    if (together_ == 1 || !plan.crossed) return {job.draw, -1, job.split->partition};
+    return {job.draw, job.split->repeat,
+            job.split->outer % (plan.outer_count() / plan.repeats) / together_};
+  }
+
   const View& view_;
-  bool crossed_;
+  Index together_;
   LaneCost cost_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operator> moments_operator(const View& view, bool crossed, LaneCost cost) {
-  return std::make_unique<MomentsOperator>(view, crossed, cost);
+std::unique_ptr<Operator> moments_operator(const View& view, Index together, LaneCost cost) {
+  return std::make_unique<MomentsOperator>(view, together, cost);
 }
 
 }  // namespace latentcv

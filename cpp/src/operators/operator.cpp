@@ -5,16 +5,23 @@ namespace latentcv {
 void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, Matrix& out,
                    Team& team) {
   const Index depth = right.rows(), stride = skewed(rows);
-  const Index band = team.threads() == 1 && rows <= 2000
+  // A few vectors wait on memory, where the processor can follow only a few columns at a time.
+  const bool streams = right.cols() <= 4 && rows * depth > 2'000'000;
+  const Index step = streams ? 8 : std::max<Index>(depth, 1);
+  const Index band = streams ? kStrip * ceil_div(rows, kStrip * team.threads())
+                     : team.threads() == 1 && rows <= 2000
                          ? rows + 1
                          : kStrip * std::clamp<Index>(rows / kStrip / team.threads() / 2, 2, 8);
   out.resize(stride, right.cols());
   team.parallel_for(
       ceil_div(rows, band),
       [&](Index i) {
-        multiply(std::min(band, rows - i * band), right.cols(), depth,
-                 {left.data + i * band, left.stride}, {right.data(), 1, depth},
-                 {&out(i * band, 0), stride});
+        for (Index done = 0; done == 0 || done < depth; done += step) {
+          multiply(std::min(band, rows - i * band), right.cols(), std::min(step, depth - done),
+                   {left.data + done * left.stride + i * band, left.stride},
+                   {right.data() + done, 1, depth}, {&out(i * band, 0), stride},
+                   done == 0 ? Write::assign : Write::add);
+        }
       },
       5e-11 * rows * depth * (right.cols() + 4));
 }

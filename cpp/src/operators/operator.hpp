@@ -148,9 +148,9 @@ inline constexpr double kFoldCache = 1.5 * kBudget;
 /// A Gram or kernel matrix per fold.
 std::unique_ptr<Operator> fold_operator(const View& view, FoldOptions options, LaneCost cost);
 
-/// Sums of products of the columns per cell of rows, added up for each lane. With `crossed`, the
-/// outer folds of a repeat share their cells.
-std::unique_ptr<Operator> moments_operator(const View& view, bool crossed, LaneCost cost);
+/// Sums of products of the columns per cell of rows, added up for each lane. If the plan is
+/// crossed, this many outer folds of a repeat can share their cells `together`.
+std::unique_ptr<Operator> moments_operator(const View& view, Index together, LaneCost cost);
 /// Above this many folds in a partition, the moments operator adds rows to runs of folds.
 inline constexpr Index kMostBins = 32;
 

@@ -185,7 +185,8 @@ class RawOperator final : public Operator {
   }
 
   void serve(std::span<RawLane* const> waiting, const TableProducts& x, Team& team) const {
-    if (waiting[0]->returns && waiting[0]->request.product == Lane::Product::forward)
+    const Lane::Request& request = waiting[0]->request;
+    if (waiting[0]->returns && request.product == Lane::Product::forward && request.goes_back)
       return there_and_back(*waiting[0], x, team);
     const Index longest = std::max(x.x().table.rows, x.x().table.cols);
     const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});

@@ -7,12 +7,15 @@
 namespace latentcv {
 namespace {
 
-// S = Z' F as it is deflated. With several responses S' S is carried along too, as forming it again
-// for each component would cost more than all the rest.
+// S = Z' F as it is deflated. With several responses S' S, or S S' if that is smaller, is carried
+// along too, as forming it again for each component would cost more than all the rest.
 class Cross {
  public:
   Cross(Lane& lane, Matrix values)
-      : lane_(lane), space_(lane.variables), values_(std::move(values)) {}
+      : lane_(lane),
+        space_(lane.variables),
+        values_(std::move(values)),
+        by_variables_(space_.dual == 0 && space_.span < values_.cols()) {}
 
   const Matrix& values() const { return values_; }
 
@@ -25,11 +28,12 @@ class Cross {
       if (square_.size() > 0) top = leading_eigenpair(square_);
       // The updates are only as good as rounding on the scale at which the square was formed.
       if (!(top.value > 1e-2 * formed_at_)) {
-        square_ = symmetric_product(values_.topRows(space_.span),
-                                    values_.middleRows(space_.dual, space_.span));
+        form_square();
         top = leading_eigenpair(square_);
         formed_at_ = top.value;
       }
+      if (by_variables_)
+        top.vector = (values_.topRows(space_.span).transpose() * top.vector).normalized();
       weight.noalias() = values_ * top.vector;
     }
     const double* direction = several ? weight.data() : values_.data();
@@ -53,14 +57,32 @@ class Cross {
       values_.col(k) -= (factors ? factors[k] : along[k]) * column;
     }
     const ConstVectorMap taken(factors ? factors : along.data(), width);
-    const Vector half = along - space_.dot(vector, vector) / 2 * taken;
-    for (Index k = 0; k < square_.cols(); ++k) square_.col(k) -= taken[k] * half + half[k] * taken;
+
+    if (square_.size() == 0) return;
+    const ConstVectorMap change(by_variables_ ? vector : taken.data(), square_.cols());
+    const Vector half =
+        by_variables_
+            ? Vector(values_.topRows(space_.span) * taken + taken.squaredNorm() / 2 * change)
+            : Vector(along - space_.dot(vector, vector) / 2 * taken);
+    for (Index k = 0; k < square_.cols(); ++k)
+      square_.col(k) -= change[k] * half + half[k] * change;
   }
 
  private:
+  void form_square() {
+    if (by_variables_) {
+      const Matrix turned = values_.topRows(space_.span).transpose();
+      square_ = symmetric_product(turned, turned);
+    } else {
+      square_ = symmetric_product(values_.topRows(space_.span),
+                                  values_.middleRows(space_.dual, space_.span));
+    }
+  }
+
   Lane& lane_;
   const Space& space_;
   Matrix values_, square_;
+  bool by_variables_;
   double formed_at_ = 0;
 };
 

@@ -57,6 +57,14 @@ Demand demand_of(const View& view, std::span<const Recipe> recipes) {
   return demand;
 }
 
+// Reducing the responses costs about as much as their products with 4 n variables. N-CPLS and
+// kernels would otherwise have to square all the responses.
+bool reduction_pays(const Source& source, const Model& model, const Workload& workload) {
+  const double fits = 1.0 * workload.draws * std::ssize(workload.plan.splits);
+  return is_ncpls(model) || model.kernel != Kernel::linear ||
+         fits * std::min(source.x.table.cols, source.data.rows) > 4.0 * source.data.rows;
+}
+
 struct Fits : Findings {
   std::vector<std::shared_ptr<LaneFit>> fits;  // By recipe, then filter.
 };
@@ -107,7 +115,9 @@ class PlsLearner final : public Learner {
 
 Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<const Index> indices,
              const Workload& workload, bool keeps)
-    : steering(source.data.steering(centres_y(models[indices[0]]), workload.team)),
+    : steering(source.data.steering(centres_y(models[indices[0]]),
+                                    reduction_pays(source, models[indices[0]], workload),
+                                    workload.team)),
       view{source,   models[indices[0]],
            steering, is_ncpls(models[indices[0]]) ? source.data.extras : 0,
            1,        keeps} {

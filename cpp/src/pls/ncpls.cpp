@@ -96,7 +96,7 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
 Task report_correlations(Components& found, const Matrix& candidates) {
   Lane& lane = found.lane;
   Matrix images = large_matrix(lane.samples.length, found.count);
-  co_await lane.forward(candidates.data(), images.data(), found.count);
+  co_await lane.forward(candidates.data(), images.data(), found.count, false);
   const Index rows = lane.response.rows();
   Vector residual = rows > 0 ? Vector(lane.response.col(0)) : Vector();
   double rest = lane.summary.squares;
