@@ -28,6 +28,7 @@ FEATURES = [
     *(f"nested/pls/{scaling}/1y" for scaling in ("autoscale", "pareto", "scale", "none")),
     *(f"nested/pls/center/{y}" for y in ("2class", "10class", "100class", "10y", "5000y")),
     *(f"fit/pls/center/{y}" for y in ("100class", "5000y")),
+    *(f"predict/pls/center/{y}" for y in ("10class", "5000y")),
     *(
         f"{call}/{model}"
         for call in ("fit", "nested", "perm")

@@ -33,7 +33,9 @@ def resolve_backend(backend: str | None) -> str:
     source = "backend"
     if backend is None:
         source = "LATENTCV_BACKEND"
-        backend = os.environ.get(source) or "cpu"
+        backend = os.environ.get(source)
+        if not backend:
+            return "cpu"
     name = check_choice(source, backend, _BACKENDS)
     if name != "cpu":
         try:

@@ -272,13 +272,14 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 class Predictor(LatentModel):
     """A model of a response."""
 
-    def _predictions(self, X: Any, counts: Sequence[int], covariates: Any = None) -> Array:
-        """One prediction per count, in the form that y was given in."""
+    def _predictions(self, X: Any, counts: range | int, covariates: Any = None) -> Array:
+        """The prediction for one count, or one for each, in the form that y was given in."""
         fitted = self._fitted
+        listed, which = ([counts], 0) if isinstance(counts, int) else (counts, slice(None))
         if fitted.classes is not None:
-            return fitted.classes.take(self._predict(X, counts, "labels", covariates))
-        values = self._predict(X, counts, "values", covariates)
-        return values[..., 0] if fitted.flat_y else values
+            return fitted.classes.take(self._predict(X, listed, "labels", covariates)[which])
+        values = self._predict(X, listed, "values", covariates)
+        return values[which, :, 0] if fitted.flat_y else values[which]
 
     def predict(self, X: Any, n_components: int | None = None) -> Array:
         """Predict responses or class labels.
@@ -294,8 +295,7 @@ class Predictor(LatentModel):
         -------
         ndarray of shape (rows,), or (rows, responses) if y was a table
         """
-        prediction: Array = self._predictions(X, [self._prefix(n_components)])[0]
-        return prediction
+        return self._predictions(X, self._prefix(n_components))
 
     def predict_path(self, X: Any) -> Array:
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""

@@ -277,8 +277,7 @@ class FunctionalRegression(FunctionalModel, Predictor):
         covariates : array-like, optional
             Needed if the model was fitted with them.
         """
-        prediction: Array = self._predictions(X, [self._prefix(n_components)], covariates)[0]
-        return prediction
+        return self._predictions(X, self._prefix(n_components), covariates)
 
     def predict_path(self, X: Any, *, covariates: Any = None) -> Array:
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""

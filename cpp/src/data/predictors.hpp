@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "data/table.hpp"
+#include "data/square_matrix.hpp"
 
 namespace latentcv {
 

@@ -54,6 +54,23 @@ Matrix state_matrix(const StateView& state, const std::string& name, Index rows,
   return state_view(state, name, rows, cols);
 }
 
+Array<double> Collector::room(Index cols) const {
+  require_memory(8.0 * counts * rows * cols, "These predictions", "Predict fewer rows at a time.");
+  return large_array({counts, rows, cols});
+}
+
+void Collector::add(Index position, const Prediction& said) {
+  const auto keep = [&](Array<double>& kept, const Matrix& numbers) {
+    if (position == 0) kept = room(numbers.cols());
+    Eigen::Map<RowMatrix>(kept[position], numbers.rows(), numbers.cols()) = numbers;
+  };
+  if (wants.values) keep(all.values, said.values);
+  if (wants.scores) keep(all.scores, said.scores);
+  if (!wants.labels) return;
+  if (position == 0) all.labels = large_array<Code>({counts, std::ssize(said.labels)});
+  std::ranges::copy(said.labels, all.labels[position]);
+}
+
 StateView view(const State& state) {
   StateView tables;
   for (const auto& [name, array] : state) {
@@ -82,27 +99,9 @@ Predictions predict(const Model& model, const StateView& state, const Table& x,
   check_layout(x);
   check_model(model, model.balance_classes ? 1 : static_cast<Code>(model.class_weights.size()));
   Team team(running.threads, running.poll);
-  const Index counts = std::ssize(model.counts);
-  Predictions all;
-  const auto keep = [&](Array<double>& kept, Index position, const Matrix& said) {
-    if (position == 0) {
-      require_memory(8.0 * counts * said.size(), "These predictions",
-                     "Predict fewer rows at a time.");
-      kept = large_array({counts, x.rows, said.cols()});
-    }
-    Eigen::Map<RowMatrix>(kept[position], said.rows(), said.cols()) = said;
-  };
-  const auto visitor = [&](Index position, const Prediction& said) {
-    if (outputs.values) keep(all.values, position, said.values);
-    if (outputs.scores) keep(all.scores, position, said.scores);
-    if (!outputs.labels) return;
-    if (position == 0) all.labels = large_array<Code>({counts, std::ssize(said.labels)});
-    std::ranges::copy(said.labels, all.labels[position]);
-  };
-  family_of(model).predict(model, state, x, covariates,
-                           {outputs.values, outputs.scores, outputs.labels}, team,
-                           std::cref(visitor));
-  return all;
+  Collector out{{outputs.values, outputs.scores, outputs.labels}, std::ssize(model.counts), x.rows};
+  family_of(model).predict(model, state, x, covariates, team, out);
+  return std::move(out.all);
 }
 
 }  // namespace latentcv

@@ -64,6 +64,17 @@ struct Source {
   }
 };
 
+/// Gathers the wanted predictions of a fitted model, for each position among its counts.
+struct Collector {
+  void add(Index position, const Prediction& said);
+  /// Room for values or scores of this many columns, which may then be written directly.
+  Array<double> room(Index cols) const;
+
+  Wants wants;
+  Index counts, rows;
+  Predictions all = {};
+};
+
 /// What a family of models gives the engine and the calls on one fitted model.
 struct Family {
   /// Learners for the `members` of `models`, which have the same class weights and preprocessing.
@@ -75,10 +86,9 @@ struct Family {
                                                     const Workload& workload);
   State (*fit)(const Dataset& data, const Model& model, Team& team);
   Matrix (*transform)(const Model& model, const StateView& state, const Table& x, Team& team);
-  /// Visits the model's counts with at least what is wanted of the values, scores and labels.
+
   void (*predict)(const Model& model, const StateView& state, const Table& x,
-                  std::span<const double> covariates, const Wants& wants, Team& team,
-                  const HeldOut::Visitor& visitor);
+                  std::span<const double> covariates, Team& team, Collector& out);
 };
 
 const Family& family_of(const Model& model);

@@ -115,8 +115,8 @@ Matrix transform_curves(const Model&, const StateView& state, const Table& x, Te
 }
 
 void predict_curves(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates, const Wants& wants, Team& team,
-                    const HeldOut::Visitor& visitor) {
+                    std::span<const double> covariates, Team& team, Collector& out) {
+  const Wants& wants = out.wants;
   const Matrix scores = transform_curves(model, state, x, team);
   const Matrix path = state_matrix(state, "coefficient_path", -1, scores.cols());
   const bool classes = state_matrix(state, "logistic", 1, 1)(0, 0) != 0;
@@ -138,7 +138,7 @@ void predict_curves(const Model& model, const StateView& state, const Table& x,
       said.scores.setZero(x.rows, 2);
       said.scores.col(1) = linear;
     }
-    visitor(position, said);
+    out.add(position, said);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "fpca/passes.hpp"
 
+#include "data/square_matrix.hpp"
+
 namespace latentcv::fpca {
 
 Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix) {

@@ -1,51 +1,13 @@
-#include <cmath>
-
 #include "device/device.hpp"
 #include "operators/in_place.hpp"
 #include "operators/kernel_lane.hpp"
-#include "operators/table_products.hpp"
 #include "pls/family.hpp"
 #include "pls/fitted.hpp"
-#include "pls/head.hpp"
 #include "pls/learner.hpp"
+#include "pls/state.hpp"
 
 namespace latentcv {
 namespace {
-
-struct Preprocessing {
-  explicit Preprocessing(const StateView& state, Index cols = -1)
-      : mean(state_view(state, "x_mean", cols, 1).data(), state_view(state, "x_mean").rows()),
-        factor(state_view(state, "x_factor", mean.size(), 1).data(), mean.size()) {}
-  ConstVectorMap mean, factor;
-};
-
-Head head_of(const StateView& state) {
-  Head head;
-  head.loadings = state_matrix(state, "head_loadings");
-  const Index count = head.components(), width = head.loadings.cols();
-  head.intercepts = state_matrix(state, "y_mean", width, 1);
-  head.score_sums = state_matrix(state, "score_sums", count, 1);
-  head.class_totals = state_matrix(state, "class_totals", -1, 1);
-  head.mixing = state_matrix(state, "head_mixing");
-  require(
-      width > 0 && (head.class_totals.size() == 0 || head.class_totals.size() == width) &&
-          (head.mixing.size() == 0 || (head.mixing.rows() == count && head.mixing.cols() == count)),
-      "The fitted model's arrays do not match one another.");
-  return head;
-}
-
-// Maps the last `count` presented scores to orthonormal ones.
-Matrix predictive_basis(const StateView& state, Index count) {
-  const Matrix basis = state_matrix(state, "score_basis");
-  require(basis.rows() >= count && basis.cols() == basis.rows(),
-          "The fitted model's arrays do not match one another.");
-  return basis.bottomRightCorner(count, count);
-}
-
-// A bad value in X makes its row of a product huge or NaN, which saves a pass to look for one.
-void check_rows(const Eigen::Ref<const Matrix>& products, const Table& x, Team& team) {
-  if (products.cols() == 0 || !(products.lpNorm<1>() < 1e50)) scan_rows(x, team);
-}
 
 Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& x, Team& team) {
   const Index p = x.table.cols;
@@ -74,18 +36,6 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
       },
       (3e-9 + 5e-11 * p) * x.table.rows * known.cols());
   return scores;
-}
-
-// The weights on X less its mean that give `on_scores` times the first orthonormal scores.
-Vector raw_weights(const StateView& state, const Preprocessing& steps, const Matrix& basis,
-                   const Eigen::Ref<const Vector>& on_scores) {
-  const Index count = on_scores.size();
-  const ConstRowMap rotations = state_view(state, "x_rotations", steps.mean.size(), basis.rows());
-  const Vector mix = basis.topLeftCorner(count, count) * on_scores;
-  Vector weights(rotations.rows());
-  for (Index j = 0; j < weights.size(); ++j)
-    weights[j] = steps.factor[j] * rotations.row(j).head(count).dot(mix);
-  return weights;
 }
 
 // Visits the model's counts with one linear function of each row, which is less work than its
@@ -118,9 +68,38 @@ void predict_linear(const Model& model, const StateView& state, Index components
   }
 }
 
+// Row by row, as they are returned: turning many responses round would cost more than making them.
+Array<double> predict_responses(const Model& model, const Head& head, const Matrix& scores,
+                                Array<double> values, Team& team) {
+  const Index width = head.intercepts.size(), stride = padded(width), rows = scores.rows();
+  Matrix loadings = Matrix::Zero(stride, head.components());
+  loadings.topRows(width) = head.loadings.transpose();
+  const Index step = std::max<Index>(8, 4096 / stride);
+  team.parallel_for(
+      ceil_div(rows, step),
+      [&](Index part) {
+        const Index first = part * step, size = std::min(step, rows - first);
+        Matrix sums(stride, size);
+        if (head.components() == 0) sums.setZero();
+        for (Index position = 0, done = 0; position < std::ssize(model.counts); ++position) {
+          const Index count = std::min(model.counts[position], head.components());
+          if (count > done) {
+            multiply(width, size, count - done, {&loadings(0, done), stride},
+                     {&scores(first, done), rows, 1}, {sums.data(), stride},
+                     done == 0 ? Write::assign : Write::add);
+          }
+          done = count;
+          Eigen::Map<Matrix>(values[position] + first * width, width, size) =
+              sums.topRows(width).colwise() + head.intercepts;
+        }
+      },
+      1e-9 * std::ssize(values.values));
+  return values;
+}
+
 void predict_pls(const Model& model, const StateView& state, const Table& x,
-                 std::span<const double>, const Wants& wants, Team& team,
-                 const HeldOut::Visitor& visitor) {
+                 std::span<const double>, Team& team, Collector& out) {
+  const Wants& wants = out.wants;
   const Head head = head_of(state);
   const bool linear = !model.device && model.kernel == Kernel::linear;
   const Index classes = head.class_totals.size();
@@ -133,7 +112,7 @@ void predict_pls(const Model& model, const StateView& state, const Table& x,
         },
         [&](Index position, const Matrix& values) {
           said.values = values;
-          visitor(position, said);
+          out.add(position, said);
         });
   }
   if (linear && classes == 2 && model.decision == Decision::lda && !model.decide && !wants.values) {
@@ -148,7 +127,7 @@ void predict_pls(const Model& model, const StateView& state, const Table& x,
                           [&](Index position, const Matrix& halves) {
                             said.scores << -halves, halves;
                             if (wants.labels) label_by_scores(said);
-                            visitor(position, said);
+                            out.add(position, said);
                           });
   }
   Matrix scores = pls_scores(model, state, x, team);
@@ -160,10 +139,16 @@ void predict_pls(const Model& model, const StateView& state, const Table& x,
   } else {
     scores *= basis;
   }
+  if (classes == 0 && wants.values) {
+    // A regression has no scores or labels, but their arrays still get a shape.
+    out.all = {predict_responses(model, head, scores, out.room(head.intercepts.size()), team),
+               out.room(0), Array<Code>({out.counts, 0})};
+    return;
+  }
   Predictor predictor(head, model, scores, wants);
   for (Index position = 0; position < std::ssize(model.counts); ++position) {
     predictor.predict(model.counts[position], said);
-    visitor(position, said);
+    out.add(position, said);
     team.checkpoint();
   }
 }
@@ -183,92 +168,6 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   Matrix scores = project({x, steps.mean.data()}, {0, x.rows}, weights, team);
   check_rows(scores, x, team);
   return scores;
-}
-
-Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
-                       const Matrix& loadings, double total, Team& team, const View* fit) {
-  const Vector t2 = scores.rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  const Vector residuals =
-      fit && fit->model.device
-          ? device::residuals(fit->model, {fit->source.x, z}, scores, loadings, team)
-          : squared_residuals(z, scores, loadings, team);
-  return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
-}
-
-Distances distances(const StateView& state, const Table& x, const Running& running) {
-  check_layout(x);
-  Team team(running.threads, running.poll);
-  const Preprocessing steps(state, x.cols);
-  const auto joined = [&](const std::string& name) {
-    const ConstRowMap orthogonal = state_view(state, "orthogonal_" + name, x.cols),
-                      predictive = state_view(state, "x_" + name, x.cols);
-    Matrix both(x.cols, orthogonal.cols() + predictive.cols());
-    both.leftCols(orthogonal.cols()) = orthogonal;
-    both.rightCols(predictive.cols()) = predictive;
-    return both;
-  };
-  const Matrix rotations = joined("rotations"), loadings = joined("loadings");
-  const Index count = rotations.cols();
-  require(loadings.cols() == count, "The fitted model's arrays do not match one another.");
-  const Shifted z{x, steps.mean.data(), steps.factor.data()};
-  const Matrix basis = state_matrix(state, "score_basis", count, count);
-  const Matrix scores = project(z, {0, x.rows}, rotations * basis, team);
-  check_rows(scores, x, team);
-  return measure_rows(z, scores,
-                      basis.triangularView<Eigen::Upper>().solve(loadings.transpose()).transpose(),
-                      state_view(state, "weight_total", 1, 1)(0, 0), team);
-}
-
-Coefficients coefficients(const StateView& state, Index count, bool discriminant) {
-  const Head head = head_of(state);
-  const Preprocessing steps(state);
-  require(count >= 0 && (!discriminant || head.class_totals.size() > 0),
-          "These coefficients do not exist.");
-  count = std::min(count, head.components());
-  Matrix slopes = head.loadings.topRows(count);
-  Vector intercepts = head.intercepts;
-  if (discriminant) {
-    Discriminant lda(head);
-    lda.fit(count);
-    slopes = lda.slopes().colwise() - lda.slopes().rowwise().mean();
-    intercepts = lda.offsets.array() - lda.offsets.mean();
-  }
-  const Index p = steps.mean.size();
-  require_memory(8.0 * p * slopes.cols(), "The coefficients",
-                 "Use predict, which does not form them.");
-  const Matrix basis = predictive_basis(state, head.components());
-  Coefficients found{Array<double>({slopes.cols(), p}), {}};
-  Matrix weights;
-  if (slopes.cols() > 2) {
-    weights = steps.factor.asDiagonal() *
-              state_view(state, "x_rotations", p, head.components()).leftCols(count) *
-              basis.topLeftCorner(count, count);
-  }
-  for (Index k = 0; k < slopes.cols(); ++k) {
-    const Vector column = slopes.cols() > 2 ? Vector(weights * slopes.col(k))
-                                            : raw_weights(state, steps, basis, slopes.col(k));
-    std::ranges::copy(column, found.slopes[k]);
-    found.intercepts.push_back(intercepts[k] - column.dot(steps.mean));
-  }
-  return found;
-}
-
-// Kvalheim's ratio: the variance of each column that the fitted values explain, over the rest.
-Array<double> selectivity_ratio(const StateView& state) {
-  const Head head = head_of(state);
-  const Eigen::ArrayXd squares = state_matrix(state, "x_squares", -1, 1).array();
-  const Matrix loadings = state_matrix(state, "x_loadings", squares.size(), head.components());
-  const Matrix directions = predictive_basis(state, head.components())
-                                .transpose()
-                                .triangularView<Eigen::Lower>()
-                                .solve(head.loadings);
-  Matrix ratios = loadings * directions;
-  for (Index k = 0; k < ratios.cols(); ++k) {
-    const Eigen::ArrayXd explained =
-        ratios.col(k).array().square() / head.loadings.col(k).squaredNorm();
-    ratios.col(k) = (explained > 0).select(explained / (squares - explained).max(0.0), 0);
-  }
-  return to_array(ratios.transpose());
 }
 
 const Family& pls_family() {
