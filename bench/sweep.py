@@ -14,8 +14,9 @@ memory     the peak beyond the inputs, in a new process, for each layout of X (U
 growth     the time with ten times the rows, the columns or the draws
 
 A feature is named call/model/scaling/response; --list shows them. Loops have 10 folds and models
-10 components. A peer's time is extrapolated from one of its fits or inner loops and leaves out its
-selection. A figure that misses its target is in bold.
+10 components. Permutation tests have 99 draws, or 3 from ten million values of X. A peer's time is
+extrapolated from one of its fits or inner loops and leaves out its selection. A figure that misses
+its target is in bold.
 """
 
 import harness
@@ -77,11 +78,13 @@ def speed(cells, args):
         ours, result = timed(cell.ours(X, y), args)
         peer = cell.peer_time(X, y, args.seconds)
         comparison = ["out of memory", ""]
-        if peer is not None:
+        if peer is not None and not np.isfinite(ours):
+            comparison[0] = duration(peer)
+        elif peer is not None:
             target = 5 if cell.call == "nested" else 1
             comparison = [duration(peer), marked(ratio(peer / ours), peer < target * ours)]
             points.append((cell.feature, shape, peer / ours))
-        floor = ratio(ours / cell.floor())
+        floor = ratio(ours / cell.floor()) if np.isfinite(ours) else ""
         print_row(cell.feature, shape, show(ours), *comparison, floor, operators_of(result))
     if harness.matches("import", args.features):
         ours, peer = import_times(args.seconds)
@@ -99,7 +102,7 @@ def draw_chart(points, path):
         chosen = [
             (gain, features.index(feature))
             for feature, shape, gain in points
-            if (shape if shape in SHAPES else "random") == name and gain > 0
+            if (shape if shape in SHAPES else "random") == name
         ]
         if chosen:
             label = "{} ({:,} x {:,})".format(name, *SHAPES[name]) if name in SHAPES else name

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-COUNT, FOLDS, DRAWS, BOOTSTRAPS = 10, 10, 99, 20
+COUNT, FOLDS, DRAWS, FEW_DRAWS, BOOTSTRAPS = 10, 10, 99, 3, 20
 SHAPES = {"tiny": (30, 40), "square": (700, 700), "wide": (300, 100_000), "tall": (500_000, 100)}
 GRID = ["center", "autoscale", "pareto"]
 # The largest array, in numbers, that a cell may ask either side for.
@@ -78,10 +78,11 @@ class Cell:
     feature: str
     n: int
     p: int
-    draws: int = DRAWS
+    draws: int = 0
 
     def __post_init__(self):
         self.call, self.family, self.scaling, response = self.feature.split("/")
+        self.draws = self.draws or (DRAWS if self.n * self.p < 1e7 else FEW_DRAWS)
         self.classes = response.endswith("class")
         self.q = int(response.removesuffix("class" if self.classes else "y"))
 

@@ -195,13 +195,9 @@ LATENTCV_INNER_LOOP void sum_columns(const Lines<T, AreRows, Count> lines, const
 
 // Finds the scores of `rows` while it adds the `known` ones, still in the cache, to `back`.
 template <class Group>
-LATENTCV_INNER_LOOP void score_and_add(const Group rows, const Group known, const double* in,
-                                       const double* weights, double* there, double* back) {
+Run<Group::kCount> score_and_add(const Group& rows, const Group& known,
+                                 const Run<Group::kCount>& shares, const double* in, double* back) {
   Total totals[Group::kCount];
-  Run<Group::kCount> shares;
-
-  for (int k = 0; k < Group::kCount; ++k)
-    shares[k] = weights[known.place(k)] * there[known.place(k)];
   rows.sweep([&](auto width, Index i) {
     const Run<width> along = Run<width>::Map(in + i);
     Run<width> sum = Run<width>::Map(back + i);
@@ -211,7 +207,28 @@ LATENTCV_INNER_LOOP void score_and_add(const Group rows, const Group known, cons
     });
     Run<width>::Map(back + i) = sum;
   });
-  unroll<Group::kCount>([&](int k) { there[rows.place(k)] = totals[k].sum(); });
+  Run<Group::kCount> scores;
+  unroll<Group::kCount>([&](int k) { scores[k] = totals[k].sum(); });
+  return scores;
+}
+
+// For `count` groups of rows, each one row on from the last.
+template <class Group>
+LATENTCV_INNER_LOOP void there_and_back(Group rows, Index count, Index stride, const double* in,
+                                        const double* weights, double* there, double* back) {
+  Group known = rows;
+  Run<Group::kCount> shares = Run<Group::kCount>::Zero();
+  for (Index step = 0; step < count; ++step) {
+    const auto scores = score_and_add(rows, known, shares, in, back);
+    known = rows;
+    unroll<Group::kCount>([&](int k) {
+      there[rows.place(k)] = scores[k];
+      shares[k] = weights[rows.place(k)] * scores[k];
+      rows.lines[k] += step + 1 < count ? stride : 0;
+    });
+    ++rows.first;
+  }
+  combine(known, 1, shares.data(), {back, 0});
 }
 
 // `along` has a row for each place in a line, and each line has its `picked` shares of them.
@@ -258,21 +275,10 @@ void add_column_sums(const Patch& patch, const double* weights, double* sums, do
 
 void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
                         double* back) {
-  std::fill_n(there + patch.first_row, patch.rows, 0.0);
   for_lines<true>(patch, [&](const auto& rows) {
-    const Index step = rows.first - patch.first_row;
-    if (step == 0 || rows.gap == 0) {
-      dot<1>(rows, {in, 0}, {there, 0});
-    } else {
-      auto before = rows;
-      before.first -= 1;
-      for (auto& line : before.lines) line -= patch.x.table.row_stride;
-      score_and_add(rows, before, in, weights, there, back);
-    }
-    if (step + 1 < rows.gap) return;
-    double shares[kLines];
-    for (int k = 0; k < rows.kCount; ++k) shares[k] = weights[rows.place(k)] * there[rows.place(k)];
-    combine(rows, 1, shares, {back, 0});
+    if (rows.gap == 0 || rows.first == patch.first_row)
+      there_and_back(rows, std::max<Index>(rows.gap, 1), patch.x.table.row_stride, in, weights,
+                     there, back);
   });
 }
 
