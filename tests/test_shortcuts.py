@@ -1,5 +1,7 @@
 """Shortcuts that only large or lopsided tables reach give what the plain computation gives."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import fpca_oracle
@@ -294,3 +296,29 @@ def test_threads_change_no_bit_on_tables_worth_sharing_out(operator, shape, targ
     for result in more:
         assert_array_equal(every_score(result), every_score(one))
         assert_array_equal(held_out_values(result), held_out_values(one))
+
+
+def test_a_held_out_value_of_a_tiny_response_leaves_its_fold_alone():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(160, 400))
+    y = X[:, :8] + rng.normal(size=(160, 8))
+    y[:, -1] *= 1e-11
+    wild, folds = y.copy(), np.arange(160) % 5
+    wild[0, -1] = 30
+    model = lcv.OPLSRegressor(1, n_orthogonal=2)
+    before, after = (on("gram", lcv.cross_validate, model, X, y, cv=folds) for y in (y, wild))
+    assert_allclose(after.y_pred[:, ::5], before.y_pred[:, ::5], rtol=0, atol=1e-10)
+
+
+def test_a_model_that_has_predicted_does_not_keep_its_decision_function_alive():
+    class Owner:
+        def decide(self, indicators):
+            return indicators.argmax(axis=1)
+
+    X, owner = np.random.default_rng(0).normal(size=(20, 3)), Owner()
+    owner.model = lcv.PLSClassifier(3, decision=owner.decide).fit(X, X[:, 0] > 0)
+    assert (owner.model.predict(X) == (X[:, 0] > 0)).mean() > 0.7
+    watched = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert watched() is None

@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -49,7 +50,11 @@ class Fitted:
 
     @functools.cached_property
     def core(self) -> _core.Fit:
-        return _core.Fit(self.model, self.state)
+        model = self.model.copy()
+        if callable(decision := model.get("decision")):
+            # The garbage collector cannot see a cycle that passes through the core.
+            model["decision"] = weakref.proxy(decision)
+        return _core.Fit(model, self.state)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "core"}

@@ -152,7 +152,7 @@ class Dataset:
         table = self.X.table
         if table is not None and not table.flags.forc:
             # Pickle would write a view in C order, and the order decides the last bits of sums.
-            state["X"] = replace(self.X, table=table.copy(order="K"))
+            state["X"] = replace(self.X, table=table.copy(order="F" if table.ndim > 2 else "K"))
         return state
 
 

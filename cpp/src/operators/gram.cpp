@@ -30,11 +30,19 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
     if (trains(jobs[0].labels()[row], kOuterTest)) centre += own, ++used;
   }
   centre /= static_cast<double>(used);
-  const auto served = [&](const auto& lane) {
-    return asks(lane) &&
-           lane->fold.total * (lane->summary.mean.transpose() - centre).squaredNorm() <
-               lane->summary.variation / 4;
-  };
+  // Each response counts, however small: OPLS gives them all the same length.
+  std::vector<char> served(lanes.size());
+  team.parallel_for(
+      std::ssize(lanes),
+      [&](Index i) {
+        const KernelLane& lane = *lanes[i];
+        served[i] =
+            asks(lanes[i]) &&
+            (4 * lane.fold.total * (lane.summary.mean.transpose() - centre).array().square() <=
+             lane.response.leftCols(width).colwise().squaredNorm().array())
+                .all();
+      },
+      3e-10 * n * width * std::ssize(lanes));
 
   // A column of ones follows the responses, to move them to each lane's own mean.
   const Index most = std::min(width, 2 * kStrip - 1);
@@ -65,7 +73,7 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
     team.parallel_for(
         std::ssize(lanes),
         [&](Index i) {
-          if (!served(lanes[i])) return;
+          if (!served[i]) return;
           const Vector included = bins.included(jobs[i]);
           Matrix totals(stride, 2);
           const auto add_bins = [&](Index col, double* out) {
@@ -82,8 +90,8 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
         },
         3e-9 * n * cols * std::ssize(lanes));
   }
-  for (const auto& lane : lanes) {
-    if (served(lane)) lane->request.count = 0;
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    if (served[i]) lanes[i]->request.count = 0;
   }
 }
 
