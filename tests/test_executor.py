@@ -42,6 +42,7 @@ def processes():
     [
         {},
         {"model": lcv.PLSRegressor(3, scaling="autoscale"), "X": rng.normal(size=(80, 99)).T[:30]},
+        {"model": lcv.NCPLSRegressor(2), "X": np.moveaxis(rng.normal(size=(9, 7, 30)), -1, 0)},
         {"model": lcv.PLSClassifier(3, scaling="autoscale"), "y": y > 0, "repeats": 2},
         {"model": lcv.PLSClassifier(3), "y": groups % 3, "groups": groups, "inner": GroupKFold(3)},
         {
@@ -49,7 +50,7 @@ def processes():
             "sample_weight": lambda rows, _: 1 + rows % 2,
         },
     ],
-    ids=["rows", "view", "stratified", "groups", "lambdas"],
+    ids=["rows", "view", "samples last", "stratified", "groups", "lambdas"],
 )
 def test_pools_give_the_local_null(processes, arguments):
     local = null(**arguments)

@@ -116,7 +116,33 @@ def test_two_class_margins_equal_plain_lda(name, order):
         assert_same(model.decision_function(X, count), scores[:, 1] - scores[:, 0])
 
 
+@pytest.mark.parametrize("name", ["simpls", "nipals", "svd", "opls"])
+def test_a_wide_fit_of_many_responses_equals_the_oracle(name):
+    X, y = make_problem((20, 15, 8), "150y")
+    model = make_model(name, "150y", 6).fit(X, y)
+    assert_same(model.predict_path(X), oracle.refit(model, X, y, X).values, y)
+
+
+@pytest.mark.parametrize("decay", [1, 0.5, 0.15])
+@pytest.mark.parametrize("shape", [(40, 10, 6), (90, 4, 3)], ids=str)
+def test_singular_directions_found_together_equal_refits(shape, decay):
+    X, y = make_problem(shape, "14y")
+    model = make_model("svd", "14y", 9)
+    assert_equals_refits(model, X, y * decay ** np.arange(14), np.arange(len(y)) % 3)
+
+
 # Moments, whose training totals are differences
+
+
+@pytest.mark.parametrize("target", ["1y", "3class"])
+def test_moments_of_many_rows_equal_raw_products(target):
+    X, y = make_problem((30_011, 3, 2), target)
+    model = make_model("simpls", target, 3)
+    if target == "3class":
+        model.set_params(class_weight="balanced")
+    options = {"outer": 3, "inner": 4, "metric": "q2y", "n_permutations": 2}
+    fast, plain = (on(name, lcv.nested_cv, model, X, y, **options) for name in ("moments", "raw"))
+    assert_allclose(every_score(fast), every_score(plain), atol=1e-9)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 0.2, 2: 4}], ids=str)

@@ -5,17 +5,18 @@
 namespace latentcv {
 namespace {
 
-void count_rows(const Plan& plan, Outcome& outcome) {
-  Code counted = -1;
-  std::vector<Index> sizes;  // By label, from kUnused.
-  Index trainable = 0;
+void count_rows(const Plan& plan, Outcome& outcome, Team& team) {
+  std::vector<Codes> by_label(plan.partitions.size());  // From kUnused.
+  const Index rows = std::ssize(plan.partitions[0]);
+  const auto count = [&](Index partition) {
+    const Codes& labels = plan.partitions[partition];
+    Codes& sizes = by_label[partition] = Codes(count_codes(labels) - kUnused);
+    for (Code label : labels) ++sizes[label - kUnused];
+  };
+  team.parallel_for(std::ssize(by_label), count, 1e-9 * rows * std::ssize(by_label));
   for (const Split& split : plan.splits) {
-    if (std::exchange(counted, split.partition) != split.partition) {
-      const Codes& labels = plan.partitions[counted];
-      sizes.assign(count_codes(labels) - kUnused, 0);
-      for (Code label : labels) ++sizes[label - kUnused];
-      trainable = std::ssize(labels) - sizes[0] - sizes[kOuterTest - kUnused];
-    }
+    const Codes& sizes = by_label[split.partition];
+    const Index trainable = rows - sizes[0] - sizes[kOuterTest - kUnused];
     outcome.n_test.push_back(sizes[split.fold - kUnused]);
     outcome.n_train.push_back(trainable - (split.fold >= 0 ? outcome.n_test.back() : 0));
   }
@@ -36,7 +37,7 @@ Record::Record(Contest& contest, const Plan& plan, Index selections, Outcome& ou
     outcome.partitions.values.insert(outcome.partitions.values.end(), labels.begin(), labels.end());
   }
   outcome.splits = plan.splits;
-  count_rows(plan, outcome);
+  count_rows(plan, outcome, contest.team);
   outcome.class_counts = Array<Index>({splits, contest.data.classes});
   outcome.fold_scores = Array<double>({splits, candidates}, kNaN);
   outcome.effective = outcome.status = Array<Code>({splits, candidates});

@@ -2,7 +2,7 @@
 
 #include "data/table.hpp"
 #include "fpca/grid.hpp"
-#include "fpca/lanczos.hpp"
+#include "support/lanczos.hpp"
 
 namespace latentcv::fpca {
 

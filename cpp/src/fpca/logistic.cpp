@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "fpca/symmetric.hpp"
+#include "fpca/cholesky.hpp"
 
 namespace latentcv::fpca {
 namespace {

@@ -1,5 +1,6 @@
 #include "fpca/reconstruction.hpp"
 
+#include "fpca/cholesky.hpp"
 namespace latentcv::fpca {
 namespace {
 

@@ -15,28 +15,38 @@ struct ScoredRows {
       places[0] = first_codes(std::ssize(rows));
       return;
     }
-    Codes place_of(first.view.source.data.rows);
-    Index listed = 0;
-    for (Rows own : tested) {
-      for (Code row : own) place_of[row] = 1;
-      listed += std::ssize(own);
-    }
-    rows.resize(std::min(listed, std::ssize(place_of)) + 1);
-    Code count = 0;
-    for (Code row = 0; row < std::ssize(place_of); ++row) {
-      rows[count] = row;
-      count += std::exchange(place_of[row], count);
-    }
-    rows.resize(count);
-    for (Index i = 0; !draw.x_of.empty() && i < count; ++i) rows[i] = draw.x_of[rows[i]];
+    // Each run of rows is numbered by itself, and then moved up by the counts of those before it.
+    constexpr Index kRun = 8192;
+    const Index n = first.view.source.data.rows, runs = ceil_div(n, kRun);
+    const double seconds = 1e-9 * (n + std::ssize(tested) * std::ssize(tested[0]));
     team.parallel_for(
-        std::ssize(tested),
-        [&](Index lane) {
-          places[lane].resize(tested[lane].size());
-          std::ranges::transform(tested[lane], places[lane].begin(),
-                                 [&](Code row) { return place_of[row]; });
-        },
-        2e-9 * listed);
+        std::ssize(tested), [&](Index lane) { places[lane].resize(tested[lane].size()); }, seconds);
+    const auto for_tested = [&](Index run, const auto& use) {
+      for (std::size_t lane = 0; lane < tested.size(); ++lane) {
+        const Rows own = tested[lane];
+        const Index end = std::ranges::lower_bound(own, (run + 1) * kRun) - own.begin();
+        for (Index i = std::ranges::lower_bound(own, run * kRun) - own.begin(); i < end; ++i)
+          use(own[i], places[lane][i]);
+      }
+    };
+    Codes starts(runs + 1);
+    const auto number = [&](Index run) {
+      Codes place_of(std::min(kRun, n));
+      for_tested(run, [&](Code row, Code) { place_of[row % kRun] = 1; });
+      Code count = 0;
+      for (Code& place : place_of) count += std::exchange(place, count);
+      for_tested(run, [&](Code row, Code& place) { place = place_of[row % kRun]; });
+      starts[run + 1] = count;
+    };
+    team.parallel_for(runs, number, 2 * seconds);
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    rows.resize(starts.back());
+    const auto move_up = [&](Index run) {
+      for_tested(run, [&, start = starts[run]](Code row, Code& place) {
+        rows[place += start] = draw.x_of.empty() ? row : draw.x_of[row];
+      });
+    };
+    team.parallel_for(runs, move_up, seconds);
   }
 
   Codes rows;

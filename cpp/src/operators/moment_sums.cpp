@@ -24,8 +24,9 @@ Rows joined(Rows row_of, Rows rows, Codes& room) {
   return room;
 }
 
-// Rows that have the same place in every family. Long cells are cut so that threads can share them.
-std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index longest) {
+// The positions among `rows` of those that have the same place in every family, by first
+// appearance.
+Buckets group_by_places(std::span<const Family> families, Rows rows) {
   Codes cell_of(rows.size(), 0);
   Index count = 1;
   for (const Family& family : families) {
@@ -38,16 +39,50 @@ std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index
       cell_of[i] = cell;
     }
   }
-  const Buckets members(cell_of);
-  std::vector<Codes> cells;
-  for (Index cell = 0; cell < members.size(); ++cell) {
-    const Code row = rows[members[cell][0]];
-    if (std::ranges::none_of(families,
-                             [&](const Family& family) { return place_of(family, row) > 0; }))
-      continue;
-    for (Rows rest = members[cell]; !rest.empty(); rest = rest.subspan(cells.back().size()))
-      joined(rows, rest.first(std::min(longest, std::ssize(rest))), cells.emplace_back());
+  return Buckets(cell_of);
+}
+
+// Those groups, less the one that never trains. Long ones are cut so that threads can share them.
+std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index longest,
+                              Team& team) {
+  // Each run of rows is grouped by itself, and then the first rows of all those groups are.
+  constexpr Index kRun = 8192;
+  const double seconds = 1e-9 * std::ssize(rows);
+  const auto run_of = [&](Index run) {
+    return rows.subspan(run * kRun, std::min(kRun, std::ssize(rows) - run * kRun));
+  };
+  std::vector<Buckets> runs(ceil_div(std::ssize(rows), kRun));
+  team.parallel_for(
+      std::ssize(runs), [&](Index run) { runs[run] = group_by_places(families, run_of(run)); },
+      seconds * std::ssize(families));
+  Codes firsts;
+  std::vector<std::pair<Index, Index>> origins;
+  for (Index run = 0; run < std::ssize(runs); ++run) {
+    for (Index group = 0; group < runs[run].size(); ++group) {
+      firsts.push_back(run_of(run)[runs[run][group][0]]);
+      origins.emplace_back(run, group);
+    }
   }
+  const Buckets groups = group_by_places(families, firsts);
+  std::vector<std::vector<Codes>> pieces(groups.size());
+  const auto collect = [&](Index cell) {
+    const auto trains_it = [&](const Family& family) {
+      return place_of(family, firsts[groups[cell][0]]) > 0;
+    };
+    if (std::ranges::none_of(families, trains_it)) return;
+    std::vector<Codes>& own = pieces[cell];
+    for (Code part : groups[cell]) {
+      const auto [run, group] = origins[part];
+      const Rows among = run_of(run);
+      for (Code position : runs[run][group]) {
+        if (own.empty() || std::ssize(own.back()) == longest) own.emplace_back();
+        own.back().push_back(among[position]);
+      }
+    }
+  };
+  team.parallel_for(groups.size(), collect, 2 * seconds);
+  std::vector<Codes> cells;
+  for (auto& own : pieces) std::ranges::move(own, std::back_inserter(cells));
   return cells;
 }
 
@@ -185,8 +220,8 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
   const Index pieces = std::clamp<Index>(static_cast<Index>(kBudget / 8 / stride_), 1, 128);
 
   for (Index label = 0; label < classes.size(); ++label) {
-    const std::vector<Codes> cells =
-        find_cells(families, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)));
+    const std::vector<Codes> cells = find_cells(
+        families, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)), team);
     const Index count = std::ssize(cells);
     // Without class weights the outputs replace the cells, a slice at a time.
     double* const sums = cells_.reserve(std::max(count, by_class ? 0 : outputs) * stride_);

@@ -20,21 +20,14 @@ class Cross {
   const Matrix& values() const { return values_; }
 
   // Sets `weight` to the leading left singular vector, and returns its singular value squared, or 0
-  // if only rounding is left.
-  double lead(Vector& weight) {
+  // if only rounding is left. The caller may promise that, for `in_turn` calls, it subtracts
+  // nothing but each such weight.
+  double lead(Vector& weight, Index in_turn = 1) {
     const bool several = values_.cols() > 1;
     if (several) {
-      Leading top;
-      if (square_.size() > 0) top = leading_eigenpair(square_);
-      // The updates are only as good as rounding on the scale at which the square was formed.
-      if (!(top.value > 1e-2 * formed_at_)) {
-        form_square();
-        top = leading_eigenpair(square_);
-        formed_at_ = top.value;
-      }
-      if (by_variables_)
-        top.vector = (values_.topRows(space_.span).transpose() * top.vector).normalized();
-      weight.noalias() = values_ * top.vector;
+      Vector top = leading_of_square(in_turn);
+      if (by_variables_) top = (values_.topRows(space_.span).transpose() * top).normalized();
+      weight.noalias() = values_ * top;
     }
     const double* direction = several ? weight.data() : values_.data();
     const double norm = space_.dot(direction, direction);
@@ -51,24 +44,46 @@ class Cross {
       values_.col(0) -= *factors * column;
       return;
     }
-    Vector along(width);
+    along_.resize(width);
     for (Index k = 0; k < width; ++k) {
-      along[k] = space_.dot(vector, values_.col(k).data());
-      values_.col(k) -= (factors ? factors[k] : along[k]) * column;
+      along_[k] = space_.dot(vector, values_.col(k).data());
+      values_.col(k) -= (factors ? factors[k] : along_[k]) * column;
     }
-    const ConstVectorMap taken(factors ? factors : along.data(), width);
+    const ConstVectorMap taken(factors ? factors : along_.data(), width);
 
     if (square_.size() == 0) return;
     const ConstVectorMap change(by_variables_ ? vector : taken.data(), square_.cols());
-    const Vector half =
-        by_variables_
-            ? Vector(values_.topRows(space_.span) * taken + taken.squaredNorm() / 2 * change)
-            : Vector(along - space_.dot(vector, vector) / 2 * taken);
+    if (by_variables_) {
+      half_ = values_.topRows(space_.span) * taken + taken.squaredNorm() / 2 * change;
+    } else {
+      half_ = along_ - space_.dot(vector, vector) / 2 * taken;
+    }
     for (Index k = 0; k < square_.cols(); ++k)
-      square_.col(k) -= change[k] * half + half[k] * change;
+      square_.col(k) -= change[k] * half_ + half_[k] * change;
   }
 
  private:
+  Vector leading_of_square(Index in_turn) {
+    const auto has_next = [&] {
+      return taken_ < ahead_.count() && ahead_.values[taken_] > 1e-4 * ahead_.values[0];
+    };
+    if (!has_next() && in_turn > 4) {
+      form_square();
+      ahead_ = leading_eigenpairs(std::exchange(square_, {}), in_turn);
+      taken_ = 0;
+    }
+    if (has_next()) return ahead_.vectors.col(taken_++);
+    Leading top;
+    if (square_.size() > 0) top = leading_eigenpair(square_);
+    // The updates are only as good as rounding on the scale at which the square was formed.
+    if (!(top.value > 1e-2 * formed_at_)) {
+      form_square();
+      top = leading_eigenpair(square_);
+      formed_at_ = top.value;
+    }
+    return std::move(top.vector);
+  }
+
   void form_square() {
     if (by_variables_) {
       const Matrix turned = values_.topRows(space_.span).transpose();
@@ -82,8 +97,11 @@ class Cross {
   Lane& lane_;
   const Space& space_;
   Matrix values_, square_;
+  Vector along_, half_;
   bool by_variables_;
   double formed_at_ = 0;
+  Eigenpairs ahead_;
+  Index taken_ = 0;
 };
 
 // Orthonormalises column `count` of `basis` against those before it, unless nothing is left of it.
@@ -104,7 +122,7 @@ Task singular_directions(Components& found, Cross cross) {
   Vector weight(lane.variables.length);
   Index count = 0;
   while (count < weights.cols() &&
-         cross.lead(weight) / lane.energy > 1e-20 * lane.summary.squares) {
+         cross.lead(weight, weights.cols() - count) / lane.energy > 1e-20 * lane.summary.squares) {
     weights.col(count++) = weight;
     if (count < weights.cols()) cross.subtract(weight.data());
   }

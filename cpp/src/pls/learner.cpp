@@ -57,12 +57,13 @@ Demand demand_of(const View& view, std::span<const Recipe> recipes) {
   return demand;
 }
 
-// Reducing the responses costs about as much as their products with 4 n variables. N-CPLS and
-// kernels would otherwise have to square all the responses.
+// Reducing the responses takes about 3 n n steps for each. A fit multiplies each by X, and again to
+// square those products. N-CPLS and kernels would otherwise have to square all the responses.
 bool reduction_pays(const Source& source, const Model& model, const Workload& workload) {
   const double fits = 1.0 * workload.draws * std::ssize(workload.plan.splits);
+  const Index n = source.data.rows, p = source.x.table.cols;
   return is_ncpls(model) || model.kernel != Kernel::linear ||
-         fits * std::min(source.x.table.cols, source.data.rows) > 4.0 * source.data.rows;
+         fits * p * (n + std::min(p, source.data.responses)) > 3.0 * n * n;
 }
 
 struct Fits : Findings {

@@ -1,18 +1,18 @@
-#include "fpca/lanczos.hpp"
+#include "support/lanczos.hpp"
 
 #include <cmath>
 
-#include "fpca/tridiagonal.hpp"
 #include "support/random.hpp"
+#include "support/tridiagonal.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 namespace {
 
 // A vector is uncertain by the rounding of the entries that it weighs, over its gap. It is taken if
 // the gap exceeds kResolvedGap of those entries, which leaves errors of about 1e-9, or if its value
-// exceeds kLarge of the norm, where an SVD does little better.
+// exceeds kLargeValue of the norm, where an SVD does little better.
 constexpr double kResolvedGap = 2e-7;
-constexpr double kLarge = 1e-4;
+constexpr double kLargeValue = 1e-4;
 constexpr double kResidual = 1e-12;
 // The chance of overlooking a copy of a repeated eigenvalue.
 constexpr double kMissChance = 1e-6;
@@ -163,7 +163,7 @@ class Lanczos {
 Index resolved_count(const Vector& values, const Vector& entries, double norm) {
   const Index count = entries.size();
   Index large = 0;
-  while (large < count && values[large] > kLarge * norm) ++large;
+  while (large < count && values[large] > kLargeValue * norm) ++large;
   for (Index k = large; k < count; ++k) {
     const double next = k + 1 < values.size() ? values[k + 1] : 0;
     if (!(values[k] - next > kResolvedGap * entries[k])) return large;
@@ -219,4 +219,4 @@ Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, 
   }
 }
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

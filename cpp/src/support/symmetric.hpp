@@ -4,7 +4,7 @@
 #include "support/parallel.hpp"
 #include "support/product.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 /// One triangle of a symmetric matrix, in the order in which `apply` reads it. Products with a
 /// vector are bound by memory traffic, which this halves.
@@ -37,17 +37,4 @@ class Symmetric {
   Buffer values_;
 };
 
-/// Overwrites the lower triangle of `matrix` with L of L L', and returns how many columns that
-/// reached before a pivot at or under `floor`.
-Index cholesky(Eigen::Ref<Matrix> matrix, double floor = 0);
-
-/// Replaces `rows` by rows L^-T, for the leading part of the triangle `lower` that fits it.
-template <class RowsType>
-void divide_by_transpose(RowsType&& rows, const Matrix& lower) {
-  for (Index k = 0; k < rows.cols(); ++k) {
-    for (Index m = 0; m < k; ++m) rows.col(k) -= lower(k, m) * rows.col(m);
-    rows.col(k) *= 1 / lower(k, k);
-  }
-}
-
-}  // namespace latentcv::fpca
+}  // namespace latentcv

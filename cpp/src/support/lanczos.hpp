@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fpca/symmetric.hpp"
+#include "support/symmetric.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 /// Descending eigenvalues, with an orthonormal vector for each.
 struct Eigenpairs {
@@ -26,4 +26,4 @@ struct Rounding {
 Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
                                const Rounding& rounding, Team& team);
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

@@ -1,6 +1,6 @@
-#include "fpca/symmetric.hpp"
+#include "support/symmetric.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 namespace {
 
 constexpr Index kSide = Symmetric::kSide;
@@ -81,15 +81,4 @@ void Symmetric::apply(const double* vector, Matrix& out, Team& team) const {
       2e-10 * size_ * size_);
 }
 
-Index cholesky(Eigen::Ref<Matrix> matrix, double floor) {
-  const Index size = matrix.cols();
-  for (Index k = 0; k < size; ++k) {
-    auto column = matrix.col(k).tail(size - k);
-    for (Index m = 0; m < k; ++m) column -= matrix(k, m) * matrix.col(m).tail(size - k);
-    if (!(column[0] > floor)) return k;
-    column /= std::sqrt(column[0]);
-  }
-  return size;
-}
-
-}  // namespace latentcv::fpca
+}  // namespace latentcv

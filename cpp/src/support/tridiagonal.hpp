@@ -2,7 +2,7 @@
 
 #include "support/parallel.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 /// A borrowed symmetric tridiagonal matrix whose eigenvalues lie between 0 and about 1.
 struct Bands {
@@ -17,4 +17,4 @@ Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team);
 /// Orthonormal eigenvectors for the first `count` of those `values`, which may be tied.
 Matrix eigenvectors(const Bands& matrix, const Vector& values, Index count, Team& team);
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

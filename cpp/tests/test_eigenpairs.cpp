@@ -1,0 +1,85 @@
+#include <cmath>
+
+#include "check.hpp"
+#include "support/leading.hpp"
+#include "support/random.hpp"
+#include "support/tridiagonal.hpp"
+
+namespace latentcv::tests {
+namespace {
+
+// Every pair must solve its equation, and orthonormal vectors then leave no eigenvalue out.
+void check_all_pairs(const Vector& diagonal, const Vector& off) {
+  const Index size = diagonal.size();
+  const Bands bands{diagonal.data(), off.data(), size};
+  Team team(1, {});
+  const Vector values = largest_eigenvalues(bands, size, team);
+  const Matrix vectors = eigenvectors(bands, values, size, team);
+  for (Index k = 0; k < size; ++k) {
+    for (Index i = 0; i < size; ++i) {
+      const double image = diagonal[i] * vectors(i, k) +
+                           (i > 0 ? off[i - 1] * vectors(i - 1, k) : 0) +
+                           (i + 1 < size ? off[i] * vectors(i + 1, k) : 0);
+      CHECK(std::abs(image - values[k] * vectors(i, k)) < 1e-13 * values[0]);
+      CHECK(std::abs(vectors.col(i).dot(vectors.col(k)) - (i == k)) < 1e-12);
+    }
+  }
+}
+
+TEST(tridiagonal_pairs_hold_for_plain_and_graded_matrices) {
+  Random random(3);
+  for (Index size = 1; size <= 60; ++size) {
+    for (const double grade : {1.0, 0.8, 0.1}) {
+      // B B', for a bidiagonal B.
+      Vector diagonal = Vector::Zero(size + 1), off(size);
+      for (Index i = 0; i < size; ++i) {
+        const double scale = std::pow(grade, i / 2.0) / 2;
+        const double own = scale * random.uniform(), below = scale * random.uniform();
+        diagonal[i] += square(own);
+        diagonal[i + 1] += square(below);
+        off[i] = own * below;
+      }
+      check_all_pairs(diagonal.head(size), off);
+    }
+  }
+}
+
+TEST(tridiagonal_pairs_hold_for_ties_and_near_ties) {
+  // Copies of one block, joined ever more weakly.
+  for (const double glue : {1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17, 0.0}) {
+    for (Index block : {1, 2, 5}) {
+      for (Index copies : {2, 3, 9}) {
+        Vector diagonal(block * copies), off(block * copies);
+        for (Index i = 0; i < diagonal.size(); ++i) {
+          diagonal[i] = 0.25 + 0.125 * static_cast<double>(i % block);
+          off[i] = (i + 1) % block ? 0.125 : glue;
+        }
+        check_all_pairs(diagonal, off);
+      }
+    }
+  }
+}
+
+TEST(the_leading_pair_is_found_in_any_units_and_beside_a_close_second) {
+  Random random(5);
+  for (Index size : {2, 3, 10, 48, 49, 150}) {
+    for (const double gap : {0.5, 1e-3, 1e-6}) {
+      for (const double unit : {1e-120, 1.0, 1e120}) {
+        Vector mirror(size), values(size);
+        for (double& entry : mirror) entry = random.uniform() - 0.5;
+        for (double& value : values) value = (1 - gap) * random.uniform();
+        values.head(2) << 1, 1 - gap;
+        mirror.normalize();
+        const Matrix vectors = Matrix::Identity(size, size) - 2 * mirror * mirror.transpose();
+        const Matrix scaled = unit * values.asDiagonal() * vectors;
+        const Leading top = leading_eigenpair(vectors.lazyProduct(scaled));
+        const double sign = std::copysign(1.0, top.vector.dot(vectors.col(0)));
+        CHECK(std::abs(top.value / unit - 1) < 1e-13);
+        CHECK((sign * top.vector - vectors.col(0)).norm() < 2e-12 / gap);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace latentcv::tests
