@@ -7,10 +7,10 @@
 namespace latentcv {
 namespace {
 
-// Seconds on one core with 256-bit vectors. Only their ratios matter.
-constexpr double kFlop = 2.4e-11;    // In a large product.
-constexpr double kSmall = 7e-11;     // A flop on short vectors.
-constexpr double kCopy = 4e-10;      // One value moved.
+// Seconds on one core. Only their ratios matter.
+constexpr double kFlop = kPacket > 4 ? 1.3e-11 : 2.4e-11;  // In a large product.
+constexpr double kSmall = 7e-11;                           // A flop on short vectors.
+constexpr double kCopy = 4e-10;                            // One value moved.
 constexpr double kStream = 1.6e-10;  // One value read for a product with a single vector.
 
 struct Estimate {

@@ -49,18 +49,21 @@ struct Lines {
            of_columns<Width>(shift, k, i);
   }
 
-  // Runs step(width, i) along the lines: `Packets` at a time, then one, then single values.
+  // Runs step(width, i) along the lines: `Packets` at a time, then one, then what is left.
   template <int Packets = 1, class Step>
   EIGEN_ALWAYS_INLINE void sweep(const Step& step) const {
     Index i = start;
     for (; Packets > 1 && i + Packets * kPacket <= end; i += Packets * kPacket)
       step(std::integral_constant<int, Packets * kPacket>(), i);
     for (; i + kPacket <= end; i += kPacket) step(std::integral_constant<int, kPacket>(), i);
+    if constexpr (kPacket > 4) {
+      if (i + 4 <= end) step(std::integral_constant<int, 4>(), std::exchange(i, i + 4));
+    }
     for (; i < end; ++i) step(std::integral_constant<int, 1>(), i);
   }
 };
 
-// A sum kept in a packet, with the single values at the end of a line beside it.
+// A sum kept in a packet, with the few values at the end of a line beside it.
 struct Total {
   Run<kPacket> packet = Run<kPacket>::Zero();
   double rest = 0;
@@ -71,7 +74,7 @@ struct Total {
       for (int i = 0; i < Width; i += kPacket)
         packet += a.template segment<kPacket>(i) * b.template segment<kPacket>(i);
     } else {
-      rest += a[0] * b[0];
+      rest += (a * b).sum();
     }
   }
   double sum() const { return packet.sum() + rest; }

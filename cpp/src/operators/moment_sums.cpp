@@ -136,7 +136,6 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
   const Index stride = skewed(width), depth = std::min(most, std::ssize(rows));
   Matrix panel = Matrix::Zero(on_device ? width - cols : stride, depth),
          products = Matrix::Zero(stride, cols + 1);
-  Matrix responses(depth, steering.width);
   Codes x_part, y_part;
   double squares = 0;
   for (Index first = 0; first < std::ssize(rows); first += most) {
@@ -144,16 +143,15 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
     const Rows x_rows = joined(draw.x_of, part, x_part), y_rows = joined(draw.y_of, part, y_part);
     if (!on_device)
       load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
-    auto response = responses.topRows(std::ssize(part));
-    steering.gather(y_rows, steering.origin.data(), response);
-    panel.block(loaded + 1, 0, steering.width, response.rows()) = response.transpose();
-    panel.row(loaded).setOnes();
-    for (Index i = 0; !weights.empty() && i < response.rows(); ++i) {
-      const double root = std::sqrt(weights[y_rows[i]]);
-      panel.col(i) *= root;
-      response.row(i) *= root;
+    for (Index i = 0; i < std::ssize(part); ++i) {
+      const double *const from = steering.row(y_rows[i]), *const origin = steering.origin.data();
+      double* const to = &panel(loaded, i);
+      to[0] = 1;
+      for (Index k = 0; k < steering.width; ++k) to[1 + k] = from[k] - origin[k];
     }
-    squares += response.squaredNorm();
+    for (Index i = 0; !weights.empty() && i < std::ssize(part); ++i)
+      panel.col(i) *= std::sqrt(weights[y_rows[i]]);
+    squares += panel.block(loaded + 1, 0, steering.width, std::ssize(part)).squaredNorm();
     if (on_device) {
       device::add_moments(view_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
       continue;

@@ -132,8 +132,10 @@ Task singular_directions(Components& found, Cross cross) {
 }
 
 // SIMPLS (de Jong 1993) and NIPALS (Dayal and MacGregor 1997) differ only in what they take out of
-// S = Z' F after each component. With one response they give the same scores.
-Task deflate(Method method, Components& found, Cross cross, Index wanted) {
+// S = Z' F after each component. With one response they give the same scores. `first_score`, unless
+// null, is Z times the first weight.
+Task deflate(Method method, Components& found, Cross cross, Index wanted,
+             const double* first_score = nullptr) {
   Lane& lane = found.lane;
   const Space& space = lane.variables;
   const Index first = found.count, last = std::min(found.capacity, first + wanted);
@@ -142,7 +144,11 @@ Task deflate(Method method, Components& found, Cross cross, Index wanted) {
   Matrix loadings(space.length, simpls ? last - first : 1);
   while (found.count < last) {
     if (cross.lead(weight) == 0) break;
-    co_await lane.forward(weight.data(), found.next());
+    if (first_score && found.count == first) {
+      std::copy_n(first_score, lane.samples.length, found.next());
+    } else {
+      co_await lane.forward(weight.data(), found.next());
+    }
     if (!found.accept(weight.data()) || found.count == last) break;
     const Index known = simpls ? found.count - 1 - first : 0;
     co_await lane.adjoint(found.newest(), loadings.col(known).data());
@@ -177,12 +183,15 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
   Vector weight(lane.variables.length);
   Cross whole(lane, cross);
   bool filtering = found.capacity > 0 && whole.lead(weight) > 0;
+  // The predictive weight is the same after every filter, and so is Z times it.
+  Vector score(filtering ? lane.samples.length : 0);
+  if (filtering) co_await lane.forward(weight.data(), score.data());
   for (Index position = 0; position < std::ssize(recipe.filters); ++position) {
     const Index wanted = std::min(recipe.filters[position], found.capacity - 1);
     while (filtering && found.orthogonal < wanted &&
            known < lane.rank_limit + !lane.view.centred()) {
       found.count = found.orthogonal;
-      co_await lane.forward(weight.data(), found.next());
+      std::ranges::copy(score, found.next());
       if (!(filtering = found.accept(weight.data()))) break;
       double* direction = avoided.col(known).data();
       co_await lane.adjoint(found.newest(), direction);
@@ -193,7 +202,7 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
       found.orthogonal = found.count;
     }
     found.count = found.orthogonal;
-    co_await deflate(Method::simpls, found, whole, recipe.components);
+    co_await deflate(Method::simpls, found, whole, recipe.components, score.data());
     done(position);
   }
 }

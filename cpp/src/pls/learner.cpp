@@ -46,7 +46,7 @@ Demand demand_of(const View& view, std::span<const Recipe> recipes) {
                                                    : recipe.components;
     const bool canonical = is_ncpls(model) && width > 1;
     demand.adjoints += width + filters + (model.method == Method::svd ? 0 : variants * (count - 1));
-    demand.forwards += 2 * filters + variants * count * (canonical ? 1 + width : 1);
+    demand.forwards += 1 + filters + variants * (count * (canonical ? 1 + width : 1) - 1);
     if (model.method == Method::svd) demand.batched += count;
     if (is_ncpls(model) && !canonical && view.keeps)
       demand.forwards += count, demand.batched += count;
