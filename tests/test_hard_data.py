@@ -100,6 +100,12 @@ def test_units_change_nothing(name, x_unit, y_unit, shape):
         assert_same(actual, expected, y, operator)
 
 
+def test_a_response_too_small_to_square_is_refused():
+    X, y = make_problem("wide", "3y")
+    with pytest.raises(ValueError, match=r"y is under 1e-50.*Change the units"):
+        make_model("simpls").fit(X * 1e-80, y * 1e-80)
+
+
 @two_scalings
 @pytest.mark.parametrize("shape", [(100, 2000), (400, 45)], ids=str)
 @pytest.mark.parametrize("name", ["simpls", "nipals"])

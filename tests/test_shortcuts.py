@@ -131,7 +131,41 @@ def test_singular_directions_found_together_equal_refits(shape, decay):
     assert_equals_refits(model, X, y * decay ** np.arange(14), np.arange(len(y)) % 3)
 
 
+@pytest.mark.parametrize("operator", ["gram", "panel", "fold"])
+def test_a_wild_training_row_costs_singular_directions_no_more_digits_than_a_refit(operator):
+    X, y = make_problem((90, 20, 10), "5y", seed=3)
+    y[3] = 1e9 * np.arange(1, 6)
+    model = make_model("svd", "5y", scaling="autoscale" if operator == "panel" else "center")
+    folds = np.arange(len(y)) % 5
+    fast, plain = (
+        on(name, lcv.cross_validate, model, X, y, cv=folds) for name in (operator, "raw")
+    )
+    assert_same(fast.y_pred, plain.y_pred, y)
+
+
 # Moments, whose training totals are differences
+
+
+@pytest.mark.parametrize("absent", range(3))
+@pytest.mark.parametrize("name", ["opls", "svd"])
+def test_moments_find_no_direction_in_an_absent_class(name, absent):
+    X, y = make_problem((30_011, 3, 2), "3class")
+    folds = np.where(y == absent, 0, np.arange(len(y)) % 3)
+    model = make_model(name, "3class", 2, decision="argmax")
+    assert_equals_refits(model, X, y, folds, ["moments"])
+
+
+@pytest.mark.parametrize("arrange", [np.asarray, np.sort], ids=["shuffled", "sorted"])
+def test_long_sums_leave_no_second_direction_between_two_classes_of_three(arrange):
+    rng = np.random.default_rng(3)
+    X = rng.exponential(size=(600_000, 8)) @ rng.normal(size=(8, 8))
+    y = arrange(rng.integers(3, size=len(X)))
+    model, folds = make_model("opls", "3class", decision="argmax"), np.arange(len(y)) % 3 * (y > 0)
+    train, test = folds > 0, np.flatnonzero(folds == 0)[:100]
+    expected = oracle.refit(model, X[train], y[train], X[test], n_classes=3).values
+    for operator in ("moments", "raw"):
+        result = on(operator, lcv.cross_validate, model, X, y, cv=folds)
+        assert_same(result.y_score[:, test], expected)
 
 
 @pytest.mark.parametrize("target", ["1y", "3class"])

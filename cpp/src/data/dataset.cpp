@@ -8,11 +8,18 @@
 namespace latentcv {
 namespace {
 
-Index checked_columns(std::span<const double> values, Index rows, const std::string& name) {
+Index checked_columns(std::span<const double> values, Index rows, const std::string& name,
+                      bool is_response = false) {
   if (std::ssize(values) % rows != 0)
     throw std::invalid_argument(name + " needs one row per row of X.");
   const Index cols = std::ssize(values) / rows;
-  if (ConstVectorMap(values.data(), std::ssize(values)).lpNorm<1>() <= 1e50) return cols;
+  const double size = ConstVectorMap(values.data(), std::ssize(values)).lpNorm<1>();
+  if (is_response && size > 0 && size < 1e-50) {
+    throw std::invalid_argument(
+        "Every value of " + name +
+        " is under 1e-50, and its products could vanish. Change the units.");
+  }
+  if (size <= 1e50) return cols;
   for (Index i = 0; i < std::ssize(values); ++i) {
     if (std::abs(values[i]) <= 1e50) continue;
     throw std::invalid_argument(name + " is not finite, or exceeds 1e50 in magnitude, at row " +
@@ -42,7 +49,7 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
   check_codes(labels, rows, classes, "labels");
   check_codes(groups, rows, rows, "groups");
   check_codes(strata, rows, std::max<Index>(rows, classes), "strata");
-  responses = has_classes() ? classes : checked_columns(y, rows, "y");
+  responses = has_classes() ? classes : checked_columns(y, rows, "y", true);
   extras = checked_columns(y_extra, rows, "y_extra");
   n_covariates = checked_columns(covariates, rows, "covariates");
   require(checked_columns(weights, rows, "sample_weight") <= 1 &&

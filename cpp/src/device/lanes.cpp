@@ -18,12 +18,6 @@ double square_resolution(const Lane& lane) {
 
 bool is_single(const View& view) { return view.model.device->single; }
 
-// SIMPLS and NIPALS give a vanishing direction a vanishing share of the prediction, so its rounding
-// is harmless. These two use such a direction at full strength.
-bool needs_weak_directions(const View& view) {
-  return view.model.method == Method::svd || view.model.method == Method::opls;
-}
-
 Lane& with_plain_variables(RowLane& lane) {
   const Index cols = lane.view.source.x.table.cols;
   lane.variables = {cols, cols};
@@ -58,7 +52,7 @@ bool ColumnLane::serve() {
 
 bool ColumnLane::carries(const double* vector, double squared_norm, double source, bool aims) {
   if (!Lane::carries(vector, squared_norm, source, aims)) return false;
-  doubted |= is_single(view) && aims && needs_weak_directions(view) &&
+  doubted |= is_single(view) && aims && view.needs_weak_directions &&
              !(squared_norm / energy > square(kFloatResolution) * source);
   return !doubted;
 }
@@ -83,7 +77,7 @@ bool SquareLane::carries(const double* vector, double squared_norm, double sourc
     // been. If u itself has all but vanished, the fit has converged.
     const double now = ConstVectorMap(vector + variables.dual, variables.span).norm(),
                  start = std::sqrt(source);
-    const bool strict = aims && needs_weak_directions(view);
+    const bool strict = aims && view.needs_weak_directions;
     const double margin = square_resolution(*this) * (strict ? 1 : 1e-4);
     if (!strict && now < kFloatResolution * start) return false;
     if (!(squared_norm / energy > margin * now * std::max(now, start))) {

@@ -66,7 +66,8 @@ bool KernelLane::carries(const double* vector, double squared_norm, double sourc
   // vanished the fit has converged; otherwise a small value may be real, or rounding.
   const double now = ConstVectorMap(vector + variables.dual, variables.span).norm(),
                start = std::sqrt(source);
-  const double margin = view.has_kernel() ? 1e-15 : aims ? 1e-12 : 1e-14;
+  const double aiming = view.needs_weak_directions ? 1e-9 : 1e-12;
+  const double margin = view.has_kernel() ? 1e-15 : aims ? aiming : 1e-14;
   if (now > 1e-10 * start && !(squared_norm / energy > margin * now * std::max(now, start))) {
     doubted |= !view.has_kernel();
     return false;

@@ -18,6 +18,9 @@ struct View {
   /// Whether the lanes keep what a fitted model needs to score new rows.
   bool keeps = false;
   bool multilinear = false;
+  /// SIMPLS and NIPALS give a vanishing direction a vanishing share of the prediction, so its
+  /// rounding is harmless. PLS-SVD and OPLS use such a direction at full strength.
+  bool needs_weak_directions = false;
   /// In any one partition of the run.
   Index most_folds = 0;
 

@@ -97,6 +97,14 @@ void MomentLane::correlate(const double* score, double* out) const {
   out[cross_.cols()] = view.centred() ? 0 : totals_.cwiseProduct(columns.factor).dot(rotation);
 }
 
+// Centring the long sums leaves rounding where a refit has nothing: for a class that this fold
+// lacks, or responses that follow from one another.
+bool MomentLane::carries(const double* vector, double squared_norm, double source, bool aims) {
+  if (!Lane::carries(vector, squared_norm, source, aims)) return false;
+  doubted |= aims && view.needs_weak_directions && squared_norm / energy < 1e-16 * source;
+  return !doubted;
+}
+
 // Each moment is good to rounding beside its own two columns, whatever the units of the others.
 bool MomentLane::resolves(const double* weight, double squared_norm) {
   doubted |=

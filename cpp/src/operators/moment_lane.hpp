@@ -13,6 +13,7 @@ class MomentLane final : public Lane {
              const double* sums);
 
   void correlate(const double* score, double* out) const override;
+  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
   bool resolves(const double* weight, double squared_norm) override;
 
   /// Turns rotations into weights on the shifted X, and returns what to subtract from the products.

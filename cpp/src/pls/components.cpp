@@ -105,11 +105,16 @@ class Cross {
 };
 
 // Orthonormalises column `count` of `basis` against those before it, unless nothing is left of it.
-bool extend(Lane& lane, Matrix& basis, Index count, double source, double least_share = 0) {
+bool extend(Lane& lane, Matrix& basis, Index count, double source, bool may_depend = false) {
   double* vector = basis.col(count).data();
   const double before = lane.variables.dot(vector, vector),
                norm = orthogonalise(lane.variables, basis, count, vector);
-  if (!lane.carries(vector, norm, source, true) || norm <= least_share * before) return false;
+  if (!lane.carries(vector, norm, source, true)) return false;
+  // A vector that follows from the others leaves its own rounding, and that of the long sums that
+  // made it, which grows with the rows if they are sorted by class.
+  const bool is_rounding =
+      norm <= 1e-22 * before || (norm <= 1e-12 * before && norm / lane.energy <= 1e-24 * source);
+  if (may_depend && is_rounding) return false;
   basis.col(count) /= std::sqrt(norm);
   return true;
 }
@@ -178,7 +183,7 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
   Index known = 0;
   for (Index k = 0; k < cross.cols() && known < lane.rank_limit; ++k) {
     avoided.col(known) = cross.col(k);
-    known += extend(lane, avoided, known, lane.summary.squares, 1e-22);
+    known += extend(lane, avoided, known, lane.summary.squares, true);
   }
   Vector weight(lane.variables.length);
   Cross whole(lane, cross);

@@ -130,6 +130,7 @@ Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<cons
   }
   for (Index index : indices) {
     const Model& model = models[index];
+    view.needs_weak_directions |= model.method == Method::svd || model.method == Method::opls;
     auto recipe = std::ranges::find_if(recipes, [&](const Recipe& known) {
       return share_recipe(*known.model, model, steering.width);
     });
