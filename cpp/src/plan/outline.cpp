@@ -15,9 +15,9 @@ Outlines::Tally Outlines::tally(Rows rows, const Draw& draw) const {
   const bool by_class = !model_.balance_classes && !model_.class_weights.empty();
   // Short runs keep the rounding of a long sum small.
   const Index run = std::max<Index>(1024, total.cols());
-  Tally part;
+  Tally part = total;
   for (Index first = 0; first < std::ssize(rows); first += run) {
-    part.setZero(2, total.cols());
+    part.setZero();
     for (Code row : rows.subspan(first, std::min(run, std::ssize(rows) - first))) {
       if (!draw.y_of.empty()) row = draw.y_of[row];
       const Code label = data_.has_classes() ? data_.labels[row] : 0;
