@@ -137,6 +137,8 @@ def operators(cells, args):
                 seconds, forced = timed(call, args)
             if forced is None or operator in forced.operators:
                 times[operator] = seconds
+        # The pick has now been timed twice, and must not lose to itself by chance.
+        picked = min(picked, times.get(operators_of(result), np.inf))
         excess = picked / min(picked, *times.values())
         columns = [show(times[name]) if name in times else "" for name in OPERATORS]
         verdict = marked(ratio(excess), excess > 1.3)
