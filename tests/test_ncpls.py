@@ -55,6 +55,35 @@ def test_the_rank_one_step_resolves_a_small_spectral_gap(gap):
     assert_allclose(found * np.sign(np.vdot(found, expected)), expected, rtol=0, atol=1e-8)
 
 
+def fit_to_pattern(pattern, **options):
+    """A one-component model whose free weight is `pattern`."""
+    y = np.arange(4.0)
+    return lcv.NCPLSRegressor(1, **options).fit(np.multiply.outer(y, pattern), y)
+
+
+def assert_mode_weights_are_those_of_plain_sweeps(model, pattern):
+    for found, expected in zip(model.mode_weights_, oracle.rank_one(pattern), strict=True):
+        assert_allclose(found[:, 0] * np.sign(expected @ found), expected, rtol=0, atol=1e-7)
+
+
+def test_mode_weights_of_noise_converge_where_plain_sweeps_do():
+    # Plain sweeps need more than the default max_iter on several of these.
+    for seed in range(40):
+        pattern = np.random.default_rng(seed).normal(size=(24, 20, 22))
+        model = fit_to_pattern(pattern)
+        assert model.converged_.all(), seed
+        assert_mode_weights_are_those_of_plain_sweeps(model, pattern)
+
+
+@pytest.mark.parametrize("modes", [(2, 2, 2), (1, 2, 3), (3, 2, 4, 2)], ids=str)
+def test_sweeps_past_convergence_stay_there(modes):
+    for seed in range(20):
+        pattern = np.random.default_rng(seed).normal(size=modes)
+        model = fit_to_pattern(pattern, tol=0, max_iter=600 + seed)
+        assert model.n_iter_ == 600 + seed
+        assert_mode_weights_are_those_of_plain_sweeps(model, pattern)
+
+
 def test_pure_noise_equals_refits():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 40, 30)), rng.normal(size=60)

@@ -23,22 +23,59 @@ Matrix unfold(const Vector& values, std::span<const Index> shape, Index mode) {
 }
 
 // Updates each vector in turn from the newest values of the others, and returns the largest move.
-double sweep(const Vector& values, std::vector<Vector>& modes) {
+// `step` gets the moves, end to end.
+double sweep(const Vector& values, std::vector<Vector>& modes, Vector& step) {
   double moved = 0;
   Vector rest, next;
-  for (std::size_t j = 0; j < modes.size(); ++j) {
+  step.setZero();
+  for (Index j = 0, start = 0; j < std::ssize(modes); start += modes[j++].size()) {
     const Vector& left = j == 0 ? values : rest;
     const ConstMap slab(left.data(), left.size() / modes[j].size(), modes[j].size());
     next = slab.transpose() * outer_product(std::span(modes).subspan(j + 1));
     // A start that is orthogonal to the array keeps its vector, and the others move it on.
     if (next.norm() > 0) {
       next.normalize();
-      moved = std::max(moved, (next - modes[j]).norm());
+      auto move = step.segment(start, next.size());
+      move = next - modes[j];
+      moved = std::max(moved, move.norm());
       modes[j] = next;
     }
     rest = (slab * modes[j]).eval();
   }
   return moved;
+}
+
+// How many times `step` the sweeps have yet to go along it, or 0 if that cannot be told. On noisy
+// arrays they creep along a line for hundreds of steps, whose sum is geometric (Aitken). The reach
+// is short and the line must be straight, as a bolder leap can end at another optimum.
+double steps_ahead(const Vector& step, const Vector& before) {
+  constexpr double kReach = 1e-2, kBend = 1e-2, kRounding = 1e-12;
+  const double length = step.norm();
+  if (length < kRounding || length > kReach || !(step.dot(before) > 0)) return 0;
+  const double rate = step.dot(before) / before.squaredNorm();
+  if ((step - rate * before).norm() > kBend * length) return 0;
+  return rate < 1 ? std::min(kReach / length, rate / (1 - rate)) : kReach / length;
+}
+
+// Alternating least squares from the vectors in `found`. It always ends on a plain sweep.
+void refine(const Vector& values, Index most_sweeps, double tolerance, RankOne& found) {
+  Index size = 0;
+  for (const Vector& mode : found.modes) size += mode.size();
+  Vector step = Vector::Zero(size), before = step;
+  double moved = 1;
+  for (; found.sweeps < most_sweeps && !(moved < tolerance); ++found.sweeps) {
+    if (const double ahead = steps_ahead(step, before); ahead > 0) {
+      for (Index start = 0; Vector& mode : found.modes) {
+        mode += ahead * step.segment(start, mode.size());
+        mode.normalize();
+        start += mode.size();
+      }
+      step.setZero();
+    }
+    before.swap(step);
+    moved = sweep(values, found.modes, step);
+  }
+  found.converged = moved < std::max(tolerance, 1e-14);
 }
 
 }  // namespace
@@ -66,10 +103,7 @@ RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_
   } else {
     for (Index mode = 0; mode < std::ssize(shape); ++mode)
       found.modes.push_back(leading_right(unfold(values, shape, mode)).vector);
-    double moved = 1;
-    for (; found.sweeps < most_sweeps && !(moved < tolerance); ++found.sweeps)
-      moved = sweep(values, found.modes);
-    found.converged = moved < std::max(tolerance, 1e-14);
+    refine(values, most_sweeps, tolerance, found);
   }
   return found;
 }
