@@ -43,22 +43,21 @@ def test_any_number_of_modes_converges_under_the_default_tolerance(modes):
     assert_equals_refits(lcv.NCPLSRegressor(3), X, y, np.arange(40) % 2, operators=[""])
 
 
+def fit_to_pattern(pattern, **options):
+    """A one-component model whose free weight is `pattern`."""
+    y = np.arange(4.0)
+    return lcv.NCPLSRegressor(1, **options).fit(np.multiply.outer(y, pattern), y)
+
+
 @pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-6])
 def test_the_rank_one_step_resolves_a_small_spectral_gap(gap):
     rng = np.random.default_rng(0)
     left, right = (np.linalg.qr(rng.normal(size=(size, 30)))[0] for size in (40, 30))
     pattern = left * (1 - gap * np.arange(30)) @ right.T
-    y = rng.normal(size=10)
-    model = lcv.NCPLSRegressor(1).fit(y[:, None, None] * pattern, y)
+    model = fit_to_pattern(pattern)
     found = np.outer(*(weights[:, 0] for weights in model.mode_weights_))
     expected = np.outer(left[:, 0], right[:, 0])
     assert_allclose(found * np.sign(np.vdot(found, expected)), expected, rtol=0, atol=1e-8)
-
-
-def fit_to_pattern(pattern, **options):
-    """A one-component model whose free weight is `pattern`."""
-    y = np.arange(4.0)
-    return lcv.NCPLSRegressor(1, **options).fit(np.multiply.outer(y, pattern), y)
 
 
 def assert_mode_weights_are_those_of_plain_sweeps(model, pattern):

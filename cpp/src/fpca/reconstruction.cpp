@@ -1,6 +1,7 @@
 #include "fpca/reconstruction.hpp"
 
 #include "fpca/cholesky.hpp"
+
 namespace latentcv::fpca {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "support/product.hpp"
+
 namespace latentcv {
 namespace {
 
