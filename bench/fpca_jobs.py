@@ -1,5 +1,7 @@
 """The speed targets of functional PCA, beside eyetrajectoriespy."""
 
+from functools import partial
+
 import eyetrajectoriespy as peer
 import latentcv as lcv
 import numpy as np
@@ -63,7 +65,8 @@ def reconstruction(settings):
 def nested(settings, family):
     data, curves = study(settings)
     gaussian = family == "gaussian"
-    kind, y = (lcv.FPCARegressor, data.y) if gaussian else (lcv.FPCAClassifier, data.labels)
+    unpenalised = partial(lcv.FPCAClassifier, penalty=None)  # as the peer's is
+    kind, y = (lcv.FPCARegressor, data.y) if gaussian else (unpenalised, data.labels)
     model = kind(COUNT, grid=data.grid, scaling="dimension_sd")
     outer, inner = peer_folds(curves, 5), np.full((5, len(y)), -1)
     for fold in range(5):

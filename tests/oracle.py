@@ -18,7 +18,7 @@ class Fit:
     """Predictions for new rows with 1, 2, ... components."""
 
     values: np.ndarray  # (counts, rows, q): responses or class indicators
-    y_mean: np.ndarray
+    y_mean: np.ndarray  # weighted
     reached: int
     scores: np.ndarray | None = None  # (counts, rows, G): centred LDA scores, or the indicators
     labels: np.ndarray | None = None  # (counts, rows)
@@ -27,19 +27,22 @@ class Fit:
 def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
     """Fit `model`'s method to (X, y). Classes are coded 0, 1, ..."""
     family, options = type(model).__name__, model.get_params()
-    weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
+    weights = np.ones(len(y)) if weights is None else at_least_one_each(weights)
     is_classifier = family.endswith("Classifier")
     if is_classifier:
         Y = np.eye(n_classes or y.max() + 1)[y]
-        weights = weights * class_factors(options["class_weight"], y, weights @ Y)
+        weights = at_least_one_each(
+            weights * class_factors(options["class_weight"], y, weights @ Y)
+        )
     else:
         Y = y.reshape(len(y), -1)
     root = np.sqrt(weights)[:, None]
     y_mean = weights @ Y / weights.sum()
     origin = y_mean * options.get("center_y", True)
-    F = root * (Y - origin)
+    y_scale = np.sqrt(weights @ (Y - y_mean) ** 2) if options.get("scale_y") else 1
+    F = root * (Y - origin) / y_scale
     Z, Z_new = standardise(X, X_new, weights, options["scaling"])
-    count = options["n_components"]
+    count = options["n_components"] = options["n_components"] or Y.shape[1] - 1
 
     if family.startswith("Kernel") and options["kernel"] != "linear":
         K, K_new = centred_kernels(Z, Z_new, weights, options)
@@ -59,11 +62,14 @@ def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
         algorithm = options["algorithm"] if family.startswith("PLS") else "simpls"
         R = {"simpls": simpls, "nipals": nipals, "svd": pls_svd}[algorithm](Z, F, count)
 
-    # The cap of n - 1 directions in all holds for uncentred rows too, which could support one more.
-    R = R[:, : max(np.count_nonzero(weights) - 1 - options.get("n_orthogonal", 0), 1)]
+    is_centred = options["scaling"] not in ("none", "scale") or options.get("kernel") in (
+        "rbf",
+        "poly",
+    )
+    R = R[:, : max(np.count_nonzero(weights) - is_centred - options.get("n_orthogonal", 0), 1)]
     T, T_new = Z @ R, Z_new @ R
     prefixes = [(T[:, :a], T_new[:, :a]) for a in range(1, count + 1)]
-    values = np.array([origin + new @ least_squares(old, F) for old, new in prefixes])
+    values = np.array([origin + new @ least_squares(old, F) * y_scale for old, new in prefixes])
     fit = Fit(values, y_mean, R.shape[1])
     if is_classifier:
         fit.scores = values
@@ -71,6 +77,11 @@ def refit(model, X, y, X_new, *, weights=None, y_extra=None, n_classes=None):
             fit.scores = np.array([lda(old, new, root * Y, weights @ Y) for old, new in prefixes])
         fit.labels = fit.scores.argmax(axis=2)
     return fit
+
+
+def at_least_one_each(weights):
+    weights = np.asarray(weights, dtype=float)
+    return weights / min(1, weights[weights > 0].mean())
 
 
 def class_factors(class_weight, y, totals):
@@ -92,7 +103,9 @@ def standardise(X, X_new, weights, scaling):
 
 
 def centred_kernels(Z, Z_new, weights, options):
-    gamma = options["gamma"] or 1 / Z.shape[1]
+    variances = np.diag(np.atleast_2d(np.cov(Z.T, aweights=weights, ddof=0)))
+    variance = variances.mean() * weights.sum() / max(weights.sum() - 1, 1)
+    gamma = options["gamma"] or 4.0 ** -np.round(np.log(variance or 1) / np.log(4)) / Z.shape[1]
     rows = np.vstack([Z, Z_new])
     if options["kernel"] == "rbf":
         K = np.exp(-gamma * cdist(rows, Z, "sqeuclidean"))

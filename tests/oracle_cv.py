@@ -18,13 +18,17 @@ class HeldOut:
     rows: np.ndarray
     y_true: np.ndarray
     y_pred: np.ndarray
-    y_score: np.ndarray
+    y_score: np.ndarray  # the predicted responses or class indicators
+    centred_score: np.ndarray  # less the fit's training mean
     residuals: np.ndarray  # of the responses or class indicators
-    deviations: np.ndarray  # of the same, from their training means
+    deviations: np.ndarray  # of the same, from their unweighted training means
+    is_scored: np.ndarray  # False for a row of weight 0
 
 
-def join(folds):
-    return HeldOut(*map(np.concatenate, zip(*(vars(fold).values() for fold in folds), strict=True)))
+def join(folds, every_row=False):
+    """The rows that are scored, unless `every_row`."""
+    held = HeldOut(*map(np.concatenate, zip(*(vars(fold).values() for fold in folds), strict=True)))
+    return held if every_row else HeldOut(*(field[held.is_scored] for field in vars(held).values()))
 
 
 def by_response(function):
@@ -73,7 +77,7 @@ CLASS_METRICS = {
     "macro_recall": macro(metrics.recall_score),
     "macro_f1": macro(metrics.f1_score),
     "kappa": lambda held: metrics.cohen_kappa_score(held.y_true, held.y_pred),
-    "auroc": lambda held: metrics.roc_auc_score(held.y_true, held.y_score @ [-1, 1]),
+    "auroc": lambda held: metrics.roc_auc_score(held.y_true, held.centred_score @ [-1, 1]),
     "q2y": q2y,
 }
 METRICS = REGRESSION_METRICS | CLASS_METRICS
@@ -82,6 +86,8 @@ METRICS = REGRESSION_METRICS | CLASS_METRICS
 def predict_split(models, X, y, train, test, sample_weight=None, y_extra=None):
     """A `HeldOut` for each candidate: the models in turn, each with all its counts."""
     candidates = []
+    is_scored = np.ones(len(y), dtype=bool) if sample_weight is None else sample_weight > 0
+    counted = train[is_scored[train]]
     for model in models if isinstance(models, list) else [models]:
         n_classes = y.max() + 1 if type(model).__name__.endswith("Classifier") else None
         fit = refit(
@@ -93,11 +99,23 @@ def predict_split(models, X, y, train, test, sample_weight=None, y_extra=None):
             y_extra=None if y_extra is None else y_extra[train],
             n_classes=n_classes,
         )
-        Y = np.eye(n_classes)[y[test]] if n_classes else y[test].reshape(len(test), -1)
+        Y = np.eye(n_classes)[y] if n_classes else y.reshape(len(y), -1)
+        origin = fit.y_mean * getattr(model, "center_y", True)
+        Y, mean = Y[test], Y[counted].mean(axis=0)
         for a, values in enumerate(fit.values):
             y_pred = fit.labels[a] if n_classes else values.reshape(y[test].shape)
-            y_score = fit.scores[a] if n_classes else values
-            candidates.append(HeldOut(test, y[test], y_pred, y_score, values - Y, Y - fit.y_mean))
+            candidates.append(
+                HeldOut(
+                    test,
+                    y[test],
+                    y_pred,
+                    values,
+                    values - origin,
+                    values - Y,
+                    Y - mean,
+                    is_scored[test],
+                )
+            )
     return candidates
 
 
@@ -109,14 +127,14 @@ def cross_validate(models, X, y, splits, **rows):
 
 def in_row_order(folds, field):
     """A field of folds that test each row once."""
-    held = join(folds)
+    held = join(folds, every_row=True)
     return getattr(held, field)[np.argsort(held.rows)]
 
 
 def summarise(folds, metric, aggregate="pooled"):
     """One candidate's aggregate, its standard error, and its fold scores."""
     function = METRICS[metric]
-    scores = np.array([function(fold) for fold in folds])
+    scores = np.array([function(join([fold])) for fold in folds])
     if aggregate == "mean":
         return scores.mean(), stats.sem(scores), scores
     left_out = [function(join(folds[:i] + folds[i + 1 :])) for i in range(len(folds))]

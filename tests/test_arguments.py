@@ -96,7 +96,11 @@ def as_lists(splits):
         ({"repeats": 0}, "repeats"),
         *[
             ({"repeats": 2, "outer": fixed}, "same folds")
-            for fixed in (F, "loo", 24, KFold(3), [(rows[:20], rows[20:])])
+            for fixed in (F, KFold(3), [(rows[:20], rows[20:])])
+        ],
+        *[
+            ({"repeats": 2, "outer": "loo", "inner": fixed}, "same folds")
+            for fixed in ("loo", 23, KFold(3))
         ],
         ({"stratify": True}, "one label per row"),
         ({"stratify": "y"}, "stratify"),
@@ -119,7 +123,7 @@ def as_lists(splits):
         ({"n_permutations": 9, "model": lcv.FPCA(2), "sample_weight": None}, "needs a y"),
         ({"n_permutations": 9, "y": np.ones(24)}, "cannot change"),
         (
-            {"n_permutations": 9, "groups": np.repeat(range(4), [3, 5, 7, 9])},
+            {"n_permutations": 9, "permute": "blocks", "groups": np.repeat(range(4), [3, 5, 7, 9])},
             "'blocks' cannot change.*'within_groups'",
         ),
     ],
@@ -260,7 +264,7 @@ def test_the_refit_is_the_same_selection_on_all_rows(inner):
         ),
         (classifier, labels, "auroc", lcv.Metric(metrics.roc_auc_score, True, "score")),
         (
-            lcv.PLSClassifier(3),
+            lcv.PLSClassifier(3, decision="argmax"),
             rows % 3,
             "accuracy",
             lcv.Metric(lambda codes, s: np.mean(s.argmax(axis=1) == codes), True, "score"),
@@ -275,7 +279,8 @@ def test_the_refit_is_the_same_selection_on_all_rows(inner):
 )
 def test_a_users_metric_equals_the_built_in_one(model, response, name, custom):
     ours, theirs = (
-        lcv.nested_cv(model, X, response, metric=metric, n_permutations=5)
+        # With equal class shares in every fold, AUROC has no training means to take out.
+        lcv.nested_cv(model, X, response, outer=4, inner=3, metric=metric, n_permutations=5)
         for metric in (name, custom)
     )
     assert theirs.score == pytest.approx(ours.score)

@@ -117,18 +117,17 @@ def test_q2y_counts_a_one_class_fold_by_its_real_errors():
 def test_one_class_folds_score_on_the_scale_of_the_others(rare):
     X, y = one_class_problem(rare)
     result = lcv.nested_cv(lcv.PLSClassifier(1), X, y, outer=FOLDS, metric="auroc")
-    log_odds = np.diff(result.y_score)[:, 0]
-    # A class that was never seen has log-odds far below any that were fitted, not 0 or 1.
-    assert_allclose(log_odds[FOLDS == 0], (1 if rare else -1) * np.log(np.finfo(float).tiny))
-    assert result.score == pytest.approx(roc_auc_score(y, log_odds))
+    assert_array_equal(result.y_score[FOLDS == 0, rare], 0)
+    # Less its training mean, such a fold says nothing either way.
+    shares = np.array([y[fold != FOLDS].mean() for fold in FOLDS])
+    assert result.score == pytest.approx(roc_auc_score(y, result.y_score[:, 1] - shares))
 
 
-def test_a_fold_without_components_scores_the_log_odds_of_the_priors():
+def test_a_fold_without_components_scores_the_class_shares():
     X, y = make_problem("wide", "2class")
     X[FOLDS != 0] = 1
     result = lcv.cross_validate(lcv.PLSClassifier(2), X, y, cv=FOLDS, metric="auroc")
-    share = y[FOLDS != 0].mean()
-    assert_allclose(np.diff(result.y_score[:, FOLDS == 0]), np.log(share / (1 - share)))
+    assert_allclose(result.y_score[:, FOLDS == 0, 1], y[FOLDS != 0].mean())
 
 
 def test_effective_counts_are_reported_by_fold():

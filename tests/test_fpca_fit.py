@@ -194,9 +194,9 @@ def test_separation_agrees_with_linear_programming():
         verdicts.append(is_separated(A, y))
         if verdicts[-1]:
             with pytest.raises(lcv.FitError, match=r"separated.*firth"):
-                lcv.FPCAClassifier(p).fit(X, y, covariates=rare)
+                lcv.FPCAClassifier(p, penalty=None).fit(X, y, covariates=rare)
         else:
-            model = lcv.FPCAClassifier(p).fit(X, y, covariates=rare)
+            model = lcv.FPCAClassifier(p, penalty=None).fit(X, y, covariates=rare)
             assert_allclose(A.T @ (y - model.predict_proba(X, covariates=rare)[:, 1]), 0, atol=1e-9)
         firth = lcv.FPCAClassifier(p, penalty="firth").fit(X, y, covariates=rare)
         assert np.isfinite(firth.coef_function_).all()

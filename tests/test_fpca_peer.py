@@ -41,7 +41,7 @@ class Study:
         if loss in ("rmse", "mae"):
             return lcv.FPCARegressor(**self.settings), self.data.y, 1e-8
         self.theirs["family"] = "binomial"
-        return lcv.FPCAClassifier(**self.settings), self.data.labels, 1e-6
+        return lcv.FPCAClassifier(penalty=None, **self.settings), self.data.labels, 1e-6
 
 
 @pytest.fixture(

@@ -175,13 +175,15 @@ def test_grids_and_pipelines():
 def test_importance_is_the_mean_coefficient_function_along_the_grid():
     data, _ = problem("wide")
     result = lcv.nested_cv(lcv.FPCARegressor(3, grid=data.grid), data.X, data.y)
-    table = result.importance().reset_index()
+    table, count = result.importance().reset_index(), result.model.n_components
     assert_array_equal(table["time"], np.repeat(data.grid, 2))
     functions = [
         lcv.FPCARegressor(count, grid=data.grid).fit(data.X[train], data.y[train]).coef_function_
-        for count, (train, _) in zip(result.folds["n_components"], result.splits, strict=True)
+        for train, _ in result.splits
     ]
     assert_allclose(table["coefficient"], np.mean(functions, axis=0).ravel())
+    spreads = [data.X[train].std(axis=0, ddof=1) for train, _ in result.splits]
+    assert_allclose(table["coefficient_scaled"], np.multiply(functions, spreads).mean(0).ravel())
 
 
 @pytest.mark.parametrize("metric", ["r2y", "q2y"])
@@ -254,7 +256,9 @@ def test_counts_above_a_limit_are_refused():
 def test_a_separated_count_does_not_lose_the_run():
     data = make_trajectories(40, 1, 30)
     with pytest.warns(lcv.LatentCVWarning, match="separat"):
-        result = lcv.cross_validate(lcv.FPCAClassifier(), data.X, data.labels, components=[1, 25])
+        result = lcv.cross_validate(
+            lcv.FPCAClassifier(penalty=None), data.X, data.labels, components=[1, 25]
+        )
     assert result.n_components == 1 and np.isnan(result.curve["pooled"][1])
     assert set(result.audit["n_components"]) == {25}
 
@@ -263,7 +267,7 @@ def test_runs_with_no_usable_fit_say_why():
     X, classes = np.random.default_rng(0).normal(size=(24, 8)), np.arange(24) % 2
     X[:, 0] = 100 * classes
     with pytest.raises(lcv.FitError, match=r"fold 0.*separated.*firth"):
-        lcv.nested_cv(lcv.FPCAClassifier(3), X, classes)
+        lcv.nested_cv(lcv.FPCAClassifier(3, penalty=None), X, classes)
     assert lcv.nested_cv(lcv.FPCAClassifier(3, penalty="firth"), X, classes).score < 0.3
     with pytest.raises(lcv.FitError, match="only one class"):
         lcv.cross_validate(lcv.FPCAClassifier(3, penalty="firth"), X, classes, cv=classes)
@@ -295,7 +299,7 @@ def test_word_recognition_runs_with_twenty_candidates(real_data):
     grid, groups = arrays["time_ms"], arrays["groups"]
     X = lcv.fill_gaps(arrays["X"], grid)
     assert lcv.cross_validate(lcv.FPCA(20, grid=grid), X, groups=groups).n_components < 20
-    model = lcv.FPCAClassifier(20, grid=grid)
+    model = lcv.FPCAClassifier(20, grid=grid, penalty=None)
     result = lcv.nested_cv(model, X, arrays["y"], groups=groups)
     assert np.isfinite(result.score)
     assert result.model.coef_function_.shape == grid.shape

@@ -140,7 +140,11 @@ class Case(random.Random):
         return self.spoil(indicators.argmax(axis=1))
 
     def preprocess(self, train, scored, _):
-        return self.spoil(self.table(len(train) + len(scored), self.p)), self.spoil(self.shape)
+        return (
+            self.spoil(self.table(len(train) + len(scored), self.p)),
+            self.spoil(self.shape),
+            self.spoil([]),
+        )
 
     def split(self, rows, *_):
         labels = self.codes(len(rows), 3)
@@ -176,8 +180,8 @@ def validate(case, threads):
     models = [case.spoil_each(model) for model in models[: case.choice([1, 1, 2])]]
     options = case.spoil_each(case.options()) | {"threads": threads}
     scheme = case.choice(["rows", "blocks", "groups", "within_groups"])
-    draws = case.spoil(0), 3, case.spoil(case.choice([3, 999]))
-    attempt(data.duplicates), attempt(data.fingerprint)
+    draws = case.choice([False, False, True]), case.spoil(0), 3, case.spoil(case.choice([3, 999]))
+    attempt(data.duplicates), attempt(data.fingerprint), attempt(data.suspects)
     flat = attempt(_core.cross_validate, data, models, options)
     nested = attempt(_core.nested_cv, data, models, options)
     null = attempt(_core.null_scores, data, models, options, scheme, *draws)

@@ -75,7 +75,7 @@ def test_joblib_workers_give_the_callers_result(backend):
 
 def test_the_cores_errors_come_back_from_a_worker():
     X = np.arange(20.0)[:, None] * [1, 2, 3]
-    fit = joblib.delayed(lcv.FPCAClassifier(1).fit)
+    fit = joblib.delayed(lcv.FPCAClassifier(1, penalty=None).fit)
     with pytest.raises(lcv.FitError, match="separat"):
         joblib.Parallel(2)([fit(X, np.arange(20) < 10)])
 

@@ -86,8 +86,9 @@ def test_limits_hold_their_share_of_ordinary_samples(model):
     model.fit(samples[:4000], latent[:4000, 0])
     for found in (model.distances(confidence=0.9), model.distances(samples[4000:], confidence=0.9)):
         # Four standard errors of a share of 4000.
-        assert np.mean(found.t2 > found.t2_limit) == pytest.approx(0.1, abs=0.02)
-        assert np.mean(found.q > found.q_limit) == pytest.approx(0.1, abs=0.02)
+        assert np.mean(found.outside) == pytest.approx(0.1, abs=0.02)
+        assert np.mean(found.t2 > found.t2_limit) == pytest.approx(0.051, abs=0.014)
+        assert np.mean(found.q > found.q_limit) == pytest.approx(0.051, abs=0.014)
     assert model.distances(samples[:1] + 5 * np.eye(1, 20)).outside.all()
 
 
@@ -130,15 +131,20 @@ def test_mode_weights_that_do_not_converge_warn():
 @pytest.mark.parametrize(
     ("model", "response"), [(lcv.PLSRegressor(4), y), (lcv.OPLSClassifier(2), y > y.mean())]
 )
-def test_importance_is_the_spread_of_the_outer_fits(model, response):
-    result = lcv.nested_cv(model, X, response, repeats=2, refit=False)
-    fits = [
-        clone(model).set_params(n_components=count).fit(X[train], response[train])
-        for (train, _), count in zip(result.splits, result.folds["n_components"], strict=True)
-    ]
+@pytest.mark.parametrize("refit", [True, False])
+def test_importance_is_the_spread_of_one_candidate_over_the_outer_folds(model, response, refit):
+    result = lcv.nested_cv(model, X, response, repeats=2, refit=refit)
+    count = result.model.n_components if refit else result.n_components
+    # A classifier's coefficients are those of a regression on its positive class's 0/1 column.
+    regressor = lcv.OPLSRegressor if response.dtype == bool else lcv.PLSRegressor
+    fits = [regressor(count).fit(X[train], 1.0 * response[train]) for train, _ in result.splits]
+    spreads = [X[train].std(axis=0, ddof=1) for train, _ in result.splits]
     importance = result.importance()
-    for title, name in (("vip", "vip_"), ("coefficient", "coef_")):
-        values = [getattr(fit, name).ravel() for fit in fits]
+    for title, values in {
+        "vip": [fit.vip_ for fit in fits],
+        "coefficient": [fit.coef_ for fit in fits],
+        "coefficient_scaled": [fit.coef_ * sd for fit, sd in zip(fits, spreads, strict=True)],
+    }.items():
         assert_allclose(importance[title], np.mean(values, axis=0))
         assert_allclose(importance[f"{title}_sd"], np.std(values, axis=0, ddof=1))
 

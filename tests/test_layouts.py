@@ -99,7 +99,7 @@ def test_tools_for_curves(arrange):
 
 @every_layout
 @every_model
-def test_a_missing_value_is_named_by_its_place_in_c_order(model, arrange):
+def test_a_missing_value_is_named_by_its_place_in_each_mode(model, arrange):
     X, y = make_data()
     fitted = clone(model).fit(X, y)
     X[5, 12, 2] = np.nan
@@ -108,7 +108,7 @@ def test_a_missing_value_is_named_by_its_place_in_c_order(model, arrange):
         lambda table: lcv.cross_validate(model, table, y),
         fitted.predict,
     ):
-        with pytest.raises(ValueError, match="NaN at row 5, column 38"):
+        with pytest.raises(ValueError, match=r"NaN at row 5, cell \(12, 2\)"):
             call(arrange(X))
 
 

@@ -79,7 +79,10 @@ def test_repeats_are_scored_apart_then_averaged_or_voted(target):
     else:
         votes = np.eye(2)[predictions].sum(axis=0)
         assert_array_equal(result.votes, votes)
-        assert_array_equal(result.y_pred, votes.argmax(axis=1))
+        scores = np.mean([oracle_cv.in_row_order(folds, "y_score") for folds in repeats], axis=0)
+        is_tied = votes[:, 0] == votes[:, 1]
+        assert is_tied.any()
+        assert_array_equal(result.y_pred, np.where(is_tied[:, None], scores, votes).argmax(axis=1))
 
 
 def test_repeats_do_not_shrink_the_standard_error():
@@ -114,8 +117,10 @@ def test_r2y_is_a_training_criterion(target):
 
 def test_weights_do_not_enter_the_metrics():
     model, X, y = problem("1y")
-    result = lcv.nested_cv(model, X, y, sample_weight=make_weights(83))
-    assert result.score == pytest.approx(metrics.root_mean_squared_error(y, result.y_pred))
+    weights = make_weights(83)
+    result = lcv.nested_cv(model, X, y, sample_weight=weights)
+    expected = metrics.root_mean_squared_error(y[weights > 0], result.y_pred[weights > 0])
+    assert result.score == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("metric", ["rmse", "mae", "q2y"])
@@ -153,7 +158,7 @@ def test_distance_between_responses_earns_no_credit():
     assert abs(values["spearman_r"]) < 0.2
 
 
-@pytest.mark.parametrize(("target", "metric"), [("2class", "auroc"), ("1y", "pearson_r")])
+@pytest.mark.parametrize(("target", "metric"), [("1y", "spearman_r"), ("1y", "pearson_r")])
 def test_pooling_ranks_over_single_rows_warns(target, metric):
     model, X, y = problem(target)
     with pytest.warns(lcv.LatentCVWarning, match="(?i)k-fold"):
@@ -176,6 +181,8 @@ def test_pooling_ranks_over_single_rows_warns(target, metric):
 )
 def test_a_users_metric_equals_the_built_in_one(target, name, function, options, aggregate):
     model, X, y = problem(target)
+    if name == "auroc":  # so that every fold has the same training mean for it to take out
+        model.set_params(class_weight="balanced")
     ours, theirs = (
         lcv.nested_cv(
             model, X, y, outer=3, inner=3, n_permutations=2, metric=m, aggregate=aggregate

@@ -26,10 +26,11 @@ def test_classes_in_one_order_draw_advice_that_restores_power(order):
     y, groups = visit[:57].copy(), subject[:57]
     y[:2] = 1, 0
     y, groups = y[order], groups[order]
-    weak = run(lcv.PLSClassifier(1), y, groups)
+    weak = run(lcv.PLSClassifier(1), y, groups, permute="blocks")
     assert weak.permutation.scheme == "blocks" and np.median(weak.permutation.null) > 0.8
     assert len(advice(weak)) == 1
-    strong = run(lcv.PLSClassifier(1), y, groups, permute="within_groups")
+    strong = run(lcv.PLSClassifier(1), y, groups)
+    assert strong.permutation.scheme == "within_groups"
     assert strong.permutation.null.max() < 0.6 and not advice(strong)
 
 
@@ -37,23 +38,23 @@ def test_the_share_left_in_place_is_the_mean_correlation_with_a_draw():
     y = visit + rng.normal(size=60)
     draws = [y.reshape(15, 4)[rng.permutation(15)].ravel() for _ in range(4000)]
     expected = np.corrcoef(y, np.mean(draws, axis=0))[0, 1] ** 2
-    (note,) = advice(run(lcv.PLSRegressor(1), y + 1e6, subject))
+    (note,) = advice(run(lcv.PLSRegressor(1), y + 1e6, subject, permute="blocks"))
     assert float(note.split("leaves ")[1].split("%")[0]) == pytest.approx(100 * expected, abs=1)
 
 
 @pytest.mark.parametrize("y", [noise[:, 0], noise[subject, 0], noise[subject, 0] + visit / 9])
 def test_block_swaps_that_mix_the_response_draw_no_advice(y):
-    result = run(lcv.PLSRegressor(1), y, subject)
-    assert result.permutation.scheme == "blocks" and not advice(result)
+    result = run(lcv.PLSRegressor(1), y, subject, permute="blocks")
+    assert not advice(result)
 
 
 @pytest.mark.parametrize("name", ["vac18", "word_recognition"])
-def test_real_paired_designs_draw_the_advice(real_data, name):
+def test_real_paired_designs_are_permuted_within_subjects(real_data, name):
     data = real_data(name)
-    X = lcv.fill_gaps(data["X"])
-    assert advice(
-        lcv.nested_cv(lcv.PLSClassifier(1), X, data["y"], groups=data["groups"], n_permutations=1)
-    )
+    X, options = lcv.fill_gaps(data["X"]), {"groups": data["groups"], "n_permutations": 1}
+    result = lcv.nested_cv(lcv.PLSClassifier(1), X, data["y"], **options)
+    assert result.permutation.scheme == "within_groups"
+    assert advice(lcv.nested_cv(lcv.PLSClassifier(1), X, data["y"], permute="blocks", **options))
 
 
 def test_the_median_rule_is_refused_afterwards_too_when_most_folds_have_one_row():

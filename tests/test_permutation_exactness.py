@@ -83,7 +83,9 @@ def test_blocks_move_whole_and_every_draw_is_tuned_like_the_observed_run():
         for receiver, donor in zip([0, 2, 1, 3, 4], pairs + triples, strict=True):
             order[members[receiver]] = members[donor]
         possible.append(nested_rmse(models, X[order], y, groups))
-    check_scheme("blocks", lcv.PLSRegressor(3), X, y, groups, possible, param_grid=grid)
+    check_scheme(
+        "blocks", lcv.PLSRegressor(3), X, y, groups, possible, permute="blocks", param_grid=grid
+    )
 
 
 def test_groups_of_any_size_swap_responses_weights_and_additional_responses():
@@ -117,7 +119,8 @@ def test_rows_move_within_groups_against_weights_and_additional_responses():
 def test_three_groups_cannot_look_significant():
     groups = np.arange(12) // 4
     X, _ = make_problem((12, 5, 1))
-    result = lcv.nested_cv(lcv.PLSRegressor(2), X, X[:, 0], groups=groups, n_permutations=999)
+    options = {"groups": groups, "permute": "blocks", "n_permutations": 999}
+    result = lcv.nested_cv(lcv.PLSRegressor(2), X, X[:, 0] + X[:, 1], **options)
     assert result.permutation.p_value > 0.12
     assert result.notes
 
@@ -129,7 +132,8 @@ def test_three_groups_cannot_look_significant():
         ([3] * 8, np.arange(24) // 3 % 2, "blocks"),
         ([2, 4] * 4, np.arange(24) // 6 % 2, "groups"),
         ([2, 4] * 4, np.arange(24) % 2, "within_groups"),
-        ([3] * 8, (np.arange(24) % 5 == 0).astype(int), "blocks"),
+        ([3] * 8, (np.arange(24) % 5 == 0).astype(int), "within_groups"),
+        ([3] * 8, np.arange(24) // 3 % 2 | (np.arange(24) == 0), "blocks"),
     ],
 )
 def test_the_default_scheme_follows_the_design(sizes, y, scheme):

@@ -174,7 +174,7 @@ def test_values_that_no_step_mends_are_named():
     with pytest.raises(ValueError, match=r"row 17 of X, in column 2.*SimpleImputer"):
         lcv.nested_cv(ending_in(lcv.PLSRegressor(), StandardScaler()), broken, y)
     broken[17, 2] = np.inf
-    with pytest.raises(ValueError, match="infinity in row 17, column 2"):
+    with pytest.raises(ValueError, match="infinity at row 17, column 2"):
         lcv.nested_cv(ending_in(lcv.PLSRegressor(), SimpleImputer()), broken, y)
 
 
@@ -192,8 +192,8 @@ def test_importance_follows_the_selected_variables(table):
     vips = pd.DataFrame([pd.Series(fit[-1].vip_, names[fit[1].get_support()]) for fit in fits])
     importance = result.importance()
     assert importance.index.tolist() == sorted(vips)
-    assert_allclose(importance["vip"], vips.mean().sort_index())
-    assert_allclose(importance["vip_sd"], vips.std().sort_index())
+    assert_allclose(importance["vip"], vips.fillna(0).mean().sort_index())
+    assert_allclose(importance["vip_sd"], vips.fillna(0).std().sort_index())
     assert_array_equal(importance["n_folds"], vips.count().sort_index())
 
 

@@ -96,9 +96,9 @@ def test_class_with_one_member(X):
 
 
 def test_test_folds_with_one_class(X):
-    with pytest.warns(lcv.LatentCVWarning, match="biased low.*k-fold"):
-        result = lcv.nested_cv(lcv.PLSClassifier(), X, c, outer=rows, metric="auroc")
-    assert result.score == pytest.approx(roc_auc_score(c, np.diff(result.y_score).ravel()))
+    result = lcv.nested_cv(lcv.PLSClassifier(), X, c, outer=rows, metric="auroc")
+    training_means = (c.sum() - c) / (len(c) - 1)
+    assert result.score == pytest.approx(roc_auc_score(c, result.y_score[:, 1] - training_means))
     balanced = balanced_accuracy_score(c, result.y_pred)
     assert result.metrics["balanced_accuracy"][0] == pytest.approx(balanced)
 

@@ -137,7 +137,9 @@ def test_folds_and_null_scores_are_all_drawn(classes):
 
 @pytest.mark.parametrize("positive", ["case", "control"])
 def test_roc_takes_either_class(classes, positive):
-    margin = np.diff(classes.y_score)[:, 0] * (1 if positive == "control" else -1)
+    margin = classes.y_score[:, int(positive == "control")].copy()
+    for train, test in classes.splits:
+        margin[test] -= np.mean(labels[train] == positive)
     ax = plots.roc(classes, positive)
     assert legend(ax) == [
         f"positive: {positive}, AUC {roc_auc_score(labels == positive, margin):.3f}"
@@ -169,7 +171,9 @@ def test_variables_are_ranked_under_their_names_after_a_selecting_step():
     assert [text.get_text() for text in ax.get_yticklabels()] == list(vip.index)
     assert_allclose([bar.get_width() for bar in ax.patches], vip)
     widths = [bar.get_width() for bar in plots.coefficients(model, "case").patches]
-    assert_allclose(sorted(widths), np.sort(-model[-1].coef_[0]))
+    kept = X[model[0].get_feature_names_out()]
+    scaled = lcv.PLSRegressor().fit(kept, 1.0 * (labels == "case")).coef_ * kept.std()
+    assert_allclose(widths, scaled.sort_values(key=abs, ascending=False))
 
 
 def test_a_spectrum_is_drawn_along_its_wavelengths():
@@ -184,6 +188,7 @@ def test_a_spectrum_is_drawn_along_its_wavelengths():
 def test_the_s_plot_shows_covariance_and_correlation():
     model = lcv.OPLSClassifier(scaling="pareto").fit(X, labels)
     score = pd.Series(model.x_scores_[:, 0])
+    score *= np.sign(np.corrcoef(score, labels == "control")[0, 1])
     expected = np.c_[(X / X.std() ** 0.5).apply(score.cov), X.corrwith(score)]
     assert_allclose(plots.s_plot(model, X).collections[0].get_offsets(), expected)
 

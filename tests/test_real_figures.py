@@ -6,7 +6,7 @@ import oracle_cv
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle_cases import OPERATORS, assert_equals_refits, assert_same, forced
-from sklearn.metrics import root_mean_squared_error
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 every_operator = pytest.mark.parametrize("operator", OPERATORS)
@@ -44,7 +44,10 @@ def test_sacurine_leakage_free_figures(real_data, operator):
     expected = [0.396441, 0.548247, 0.592746, 0.596648, 0.585591]
     assert_allclose(q2y.curve["pooled"], expected, rtol=0, atol=5e-7)
     assert_allclose(accuracy.curve["pooled"] * 183, [147, 162, 165, 165, 163])
-    assert auroc.curve["pooled"][2] == pytest.approx(0.963253, abs=5e-7)
+    predicted, is_female = data["ref_cv_pred"][:, 2], gender == "F"
+    assert roc_auc_score(is_female, predicted) == pytest.approx(0.963253, abs=5e-7)
+    means = np.array([is_female[folds != fold].mean() for fold in folds])
+    assert auroc.curve["pooled"][2] == pytest.approx(roc_auc_score(is_female, predicted - means))
     assert_same(q2y.y_score[..., 0], data["ref_cv_pred"].T)
     assert_same(opls.y_score[..., 0], data["ref_cv_pred"].T[1:])
 
@@ -119,7 +122,8 @@ def test_classes_end_to_end(real_data, name, model, floor):
 def test_multiway_regression_end_to_end(real_data, name, response, groups):
     data = real_data(name)
     model, X, y = lcv.NCPLSRegressor(3), data["X"], data[response]
-    result = lcv.nested_cv(model, X, y, outer=3, inner=2, groups=data[groups], n_permutations=9)
+    test = {"n_permutations": 9, "permute": "shift" if name == "sugar" else None}
+    result = lcv.nested_cv(model, X, y, outer=3, inner=2, groups=data[groups], **test)
     _, held = oracle_cv.nested(model, X, y, oracle_cv.folds_of(result), "rmse")
     assert_same(result.y_pred, oracle_cv.in_row_order(held, "y_pred"), y)
     assert result.permutation.n_completed == 9

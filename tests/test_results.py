@@ -87,16 +87,18 @@ def test_votes_confusion_and_outliers_follow_from_the_predictions(classes):
     table = classes.predictions
     votes = pd.crosstab(table["sample"], table["y_pred"])
     assert_array_equal(classes.votes, votes)
-    assert classes.y_pred.tolist() == votes.idxmax(axis=1).tolist()
-    assert_allclose(
-        classes.y_score, table.groupby("sample")[["score_a", "score_b", "score_c"]].mean()
-    )
+    scores = table.groupby("sample")[["score_a", "score_b", "score_c"]].mean()
+    assert_allclose(classes.y_score, scores)
+    leaders = scores.set_axis(votes.columns, axis=1).where(votes.eq(votes.max(axis=1), axis=0))
+    assert classes.y_pred.tolist() == leaders.idxmax(axis=1).tolist()
     assert_array_equal(classes.confusion, metrics.confusion_matrix(labels, classes.y_pred))
     wrong = table[table["y_true"] != table["y_pred"]]
     outliers = classes.outliers()
     assert_array_equal(outliers["rate"], np.bincount(wrong["sample"], minlength=36) / 4)
-    commonest = pd.crosstab(wrong["sample"], wrong["y_pred"]).idxmax(axis=1)
-    assert outliers["mistaken_for"].dropna().to_dict() == commonest.to_dict()
+    commonest = {row: tuple(own.mode()) for row, own in wrong.groupby("sample")["y_pred"]}
+    assert outliers["mistaken_for"].dropna().to_dict() == {k: v[0] for k, v in commonest.items()}
+    ties = {row: labels[1:] for row, labels in commonest.items() if len(labels) > 1}
+    assert ties and outliers["tied_with"].dropna().to_dict() == ties
     recalls = [
         metrics.recall_score(repeat["y_true"], repeat["y_pred"], average=None)
         for _, repeat in table.groupby("repeat")
@@ -220,7 +222,7 @@ def test_a_result_made_with_lambdas_pickles():
 
 
 def test_select_never_takes_a_failed_candidate():
-    result = lcv.cross_validate(lcv.FPCAClassifier(8), X, X[:, 0] > 0)
+    result = lcv.cross_validate(lcv.FPCAClassifier(8, penalty=None), X, X[:, 0] > 0)
     assert np.isnan(result.curve["pooled"][7])
     with pytest.raises(lcv.FitError, match=r"candidate 7.*separated"):
         result.select(lambda scores: 7)

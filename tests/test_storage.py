@@ -13,6 +13,7 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
+from latentcv._storage import FORMAT
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from saved_cases import AXES, CUBE, FOLDER, LABELS, ROWS, TABLE, Y, facts, items
@@ -280,7 +281,7 @@ def test_foreign_files_are_refused(path):
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     lcv.save(lcv.PLSRegressor(), path)
-    replace_text(path, b'"format": 1', b'"format": 999')
+    replace_text(path, f'"format": {FORMAT}'.encode(), b'"format": 999')
     with pytest.raises(ValueError, match=r"newer format 999.*upgrade"):
         lcv.load(path)
 

@@ -48,7 +48,8 @@ Preprocess to_preprocess(py::object callable) {
           (*function)(rows_to_numpy(train), rows_to_numpy(scored), rows_to_numpy(responses));
       Borrowed borrowed;
       const Table table = borrowed.table(result[0]);
-      return Preprocessed{table, to_vector<Index>(result[1]), hold(borrowed.owner())};
+      return Preprocessed{table, to_vector<Index>(result[1]), hold(borrowed.owner()),
+                          to_vector<double>(result[2])};
     });
   };
 }
@@ -60,6 +61,7 @@ Folds to_folds(const py::dict& options, const char* key) {
     read(options, key, folds.count);
     return folds;
   }
+  read(options, (std::string(key) + "_reads_y").c_str(), folds.reads_responses);
   folds.splitter = [function = hold(given)](auto rows, auto responses, Code repeat, Code outer) {
     return in_python([&] {
       std::vector<Codes> partitions;
@@ -190,6 +192,7 @@ Model to_model(const py::dict& settings) {
        {"none", "center", "autoscale", "pareto", "scale", "dimension_sd"});
   read(settings, "kernel", model.kernel, {"linear", "rbf", "poly"});
   read(settings, "counts", model.counts);
+  read(settings, "scale_y", model.scale_y);
   read(settings, "n_orthogonal", model.n_orthogonal);
   read(settings, "gamma", model.gamma);
   read(settings, "degree", model.degree);

@@ -36,11 +36,19 @@ void bind_errors(py::module_& module) {
   py::register_local_exception<TooLargeError>(
       module, "TooLargeError",
       py::make_tuple(py::handle(PyExc_MemoryError), py::handle(PyExc_ValueError)));
+  // The module keeps the class alive.
+  static py::handle cell_error;
+  cell_error = py::exception<CellError>(module, "CellError", PyExc_ValueError);
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(thrown);
     } catch (CallbackError& error) {
       error.original.restore();
+    } catch (const CellError& error) {
+      const py::object raised = cell_error(error.what());
+      raised.attr("row") = error.row;
+      raised.attr("column") = error.col;
+      py::set_error(cell_error, raised);
     }
   });
 }
@@ -70,6 +78,11 @@ PYBIND11_MODULE(_core, module) {
       .def("duplicates",
            [](const HeldData& held) {
              return to_numpy(without_gil([&] { return held.data.duplicates(); }));
+           })
+      .def("suspects",
+           [](const HeldData& held) {
+             const Suspects found = without_gil([&] { return held.data.suspects(); });
+             return py::make_tuple(found.response_copies, found.counters, found.far_rows);
            })
       .def("fingerprint", [](const HeldData& held) {
         return without_gil([&] { return held.data.fingerprint(); });

@@ -49,6 +49,7 @@ py::dict with_predictions(Result& outcome) {
   py::dict fields = common_fields(outcome);
   fields["values"] = to_numpy(std::move(outcome.values));
   fields["scores"] = to_numpy(std::move(outcome.scores));
+  fields["score_offsets"] = to_numpy(std::move(outcome.score_offsets));
   fields["labels"] = to_numpy(std::move(outcome.labels));
   return fields;
 }
@@ -68,16 +69,19 @@ py::dict run_nested(const HeldData& held, const py::sequence& models, const py::
   fields["baseline"] = outcome.baseline;
   fields["rows"] = to_numpy(std::move(outcome.rows));
   fields["training_means"] = to_numpy(std::move(outcome.training_means));
+  fields["error_factors"] = to_numpy(std::move(outcome.error_factors));
+  fields["voted"] = to_numpy(std::move(outcome.voted));
   fields["r2y"] = to_numpy(std::move(outcome.r2y));
   return fields;
 }
 
 py::tuple run_null(const HeldData& held, const py::sequence& models, const py::dict& options,
-                   const std::string& scheme, Index first, Index count, Index total) {
-  const Draws draws{to_scheme(scheme), first, count, total};
+                   const std::string& scheme, bool circular, Index first, Index count,
+                   Index total) {
+  const Draws draws{to_scheme(scheme), first, count, total, circular};
   NullScores null = call([&](auto&... arguments) { return null_scores(arguments..., draws); }, held,
                          models, options);
-  return py::make_tuple(to_numpy(std::move(null.scores)), null.errors);
+  return py::make_tuple(to_numpy(std::move(null.scores)), null.errors, null.folds_rebuilt);
 }
 
 Index run_select(Object rule, Object aggregate, Object se, const Dense<double>& fold_scores,
@@ -98,8 +102,8 @@ Index run_select(Object rule, Object aggregate, Object se, const Dense<double>& 
 
 std::vector<double> run_evaluate(const std::vector<std::string>& metrics, Object y, Object labels,
                                  Code classes, Object values, Object scores, Object predicted,
-                                 Object fold_sizes, Object training_means,
-                                 const std::string& aggregate) {
+                                 Object fold_sizes, Object training_means, Object score_offsets,
+                                 Object error_factors, const std::string& aggregate) {
   Borrowed borrowed;
   const Assessed given{static_cast<Index>(py::len(!y.is_none()        ? y
                                                   : !labels.is_none() ? labels
@@ -111,7 +115,9 @@ std::vector<double> run_evaluate(const std::vector<std::string>& metrics, Object
                        borrowed.span<double>(scores),
                        borrowed.span<Code>(predicted),
                        borrowed.span<Index>(fold_sizes),
-                       borrowed.span<double>(training_means)};
+                       borrowed.span<double>(training_means),
+                       borrowed.span<double>(score_offsets),
+                       borrowed.span<double>(error_factors)};
   return without_gil([&] {
     std::vector<double> results;
     for (const std::string& metric : metrics)
@@ -126,13 +132,14 @@ void bind_validation(py::module_& module) {
   const py::none none;
   module.def("cross_validate", run_flat, "data"_a, "models"_a, "options"_a);
   module.def("nested_cv", run_nested, "data"_a, "models"_a, "options"_a);
-  module.def("null_scores", run_null, "data"_a, "models"_a, "options"_a, "scheme"_a, "first"_a,
-             "count"_a, "total"_a);
+  module.def("null_scores", run_null, "data"_a, "models"_a, "options"_a, "scheme"_a, "circular"_a,
+             "first"_a, "count"_a, "total"_a);
   module.def("select", run_select, "rule"_a, "aggregate"_a, "se"_a, "fold_scores"_a, "models"_a,
              "counts"_a, "greater_is_better"_a);
   module.def("evaluate", run_evaluate, "metrics"_a, py::kw_only(), "y"_a = none, "labels"_a = none,
              "n_classes"_a = 0, "values"_a = none, "scores"_a = none, "predicted"_a = none,
-             "fold_sizes"_a = none, "training_means"_a = none, "aggregate"_a = "pooled");
+             "fold_sizes"_a = none, "training_means"_a = none, "score_offsets"_a = none,
+             "error_factors"_a = none, "aggregate"_a = "pooled");
   module.def(
       "greater_is_better", [](const std::string& name) { return greater_is_better({name}); },
       "metric"_a);

@@ -1,15 +1,16 @@
-"""Users' containers (frames, series, lists, arrays of any type) as numbers or as label codes."""
+"""Users' containers (frames, series, lists, arrays of any type) as arrays, with their names."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from ._checks import show, show_some
-from ._types import Array, Codes, Floats
+from ._types import Array
 
-_READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32))
+READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def is_pandas(value: object) -> bool:
@@ -29,7 +30,7 @@ def is_plain_table(value: object) -> TypeGuard[Array]:
     """Whether the core can read it as it is, and it has no names to check."""
     if type(value) is not np.ndarray:
         return False
-    return value.ndim == 2 and value.size > 0 and value.dtype in _READ_IN_PLACE
+    return value.ndim == 2 and value.size > 0 and value.dtype in READ_IN_PLACE
 
 
 def row_index(value: Any) -> Any:
@@ -54,12 +55,36 @@ def column_names(value: Any) -> Array | None:
     return np.array(names, dtype=object)
 
 
+def is_numbered(labels: Any) -> bool:
+    """Whether they are 0, 1, ..., as those of a frame that was given none."""
+    return bool(pd.Index(labels, tupleize_cols=False).equals(pd.RangeIndex(len(labels))))
+
+
+def row_name(index: Any, row: int) -> str:
+    """A row in a message: by its label if it has one, and else by its position."""
+    if index is None or is_numbered(index):
+        return f"row {row}"
+    return (
+        f"row {show(index[row])}"
+        if isinstance(index[row], str)
+        else f"the row labelled {show(index[row])}"
+    )
+
+
 def as_array(name: str, value: Any) -> Array:
     """A plain ndarray, without a copy where the container allows."""
     if type(value) is np.ndarray:
         return value
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, which is not supported. Pass {name}.toarray().")
+    if type(value).__name__ == "LazyFrame":
+        raise TypeError(f"{name} is a LazyFrame, which holds no values yet. Pass {name}.collect().")
+    if isinstance(value, Mapping):
+        raise TypeError(
+            f"{name} is a dict, with the keys {show_some(value)}, but must be one table. Join its "
+            f"parts side by side, with pandas.concat({name}, axis=1) for frames or "
+            f"numpy.column_stack(list({name}.values())) for arrays."
+        )
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         row = np.argwhere(np.ma.getmaskarray(np.ma.atleast_1d(value)))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}. Fill it or drop the row.")
@@ -69,111 +94,13 @@ def as_array(name: str, value: Any) -> Array:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
 
-def as_numbers(name: str, value: Any, advice: str = "Encode or drop them.") -> Array:
-    """float64, or float32 if given so. Missing values become NaN."""
-    array = as_array(name, value)
-    if array.dtype in _READ_IN_PLACE and array.flags.aligned:
-        return array
-    kind = array.dtype.kind
-    if kind in "biuf":
-        return array.astype(np.float64)
-    if kind == "c":
-        raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}.")
-    if kind != "O":
-        what = "text" if kind in "SUT" else f"values of type {array.dtype}"
-        raise ValueError(f"{name} must hold numbers, but holds {what}. {advice}")
-
-    is_text = np.vectorize(lambda item: isinstance(item, str | bytes), otypes=[bool])(array)
-    if is_text.any():
-        names = column_names(value)
-        where = "" if names is None else f" in columns {show_some(names[is_text.any(axis=0)])}"
-        raise ValueError(
-            f"{name} must hold numbers, but holds text such as {show(array[is_text][0])}{where}. "
-            + advice
-        )
-    try:
-        return np.where(pd.isna(array), np.nan, array).astype(np.float64)
-    except TypeError as error:
-        raise TypeError(f"{name} must hold numbers: {error}") from None
-
-
-def as_finite(name: str, value: Any, advice: str = "Encode or drop them.") -> Floats:
-    """A private float64 copy of a vector or table with no missing or infinite value."""
-    array = np.array(as_numbers(name, value, advice), dtype=np.float64, order="C")
-    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
-        raise ValueError(
-            f"{name} must have one value or one row per sample, but has shape {array.shape}."
-        )
-    finite = np.isfinite(array)
-    if not finite.all():
-        place = tuple(np.argwhere(~finite)[0])
-        what = "NaN" if np.isnan(array[place]) else "infinity"
-        column = f", column {place[1]}" if array.ndim == 2 else ""
-        raise ValueError(f"{name} contains {what} in row {place[0]}{column}. Drop or mend the row.")
-    return array
-
-
-def as_labels(name: str, value: Any) -> Array:
-    array = as_array(name, value)
-    # NumPy would turn a NaN or a number in a list of strings into a string.
-    is_text_list = array.dtype.kind == "U" and array.ndim == 1 and isinstance(value, list | tuple)
-    if is_text_list and not all(isinstance(item, str) for item in value):
-        return np.array(value, dtype=object)
-    return array
-
-
-def encode(name: str, value: Any) -> tuple[Codes, Array]:
-    """One code per row, and the sorted distinct labels that the codes index."""
-    labels = as_labels(name, value)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise ValueError(f"{name} must have one label per sample, but has shape {labels.shape}.")
-    kind = labels.dtype.kind
-    if kind == "c":
-        raise ValueError(f"Complex data not supported: {name} has dtype {labels.dtype}.")
-    if kind == "O":
-        return _encode_objects(name, labels)
-    if kind in "fmM":
-        _refuse_missing(name, ~np.isfinite(labels))
-    if kind in "bi" and len(labels):
-        lowest = int(labels.min())
-        if int(labels.max()) - lowest <= 4 * len(labels):
-            return _encode_by_counting(labels, lowest)
-    levels = np.unique(labels)
-    return np.searchsorted(levels, labels).astype(np.int32), levels
-
-
-def _encode_by_counting(labels: Array, lowest: int) -> tuple[Codes, Array]:
-    offsets = np.subtract(labels, lowest, dtype=np.int64)
-    present = np.bincount(offsets) > 0
-    codes = (present.cumsum(dtype=np.int32) - 1)[offsets]
-    return codes, (present.nonzero()[0] + lowest).astype(labels.dtype)
-
-
-def _encode_objects(name: str, labels: Array) -> tuple[Codes, Array]:
-    try:
-        codes, levels = pd.factorize(labels, sort=True)
-    except TypeError as error:
-        raise TypeError(f"The labels in {name} cannot be sorted: {error}") from None
-    _refuse_missing(name, codes < 0)
-    if all(isinstance(level, int | float | np.number | np.bool_) for level in levels):
-        levels = np.array(levels.tolist())
-    return codes.astype(np.int32), levels
-
-
-def _refuse_missing(name: str, missing: Array) -> None:
-    if missing.any():
-        raise ValueError(
-            f"{name} has a missing label (NaN, infinity or None) in row {missing.argmax()}. "
-            "Drop the row or give it a label."
-        )
-
-
 def column_titles(names: Any) -> list[str]:
-    """Names as text, numbered if two would head one column, with or without "_sd" after them."""
+    """Names as text, numbered if two could head one column of `predictions` or `importance()`."""
     titles = [str(name) for name in names]
-    if len({title + end for title in titles for end in ("", "_sd")}) == 2 * len(titles):
+    forms = {
+        start + title + end for title in titles for start in ("", "scaled_") for end in ("", "_sd")
+    }
+    if len(forms) == 4 * len(titles):
         return titles
     return [f"{place}_{title}" for place, title in enumerate(titles)]
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ._checks import show, show_some
-from ._types import Array
+from ._types import Array, Floats
 
 
 class Axis(NamedTuple):
@@ -26,6 +27,29 @@ def xarray_axes(X: Any) -> tuple[Axis, ...]:
         )
         for dim in X.dims[1:]
     )
+
+
+def as_positions(labels: Array) -> Floats | None:
+    """Coordinates or headers as numbers, if all are numbers, text of numbers, or times.
+
+    Times become seconds, counted from the first if they are dates.
+    """
+    index = pd.Index(labels.tolist() if labels.dtype == object else labels, tupleize_cols=False)
+    if isinstance(index, pd.DatetimeIndex):
+        index = index - index[0]
+    if isinstance(index, pd.TimedeltaIndex):
+        index = index.total_seconds()
+    try:
+        numbers = np.array([float(str(label)) for label in index])
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def rising(times: Floats) -> list[float]:
+    """Falling coordinates, such as wavenumbers, with their sign turned. The distances stay."""
+    listed: list[float] = (-times if times[-1] < times[0] else times).tolist()
+    return listed
 
 
 def read_axes(axes: Any, shape: tuple[int, ...]) -> tuple[Axis, ...]:

@@ -19,18 +19,24 @@ from sklearn.base import (
 from sklearn.exceptions import NotFittedError
 
 from . import _core
+from ._alignment import Alignment
 from ._arrays import column_names, is_plain_table
-from ._axes import Axis
+from ._axes import Axis, rising
 from ._backends import device_of, on_backend
 from ._checks import check_count, show, thread_count
-from ._dataset import Alignment, Dataset, read_dataset
+from ._dataset import Dataset, read_dataset
 from ._exceptions import warn
-from ._inputs import check_same_axes, check_same_columns, read_predictors
+from ._fpca_curves import grid_of_data
+from ._inputs import Predictors, read_predictors
+from ._labels import case_notes
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS
+from ._names import check_same_columns, check_same_names
 from ._types import Array, Floats, Task
 
 if TYPE_CHECKING:
     from ._core import Model, Output
+
+MOST_COUNTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class Fitted:
     response_names: Array | None
     n_covariates: int
     covariate_names: Array | None
+    variables: Array | None = None  # after a pipeline's steps: what each column stands for
+    coordinates: Floats | None = None  # FPCA's grid, if it came from the data
 
     @functools.cached_property
     def core(self) -> _core.Fit:
@@ -67,6 +75,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     `_core_model`, and overrides whichever other hooks differ. Cross-validation uses nothing else.
     """
 
+    _family: ClassVar[str]  # the name of the latentcv class, which a user's subclass keeps
     _task: ClassVar[Task]
     _metrics: ClassVar[tuple[str, ...]]  # those that suit the model
     _max_modes: ClassVar[float] = 1  # dimensions of one sample
@@ -74,6 +83,11 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     n_components: Any
     backend: str | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("latentcv."):
+            cls._family = cls.__name__
 
     # Hooks
 
@@ -84,9 +98,20 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _default_metric(self) -> str:
         return self._metrics[0]
 
-    def _largest_count(self) -> int:
+    def _largest_count(self, classes: Array | None) -> int:
         """The count that `fit` asks for, and the last of the default candidates."""
         return check_count("n_components", self.n_components)
+
+    def _most_useful_count(self, data: Dataset) -> float:
+        """The count past which the responses leave nothing for further components to do."""
+        return math.inf
+
+    def _reads_coordinates(self) -> bool:
+        """Whether the model takes the times of a sample's points from X."""
+        return False
+
+    def _coordinates(self, X: Predictors) -> Floats | None:
+        return grid_of_data(X) if self._reads_coordinates() else None
 
     def _check_responses(self, data: Dataset) -> None:
         """Refuse a y, y_extra or covariates that this model cannot take. Runs before any fit."""
@@ -115,8 +140,11 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """What to warn about after a fit."""
         return []
 
-    def _importance(self) -> dict[str, Floats]:
-        """Columns of `importance()`: one value per flattened variable. Empty if there are none."""
+    def _importance(self, positive: int = 1) -> dict[str, Floats]:
+        """Columns of `importance()`: one value per flattened variable. Empty if there are none.
+
+        Of two classes, coefficients point towards the one with the code `positive`.
+        """
         return {}
 
     # Fitting
@@ -129,27 +157,34 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _fit(self, X: Any, y: Any, **extras: Any) -> Self:
         data = read_dataset(X, read_predictors(X), y, self._task, **extras)
         self._fit_dataset(data, thread_count())
-        for note in self._fit_notes():
+        for note in (*case_notes("y", data.classes), *self._fit_notes()):
             warn(note)
         return self
 
     def _fit_dataset(self, data: Dataset, threads: int) -> Self:
-        model = self._core_model([self._largest_count()], data.classes)
-        placed = on_backend(model, self.backend)
+        model = self._core_model([self._largest_count(data.classes)], data.classes)
         self._check_shape(data.X.shape)
         self._check_responses(data)
+        if (coordinates := self._coordinates(data.X)) is not None:
+            model["grid"] = rising(coordinates)
+        try:
+            state = self._fit_state(data, on_backend(model, self.backend), threads)
+        except _core.CellError as error:
+            raise data.X.cell_error(error.row, error.column) from None
         return self._adopt(
             Fitted(
                 model=model,
-                state=self._fit_state(data, placed, threads),
+                state=state,
                 shape=data.X.shape,
                 columns=data.X.columns,
                 axes=data.X.axes,
                 classes=data.classes,
                 flat_y=data.y is None or data.y.ndim == 1,
-                response_names=data.response_names,
+                response_names=data.response_names if data.classes is None else None,
                 n_covariates=0 if data.covariates is None else data.covariates.shape[1],
                 covariate_names=data.covariate_names,
+                variables=data.X.variables,
+                coordinates=coordinates,
             )
         )
 
@@ -191,6 +226,12 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._parameter_names()}
 
+    def _settings(self) -> dict[str, Any]:
+        """The parameters, and those of the latentcv class that a user's subclass fixes."""
+        own = next(kind for kind in type(self).__mro__ if "_family" in vars(kind))
+        names = own._parameter_names()  # type: ignore[attr-defined]
+        return {name: getattr(self, name) for name in names} | self._parameters()
+
     def _unfitted(self, **changes: Any) -> Self:
         """What scikit-learn's clone and set_params give, in a small fraction of their time."""
         parameters = self._parameters() | changes
@@ -209,8 +250,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if is_plain_table(X) and X.shape[1:] == fitted.shape:
             return X
         new = read_predictors(X)
-        check_same_columns("X", fitted.columns, new.columns)
-        check_same_axes(fitted.axes, new.axes)
+        check_same_names(fitted.columns, fitted.axes, X)
         assert new.table is not None
         if new.shape == fitted.shape:
             return new.table
@@ -251,7 +291,14 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return count
 
     def _every_prefix(self) -> range:
-        return range(1, self._prefix(None) + 1)
+        count = self._prefix(None)
+        if count > max(MOST_COUNTS, self.n_components_):
+            raise _core.TooLargeError(
+                f"predict_path would give {count} sets of predictions, of which only the first "
+                f"{self.n_components_} differ. Refit with "
+                f"n_components={max(self.n_components_, 1)}."
+            )
+        return range(1, count + 1)
 
     def _predict(
         self, X: Any, counts: Sequence[int], output: "Output", covariates: Any = None
@@ -261,12 +308,18 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if covariates is not None or fitted.n_covariates:
             covariates = self._new_covariates(X, len(table), covariates)
         device = device_of(self.backend)
-        return fitted.core.predict(table, counts, output, thread_count(), device, covariates)
+        try:
+            return fitted.core.predict(table, counts, output, thread_count(), device, covariates)
+        except _core.CellError as error:
+            raise read_predictors(X).cell_error(error.row, error.column) from None
 
     def transform(self, X: Any) -> Floats:
         """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""
         fit = self._fitted.core
-        return fit.transform(self._new_table(X), thread_count(), device_of(self.backend))
+        try:
+            return fit.transform(self._new_table(X), thread_count(), device_of(self.backend))
+        except _core.CellError as error:
+            raise read_predictors(X).cell_error(error.row, error.column) from None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -306,15 +359,44 @@ class Predictor(LatentModel):
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
         return self._predictions(X, self._every_prefix())
 
+    def _score(self, X: Any, y: Any, sample_weight: Any, covariates: Any = None) -> float:
+        from sklearn.metrics import accuracy_score, r2_score  # slow to import
+
+        predicted = self._predictions(X, self._prefix(None), covariates)
+        check_observed(self._fitted, X, len(predicted), y, sample_weight)
+        metric = r2_score if self._fitted.classes is None else accuracy_score
+        return float(metric(y, predicted, sample_weight=sample_weight))
+
+
+def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: Any) -> None:
+    """Refuse observations that do not line up with X's rows, or with the model's responses."""
+    rows = Alignment(X, n_rows)
+    if fitted.classes is None:
+        rows.numbers("y", y)
+        if not fitted.flat_y and len(np.shape(y)) == 2 and np.shape(y)[1] > 1:
+            check_same_columns("y", fitted.response_names, column_names(y))
+    else:
+        rows.labels("y", y)
+    if sample_weight is not None:
+        rows.numbers("sample_weight", sample_weight)
+
 
 class Regressor(RegressorMixin, Predictor):  # type: ignore[misc]
     _task = "regression"
     _metrics: ClassVar[tuple[str, ...]] = REGRESSION_METRICS
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2 of the predictions for these samples; the mean over responses."""
+        return self._score(X, y, sample_weight)
+
 
 class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     _task = "classification"
     _metrics: ClassVar[tuple[str, ...]] = CLASS_METRICS
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of these samples that get the right class."""
+        return self._score(X, y, sample_weight)
 
     def decision_function(self, X: Any, n_components: int | None = None) -> Floats:
         """Class scores; the largest wins. They are not probabilities.

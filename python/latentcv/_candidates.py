@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
+from ._axes import rising
 from ._backends import on_backend, resolve_backend
-from ._base import LatentModel
+from ._base import MOST_COUNTS, LatentModel
+from ._checked_pipeline import is_step
 from ._checks import check_count, show, show_some
 from ._dataset import Dataset
-from ._pipelines import Preprocessor, fit_pipeline, is_pipeline, is_step, seed_steps
+from ._pipelines import Preprocessor, fit_pipeline, is_pipeline, leading_steps, seed_steps
 from ._settings import Configuration, plain
 
 if TYPE_CHECKING:
     from ._core import Model
-
-_MOST_COUNTS = 10_000
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Recipe:
     estimator: LatentModel
     pipeline: Any = None
     steps_key: tuple[Any, ...] | None = None  # equal for equal preprocessing; None without any
-    counts: tuple[int, ...] = ()
+    counts: tuple[int, ...] = ()  # the default ones are set once the classes are known
 
     def fit(self, count: int, data: Dataset, threads: int) -> Any:
         estimator = self.estimator._unfitted(n_components=count)
@@ -38,8 +38,13 @@ class Recipe:
             return estimator._fit_dataset(data, threads)
         return fit_pipeline(self.pipeline, estimator, data, threads)
 
+    def grid_point(self) -> str:
+        """For an error message."""
+        values = ", ".join(f"{name}={plain(value)}" for name, value in self.params.items())
+        return f"model {self.model}" + (f" at the grid point {values}" if values else "")
+
     def describe(self) -> Configuration:
-        parameters = self.estimator._parameters()
+        parameters = self.estimator._settings()
         del parameters["n_components"]
         steps = () if self.pipeline is None else self.pipeline.steps[:-1]
         return Configuration(
@@ -49,6 +54,7 @@ class Recipe:
             params={name: plain(value) for name, value in self.params.items()},
             steps=tuple(plain(step) for _, step in steps if is_step(step)),
             counts=self.counts,
+            family=self.estimator._family,
         )
 
 
@@ -75,9 +81,9 @@ def read_recipes(model: Any, param_grid: Any, components: Any) -> list[Recipe]:
         recipes += [build(place, entry, point) for point in points]
     if param_grid is not None:
         _refuse_unused(points, recipes)
-    counts = None if components is None else _read_counts(components)
+    counts = () if components is None else _read_counts(components)
     for recipe in recipes:
-        recipe.counts = counts or _default_counts(recipe.estimator)
+        recipe.counts = counts
         if recipe.estimator._task != recipes[0].estimator._task:
             raise ValueError(
                 f"The models must share one task, but {type(recipes[0].estimator).__name__} and "
@@ -127,6 +133,7 @@ def _pipeline_recipe(place: int, model: Any, point: dict[str, Any]) -> Recipe:
     last = model.steps[-1][0]
     _refuse_counts_in_grid(f"{last}__n_components", point)
     pipeline, params = clone(model), {}
+    pipeline.steps = list(pipeline.steps)
     # Sorted names put a step before its own parameters, which depend on what the step is.
     for name, value in point.items():
         if name in pipeline.get_params():
@@ -158,14 +165,16 @@ def _read_counts(components: Any) -> tuple[int, ...]:
         )
     if isinstance(components, str) or not isinstance(components, Iterable):
         raise TypeError(f"components must be an iterable of counts, but is {show(components)}.")
-    given = list(itertools.islice(components, _MOST_COUNTS + 1))
-    if not 1 <= len(given) <= _MOST_COUNTS:
-        raise ValueError(f"components must hold 1 to {_MOST_COUNTS} counts, not {show(given)}.")
+    given = list(itertools.islice(components, MOST_COUNTS + 1))
+    if not 1 <= len(given) <= MOST_COUNTS:
+        raise ValueError(f"components must hold 1 to {MOST_COUNTS} counts, not {show(given)}.")
     return tuple(sorted({check_count("Each of components", count) for count in given}))
 
 
-def _default_counts(estimator: LatentModel) -> tuple[int, ...]:
-    largest = check_count("n_components", estimator._largest_count(), maximum=_MOST_COUNTS)
+def _default_counts(estimator: LatentModel, data: Dataset) -> tuple[int, ...]:
+    largest = check_count(
+        "n_components", estimator._largest_count(data.classes), maximum=MOST_COUNTS
+    )
     return tuple(range(1, largest + 1))
 
 
@@ -179,6 +188,7 @@ def compile_recipes(
     preprocessors: dict[tuple[Any, ...], Preprocessor] = {}
     for recipe in recipes:
         estimator = recipe.estimator
+        recipe.counts = recipe.counts or _default_counts(estimator, data)
         model = estimator._core_model(recipe.counts, data.classes)
         identity = (recipe.model, recipe.steps_key, resolve_backend(estimator.backend), dict(model))
         if identity in seen:
@@ -186,11 +196,15 @@ def compile_recipes(
         estimator._check_responses(data)
         if recipe.steps_key is None:
             estimator._check_shape(data.X.shape)
+            if (times := estimator._coordinates(data.X)) is not None:
+                model["grid"] = rising(times)
         else:
             seed_steps(recipe.pipeline, seed)
-            preprocessor = preprocessors.setdefault(
-                recipe.steps_key, Preprocessor(recipe.pipeline[:-1], data.X.source, data.y_true, [])
-            )
+            if recipe.steps_key not in preprocessors:
+                where = recipe.grid_point() if len(recipes) > 1 else ""
+                steps = leading_steps(recipe.pipeline)
+                preprocessors[recipe.steps_key] = Preprocessor(steps, data.X, data.y_true, where)
+            preprocessor = preprocessors[recipe.steps_key]
             preprocessor.consumers.append(estimator)
             model["preprocess"] = preprocessor
         seen.append(identity)

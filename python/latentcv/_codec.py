@@ -2,11 +2,13 @@
 
 Text, whole numbers, finite floats, booleans, None and lists stand for themselves. Anything else is
 ``{"type": name, "value": ...}``. The names, and the fields of the records, are part of the file
-format: a field that is added later needs a default, and none may be renamed.
+format: a field that is added later needs a default or a step in `_migration`, and none may be
+renamed.
 """
 
 import datetime as dt
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from decimal import Decimal
@@ -20,12 +22,14 @@ import pandas as pd
 
 from ._axes import Axis
 from ._base import Fitted
+from ._checked_pipeline import InputNames, NameChecks, with_name_checks
 from ._checks import show
 from ._cv_result import CVResult
 from ._fpca import FPCA, FPCAClassifier, FPCARegressor
 from ._fpca_stability import FPCAStability
 from ._importance import Importance
 from ._kernel_pls import KernelPLSClassifier, KernelPLSRegressor
+from ._migration import upgrade
 from ._ncpls import NCPLSClassifier, NCPLSRegressor
 from ._nested_result import NestedCVResult
 from ._permutation import PermutationTest
@@ -45,7 +49,7 @@ _MODELS = _by_name(
 )
 _RECORDS = _by_name(
     *(CVResult, NestedCVResult, FPCAStability, PermutationTest, Importance),
-    *(Settings, Configuration, FoldScheme, Fitted),
+    *(Settings, Configuration, FoldScheme, Fitted, InputNames),
 )
 
 
@@ -62,6 +66,15 @@ def _datetime(text: str, zone: str | None) -> dt.datetime:
 def _timestamp(utc: np.datetime64, local: dt.datetime) -> pd.Timestamp:
     stamp = pd.Timestamp(utc)
     return stamp.tz_localize("UTC").tz_convert(local.tzinfo) if local.tzinfo else stamp
+
+
+# pandas 3 refuses the letters that pandas 2.1 wrote, and every version reads the new ones.
+_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+def _period(ordinal: int, frequency: str) -> pd.Period:
+    frequency = re.sub(r"^(\d*)([AHTSLUN])\b", lambda old: old[1] + _FREQUENCIES[old[2]], frequency)
+    return pd.Period(ordinal=ordinal, freq=frequency)
 
 
 def _objects(shape: list[int], items: list[Any]) -> Array:
@@ -85,7 +98,7 @@ _VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
     "timedelta": (dt.timedelta, lambda x: [x.days, x.seconds, x.microseconds], dt.timedelta),
     "Timestamp": (pd.Timestamp, lambda x: [x.to_datetime64(), x.to_pydatetime(False)], _timestamp),
     "Timedelta": (pd.Timedelta, lambda x: [x.to_timedelta64()], pd.Timedelta),
-    "Period": (pd.Period, lambda x: [x.ordinal, x.freqstr], lambda n, f: pd.Period(None, f, n)),
+    "Period": (pd.Period, lambda x: [x.ordinal, x.freqstr], _period),
     "Interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
     "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
     "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
@@ -113,7 +126,9 @@ _BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in _V
     "strings": lambda objects: objects.astype("T"),
     "model": _model,
     "Pipeline": lambda parameters: _pipeline_class()(**parameters),
-    "record": lambda name, values: _allowed(_RECORDS, name)(**values),
+    "checked pipeline": lambda parameters, names: with_name_checks(
+        _pipeline_class()(**parameters), names
+    ),
 }
 
 
@@ -176,6 +191,8 @@ def _split(value: Any, where: str) -> tuple[str, list[Any]]:
         return "objects", [list(value.shape), value.ravel().tolist()]
     if kind is _pipeline_class():
         return "Pipeline", [value.get_params(deep=False)]
+    if kind.__bases__ == (NameChecks, _pipeline_class()):
+        return "checked pipeline", [value.get_params(deep=False), value._input_names]
     if _MODELS.get(kind.__name__) is kind:
         held = vars(value)
         if "_metadata_request" in held:
@@ -185,9 +202,9 @@ def _split(value: Any, where: str) -> tuple[str, list[Any]]:
     raise UnstorableError(value, where)
 
 
-def decode(node: Any, read_array: Callable[[int], Array]) -> Any:
+def decode(node: Any, read_array: Callable[[int], Array], file_format: int) -> Any:
     if isinstance(node, list):
-        return [decode(item, read_array) for item in node]
+        return [decode(item, read_array, file_format) for item in node]
     if not isinstance(node, dict):
         return node
     if node["type"] == "array":
@@ -195,7 +212,10 @@ def decode(node: Any, read_array: Callable[[int], Array]) -> Any:
         array = read_array(number)
         array.setflags(write=writeable)
         return array
-    return _allowed(_BUILDERS, node["type"])(*decode(node["value"], read_array))
+    if node["type"] == "record":
+        name, values = decode(node["value"], read_array, file_format)
+        return _allowed(_RECORDS, name)(**upgrade(file_format, name, values))
+    return _allowed(_BUILDERS, node["type"])(*decode(node["value"], read_array, file_format))
 
 
 def _allowed(known: Mapping[str, Any], name: str) -> Any:

@@ -10,7 +10,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Ints: TypeAlias = NDArray[np.int64]
 _Codes: TypeAlias = NDArray[np.int32]
 # A sample along the first axis, float64 or float32, any strides. N-way samples are flattened in
-# C order. NaN, infinity and magnitudes over 1e100 raise a ValueError naming the row and column.
+# C order. NaN, infinity and magnitudes over 1e100 raise a CellError.
 _Table: TypeAlias = NDArray[np.floating[Any]]
 # Every array is two-dimensional; a vector is one column.
 _State: TypeAlias = Mapping[str, _Floats]
@@ -19,12 +19,15 @@ Output: TypeAlias = Literal["values", "scores", "labels"]
 # Gives a GPU module's capsule, which itself cannot be pickled.
 _Device: TypeAlias = Callable[[], object]
 # (train rows of X, rows of X to score, rows of y that go with the train rows)
-#   -> (the transformed train rows followed by the transformed rows to score, one sample's shape)
-_Preprocess: TypeAlias = Callable[[_Ints, _Ints, _Ints], tuple[_Table, Sequence[int]]]
+#   -> (the transformed train rows followed by the transformed rows to score, one sample's shape,
+#       the times of its points or none)
+_Preprocess: TypeAlias = Callable[
+    [_Ints, _Ints, _Ints], tuple[_Table, Sequence[int], Sequence[float]]
+]
 # (rows to split, the row of y that each of the n rows now carries, repeat, outer fold or -1)
 #   -> label vectors as long as `rows`. In one vector, 0, 1, ... are folds that are tested in turn,
 #   TRAIN_ONLY rows always train and UNUSED rows do nothing. An index pair is one such vector.
-# Called before any fit, and again for each draw of the "groups" scheme.
+# Called before any fit, and again for each draw if its folds have to be made anew.
 _Splitter: TypeAlias = Callable[[_Ints, _Ints, int, int], Sequence[_Codes]]
 # (fold scores) -> candidate
 _Rule: TypeAlias = Literal["best", "one_se", "median"] | Callable[[_Floats], int]
@@ -45,14 +48,19 @@ class FitError(RuntimeError): ...
 class BackendError(RuntimeError): ...
 class TooLargeError(MemoryError, ValueError): ...
 
+class CellError(ValueError):
+    row: int
+    column: int  # in a flattened sample
+
 class Model(TypedDict, total=False):
     method: Literal["simpls", "nipals", "svd", "opls", "ncpls", "fpca"]
     counts: Sequence[int]  # ascending; `fit` uses the last
     scaling: Literal["none", "center", "autoscale", "pareto", "scale", "dimension_sd"]
+    scale_y: bool
     n_orthogonal: int
     # A kernel with "nipals" is Rosipal and Trejo's model, and with "simpls" the direct one.
     kernel: Literal["linear", "rbf", "poly"]
-    gamma: float  # 0 means 1 / p
+    gamma: float  # 0 means about one over the total variance
     degree: int
     coef0: float
     decision: Literal["lda", "argmax"] | Callable[[_Floats], _Codes]
@@ -92,6 +100,8 @@ class Data:
     ) -> None: ...
     def duplicates(self) -> _Ints:
         """(pairs, 2): each row of X that repeats an earlier one, and that earlier row."""
+    def suspects(self) -> tuple[list[int], list[int], list[int]]:
+        """Columns that copy a response, columns that count the rows, and rows far from all."""
     def fingerprint(self) -> int:
         """A hash of X's values."""
 
@@ -104,6 +114,8 @@ class CustomMetric(TypedDict):
 class Options(TypedDict, total=False):
     outer: int | _Splitter  # also the folds of `cross_validate`; a count past the groups is LOGO
     inner: int | _Splitter  # unused with one candidate
+    outer_reads_y: bool  # whether that loop's splitter can depend on the response
+    inner_reads_y: bool
     splits_by_x: bool  # a splitter reads X's values, so each draw moves y and splits anew
     repeats: int
     metric: str | CustomMetric
@@ -151,6 +163,7 @@ class Flat(Outcome):
     values: _Floats  # (candidates, n, q)
     scores: _Floats  # (candidates, n, G)
     labels: _Codes  # (candidates, n)
+    score_offsets: _Floats  # (models, n, G): what auroc subtracts from the scores
 
 class Nested(Outcome):
     repeat_scores: _Floats  # (repeats,)
@@ -162,6 +175,9 @@ class Nested(Outcome):
     scores: _Floats  # (N, G)
     labels: _Codes  # (N,)
     training_means: _Floats  # (outer splits, q): the reference of q2y
+    score_offsets: _Floats  # (outer splits, G): what auroc subtracts from the scores
+    error_factors: _Floats  # (outer splits, q): one over each training SD; empty without scale_y
+    voted: _Codes  # (n,): each row's commonest label, or -1
     r2y: _Floats  # (outer splits,)
 
 def cross_validate(data: Data, models: Sequence[Model], options: Options) -> Flat: ...
@@ -171,11 +187,15 @@ def null_scores(
     models: Sequence[Model],
     options: Options,
     scheme: Literal["rows", "blocks", "groups", "within_groups"],
+    circular: bool,  # shift the units in place of shuffling them
     first: int,
     count: int,
     total: int,
-) -> tuple[_Floats, list[tuple[int, str]]]:
-    """Draws first..first+count-1 of `total`: their scores, and (draw, error) where that is NaN."""
+) -> tuple[_Floats, list[tuple[int, str]], bool]:
+    """Draws first..first+count-1 of `total`.
+
+    Their scores, (draw, error) where that is NaN, and whether each made its folds anew.
+    """
 
 def select(
     rule: _Rule,
@@ -199,6 +219,8 @@ def evaluate(
     # Rows of one fold are adjacent; by default all rows form one fold.
     fold_sizes: _Ints | None = None,
     training_means: _Floats | None = None,  # (folds, q); by default the mean of y, which gives R2
+    score_offsets: _Floats | None = None,  # (folds, G); by default 0
+    error_factors: _Floats | None = None,  # (folds, q); by default 1
     aggregate: Literal["pooled", "mean"] = "pooled",
 ) -> list[float]:
     """Scores given predictions. "r2y" is taken as "q2y" is."""
@@ -207,11 +229,12 @@ def p_value(null: _Floats, observed: float, upper: bool) -> float: ...
 def fit(data: Data, model: Model, threads: int) -> dict[str, _Floats]:
     """Fit to all rows. With e components reached and Z = (X - x_mean) / x_scale, PLS models give
 
-    x_mean, x_scale (p); x_scores (n, e); y_loadings (q, e); y_mean (q); y_explained (e, shares);
-    class_totals (G); status (1); and arrays that only `predict` reads.
-    Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations);
-    vip (p); x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
-    With a kernel: x_weights and x_loadings are (n, e), on the training rows' kernel columns.
+    x_mean, x_scale (p); x_scores (n, e); y_loadings (q, e); y_mean, y_scale (q); y_explained (e,
+    shares); class_totals (G); status (1); and arrays that only `predict` reads.
+    Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations); vip,
+    x_deviations (p); x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
+    With a kernel: x_weights and x_loadings are (n, e), on the training rows' kernel columns;
+    gamma (1).
     OPLS: orthogonal_weights, orthogonal_loadings (p, k); orthogonal_scores (n, k).
     N-CPLS: mode_weights_0, mode_weights_1, ... (pj, e; if multilinear); canonical_correlations,
     rank_one_errors, sweeps, converged (e).

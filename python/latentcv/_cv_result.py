@@ -94,15 +94,25 @@ class CVResult(Result):
         place, count = self.settings.candidates[index]
         return Choice(count, self._params(place), self.settings.configurations[place].model, index)
 
+    @property
+    def _has_standard_errors(self) -> bool:
+        settings = self.settings
+        return len(self._top) > (settings.repeats if settings.aggregate == "pooled" else 1)
+
     def select(self, rule: Any) -> Choice:
         """What another rule would choose: "best", "one_se", "median" or a function.
 
         Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
         """
-        argument = read_rule(rule, self.metric)
+        argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
         if argument == "median" and np.mean(self.arrays["n_test"] == 1) > 0.5:
             raise ValueError(
                 "rule='median' needs folds of several rows, but most folds test a single one."
+            )
+        if argument == "one_se" and not self._has_standard_errors:
+            raise ValueError(
+                "rule='one_se' needs a standard error, and a single split has none. Use "
+                "rule='best'."
             )
         places, counts = self._candidates.T.copy()
         index = _core.select(
@@ -147,10 +157,14 @@ class CVResult(Result):
     def y_score(self) -> Array | None:
         """Held-out class scores, of shape (candidates, n, classes); None but for classifiers.
 
-        Probabilities (logistic), discriminant scores less their mean over classes (LDA), or
-        predicted indicators.
+        They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
         """
         return self._masked(self._held_out("classification", "scores"))
+
+    def _mean_offsets(self) -> Array | None:
+        """(n, classes): what AUROC subtracts from the chosen candidate's `y_score`."""
+        offsets = self.arrays.get("score_offsets")
+        return None if offsets is None else offsets[self._candidates[self.choice.index, 0]]
 
     @cached_property
     def curve_errors(self) -> Array | None:

@@ -9,54 +9,14 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from . import _core
-from ._arrays import as_finite, as_labels, column_names, encode, row_index
+from ._alignment import Alignment
+from ._arrays import column_names, row_name
 from ._checks import show
 from ._exceptions import warn
 from ._inputs import Predictors
+from ._labels import as_labels
+from ._numbers import as_finite
 from ._types import Array, Codes, Floats, Rows, Task
-
-
-class Alignment:
-    """Refuses an argument whose rows do not match X's in number, or another's in pandas index."""
-
-    def __init__(self, X: Any, n_rows: int, name: str = "X") -> None:
-        self.n_rows = n_rows
-        self.name = name
-        self.index = row_index(X)
-        self.owner = name  # of the index
-
-    def check(self, name: str, given: Any, array: Array) -> None:
-        if len(array) != self.n_rows:
-            raise ValueError(
-                f"{name} has {len(array)} rows (shape {array.shape}), but {self.name} has "
-                f"{self.n_rows}: expected shape {(self.n_rows, *array.shape[1:])}."
-            )
-        index = row_index(given)
-        if index is None:
-            return
-        if self.index is None:
-            self.index, self.owner = index, name
-        elif not index.equals(self.index) and list(index) != list(self.index):
-            row = next(i for i, (a, b) in enumerate(zip(index, self.index, strict=True)) if a != b)
-            raise ValueError(
-                f"The index of {name} differs from that of {self.owner}: row {row} is "
-                f"{show(index[row])} in one and {show(self.index[row])} in the other. Align them "
-                f"with {name}.loc[{self.owner}.index], or pass {name}.to_numpy() if the rows "
-                "already match by position."
-            )
-
-    def numbers(self, name: str, given: Any, advice: str = "Encode or drop them.") -> Floats:
-        array = as_finite(name, given, advice)
-        self.check(name, given, array)
-        return array
-
-    def table(self, name: str, given: Any) -> Floats:
-        return self.numbers(name, given).reshape(self.n_rows, -1)
-
-    def labels(self, name: str, given: Any) -> tuple[Codes, Array]:
-        codes, levels = encode(name, given)
-        self.check(name, given, codes)
-        return codes, levels
 
 
 @dataclass(frozen=True)
@@ -84,7 +44,7 @@ class Dataset:
     X: Predictors
     alignment: Alignment = field(repr=False)
     y: Floats | None = None  # regression: (n,) or (n, q), as given
-    response_names: Array | None = None
+    response_names: Array | None = None  # also of a column of classes
     labels: Codes | None = None  # classification: indices into `classes`
     classes: Array | None = None
     weights: Floats | FoldWeights | None = None
@@ -105,6 +65,31 @@ class Dataset:
         """How many things a fold can hold out: groups, or else rows."""
         return self.n_rows if self.group_names is None else len(self.group_names)
 
+    @property
+    def response_rank(self) -> int:
+        """The most dimensions that the centred responses or 0/1 class columns can span."""
+        if self.classes is not None:
+            return len(self.classes) - 1
+        return 0 if self.y is None else self.y.size // self.n_rows
+
+    @cached_property
+    def scored(self) -> Array | None:
+        """Which rows count in metrics; None if all do. Those of weight 0 are only predicted."""
+        weights = self.weights
+        return weights > 0 if isinstance(weights, np.ndarray) and not weights.all() else None
+
+    def scored_part(self) -> "Dataset":
+        """The scored rows with their groups and strata, but without X."""
+        if self.scored is None:
+            return self
+        rows = np.flatnonzero(self.scored)
+        part = replace(self, X=replace(self.X, table=None, source=None)).take(rows)
+        if self.groups is not None and self.group_names is not None:
+            present, codes = np.unique(self.groups[rows], return_inverse=True)
+            part.groups, part.group_names = codes.astype(np.int32), self.group_names[present]
+        part.strata = None if self.strata is None else self.strata[rows]
+        return part
+
     @cached_property
     def y_true(self) -> Array | None:
         """The response as the user gave it."""
@@ -116,9 +101,15 @@ class Dataset:
         return self.new_core()
 
     def new_core(self) -> _core.Data:
+        return (
+            self.core_with(self.X.table, self.X.shape) if self.reads_table else self.core_with(None)
+        )
+
+    def core_with(self, table: Array | None, shape: tuple[int, ...] = ()) -> _core.Data:
+        """With that table in the place of X."""
         return _core.Data(
-            self.X.table if self.reads_table else None,
-            shape=self.X.shape if self.reads_table else (),
+            table,
+            shape=shape,
             y=None if self.y is None else self.y.reshape(self.n_rows, -1),
             labels=self.labels,
             n_classes=0 if self.classes is None else len(self.classes),
@@ -176,14 +167,16 @@ def read_dataset(
         raise ValueError(f"A {task} model requires y to be passed, but the target y is None.")
     if task == "regression":
         data.y = rows.numbers("y", y, "For class labels, use a classifier such as PLSClassifier.")
-        data.response_names = _names(y)
     elif task == "classification":
         data.labels, data.classes = _read_classes(y, rows)
+    if task != "reconstruction":
+        data.response_names = _names(y)
     if callable(sample_weight):
         assert data.y_true is not None
         data.weights = FoldWeights(sample_weight, data.y_true)
     elif sample_weight is not None:
-        data.weights = _check_weights("sample_weight", rows.numbers("sample_weight", sample_weight))
+        weights = rows.numbers("sample_weight", sample_weight)
+        data.weights = _check_weights("sample_weight", weights, rows.index)
     if y_extra is not None:
         data.y_extra = rows.table("y_extra", y_extra)
     if covariates is not None:
@@ -211,8 +204,7 @@ def _read_classes(y: Any, rows: Alignment) -> tuple[Codes, Array]:
             "A column-vector y was passed when a 1d array was expected. Pass one label per row.",
             DataConversionWarning,
         )
-    labels, classes = encode("y", array)
-    rows.check("y", y, labels)
+    labels, classes = rows.labels("y", y)
     if len(classes) < 2:
         raise ValueError(f"y holds only one class, {show(classes[0])}; a classifier needs two.")
     if classes.dtype.kind == "f" and 2 * len(classes) > len(labels) and (classes % 1).any():
@@ -223,12 +215,12 @@ def _read_classes(y: Any, rows: Alignment) -> tuple[Codes, Array]:
     return labels, classes
 
 
-def _check_weights(name: str, weights: Floats) -> Floats:
+def _check_weights(name: str, weights: Floats, index: Any = None) -> Floats:
     if weights.ndim != 1:
         raise ValueError(f"{name} must hold one weight per row, but has shape {weights.shape}.")
     if weights.min() < 0:
-        row = weights.argmin()
-        raise ValueError(f"{name} is negative ({weights[row]}) in row {row}. Use 0 to drop a row.")
+        row = row_name(index, int(weights.argmin()))
+        raise ValueError(f"{name} is negative ({weights.min()}) in {row}. Use 0 to drop a row.")
     if not weights.any():
         raise ValueError(f"{name} is zero in every row; at least one weight must be positive.")
     return weights

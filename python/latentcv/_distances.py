@@ -1,6 +1,7 @@
 """Control limits for Hotelling's T2 and the Q residual."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,13 @@ from scipy import stats
 
 from ._types import Floats
 
+_ROUNDING = 1e-16  # a Q this small beside a sample's sum of squares has no digits left
+
 
 class Distances(NamedTuple):
     """Two ways in which a sample can be unusual, with their limits.
+
+    Each limit is set at the root of the confidence, so that the two together hold it.
 
     Attributes
     ----------
@@ -24,7 +29,8 @@ class Distances(NamedTuple):
         assumes normal scores, and is NaN if there are too few samples for the components.
     q_limit : float
         From a scaled chi-squared distribution with the mean and variance of the training
-        samples' Q. With few samples and many variables, new samples exceed it too often.
+        samples' Q. For new samples, each of those is first raised to what it would have been had
+        the sample been left out. It is NaN if the components use up the samples.
     """
 
     t2: Floats
@@ -38,7 +44,26 @@ class Distances(NamedTuple):
         return (self.t2 > self.t2_limit) | (self.q > self.q_limit)
 
 
-def t2_limit(n: float, n_scores: int, confidence: float, *, new: bool) -> float:
+def limits(state: Mapping[str, Floats], confidence: float, *, new: bool) -> tuple[float, float]:
+    """Those on T2 and on Q, from the arrays of a fitted linear PLS model."""
+    n, level = state["weight_total"].item(), math.sqrt(confidence)
+    n_scores, squares = len(state["score_basis"]), state["x_squares"].ravel()
+    q, t2 = state["q_residuals"].ravel(), state["t2"].ravel()
+    weights = state["sample_weight"].ravel() if "sample_weight" in state else np.ones(len(q))
+    q, t2, weights = q[weights > 0], t2[weights > 0], weights[weights > 0]
+    on_t2 = _t2_limit(n, n_scores, level, new=new)
+    # Where the components span all of X, Q is rounding and must flag nothing.
+    rounding = _ROUNDING * squares.sum() / n
+    if new and n_scores < np.count_nonzero(squares):
+        left_out = 1 - 1 / n - t2 / max(n - 1, 1)  # one less the leverage
+        usable = left_out > _ROUNDING**0.5
+        if not usable.any():
+            return on_t2, math.nan
+        q, weights = q[usable] / left_out[usable] ** 2, weights[usable]
+    return on_t2, max(_q_limit(q, weights, level), rounding)
+
+
+def _t2_limit(n: float, n_scores: int, confidence: float, *, new: bool) -> float:
     """Tracy, Young and Mason (1992), for a model of `n` samples."""
     if n_scores == 0 or n <= n_scores + 1:
         return math.nan
@@ -49,10 +74,8 @@ def t2_limit(n: float, n_scores: int, confidence: float, *, new: bool) -> float:
     return (n - 1) ** 2 / n * float(quantile)
 
 
-def q_limit(training_q: Floats, weights: Floats | None, confidence: float) -> float:
+def _q_limit(training_q: Floats, weights: Floats, confidence: float) -> float:
     """Box's approximation, matched by moments as in Nomikos and MacGregor (1995)."""
-    if weights is not None:
-        training_q, weights = training_q[weights > 0], weights[weights > 0]
     mean = float(np.average(training_q, weights=weights))
     if mean == 0:
         return 0.0

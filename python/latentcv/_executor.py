@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from joblib import wrap_non_picklable_objects
@@ -15,17 +15,22 @@ from threadpoolctl import threadpool_limits
 from . import _core
 from ._checks import show
 from ._dataset import Dataset
-from ._schemes import Scheme
+from ._schemes import Design
 from ._types import Floats
 
 if TYPE_CHECKING:
     from ._core import Model, Options
 
-Null: TypeAlias = tuple[Floats, list[tuple[int, str]]]
 
 # An executor may serialise X as soon as a block is submitted, so only this much waits at once.
 _BYTES_IN_FLIGHT = 2**30
 _FEWEST_IN_FLIGHT = 4
+
+
+class Null(NamedTuple):
+    scores: Floats
+    errors: list[tuple[int, str]]  # of the draws that scored NaN
+    folds_rebuilt: bool
 
 
 def check_executor(executor: Any) -> None:
@@ -43,7 +48,7 @@ class Draws:
     data: Dataset
     models: list["Model"]
     options: "Options"
-    scheme: Scheme
+    design: Design
     total: int
 
     def run_here(self, progress: Callable[[float], None] | None) -> Null:
@@ -71,7 +76,7 @@ class Draws:
                 # The timeout lets Ctrl-C through on every platform.
                 for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
                     first = running.pop(future)
-                    block, failures = future.result()
+                    block, failures, folds_rebuilt = future.result()
                     scores[first : first + len(block)] = block
                     errors += failures
                     n_done += len(block)
@@ -80,10 +85,13 @@ class Draws:
         finally:
             for future in running:
                 future.cancel()
-        return scores, sorted(errors)
+        return Null(scores, sorted(errors), folds_rebuilt)
 
     def _run(self, core: _core.Data, options: "Options", first: int, count: int) -> Null:
-        return _core.null_scores(core, self.models, options, self.scheme, first, count, self.total)
+        unit, circular = self.design.unit, self.design.scheme == "shift"
+        return Null(
+            *_core.null_scores(core, self.models, options, unit, circular, first, count, self.total)
+        )
 
 
 def _run_block(draws: Draws, first: int, count: int, parent: int) -> Null:

@@ -27,6 +27,9 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"Cannot write {path}: create the folder {target.parent} first.")
     if target.exists() and not target.is_file():
         raise ValueError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    # Replacing a file needs only the right to its folder, and so would ignore its own protection.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(f"Cannot write {path}: it is write-protected. Choose another name.")
     draft = target.with_name(f".latentcv-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from ._arrays import as_array
-from ._checks import check_count, show
-from ._core import UNUSED
+from ._arrays import as_array, is_numbered, is_pandas
+from ._checks import check_count, is_integer, show
+from ._core import UNUSED, TooLargeError
 from ._dataset import Dataset
 from ._settings import FoldScheme, plain
 from ._splitters import (
+    MOST_SPLITS,
     FixedFolds,
     ForeignSplitter,
     Grouping,
@@ -22,9 +24,17 @@ from ._splitters import (
     shuffles,
     vectors_of_pairs,
 )
-from ._types import Codes
+from ._types import Array, Codes
 
 _COMMON_FORMS = "a fold count, 'loo', a scikit-learn splitter"
+_SPLITTING_METHODS = (
+    "split",
+    "_split",
+    "_iter_test_indices",
+    "_iter_test_masks",
+    "_iter_indices",
+    "_make_test_folds",
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +45,13 @@ class Folds:
     can_differ: bool = False  # from one repeat to the next
     is_explicit: bool = False  # the user chose each row's fold
     reads_x: bool = False  # a splitter that may look at X's values
+    reads_y: bool = False  # a splitter whose folds may depend on the response
+    n_splits: int | None = None  # in one repeat, if that is known
+    leaves_one_out: bool = False
 
 
-def read_strata(stratify: Any, data: Dataset) -> Codes | None:
+def read_strata(stratify: Any, data: Dataset, loops: Iterable[Any], seed: int) -> Codes | None:
+    """`loops` are the arguments that give the folds, the outermost first."""
     if stratify is None:
         return data.labels
     if not isinstance(stratify, bool | np.bool_):
@@ -45,29 +59,88 @@ def read_strata(stratify: Any, data: Dataset) -> Codes | None:
             raise TypeError(
                 f"stratify must be True, False or one label per row, but is {show(stratify)}."
             )
-        return data.alignment.labels("stratify", stratify)[0]
+        codes, levels = data.alignment.labels("stratify", stratify)
+        counts = (getattr(given, "n_splits", given) for given in loops)
+        count = next((int(n) for n in counts if is_integer(n) and 2 <= n < data.n_units), 5)
+        return (
+            _runs_of_neighbours(codes, data, count, seed)
+            if _is_continuous(codes, levels, data, count)
+            else codes
+        )
     if stratify and data.labels is None:
         raise ValueError(
             "stratify=True needs a classifier's classes. Pass one label per row instead, such as "
-            "the quartile of y."
+            "y itself."
         )
     return data.labels if stratify else None
 
 
-def read_outer(name: str, given: Any, data: Dataset, seed: int, repeats: int) -> Folds:
+def _is_continuous(codes: Codes, levels: Array, data: Dataset, count: int) -> bool:
+    """Whether the strata are too small to be spread over the folds one by one."""
+    units = data.n_rows
+    if data.groups is not None:
+        units = len(np.unique(data.groups.astype(np.int64) * len(levels) + codes))
+    is_fractional = levels.dtype.kind == "f" and bool((levels % 1).any())
+    return len(levels) * (count if is_fractional else 2) > units and len(levels) > 2
+
+
+def _runs_of_neighbours(codes: Codes, data: Dataset, count: int, seed: int) -> Codes:
+    """Strata of `count` units that are neighbours in sorted order, so that each fold gets one."""
+    groups = np.arange(data.n_rows) if data.groups is None else data.groups
+    positions = np.bincount(groups, codes) / np.bincount(groups)
+    # RandomState keeps its stream in every release of NumPy.
+    tie_breaks = np.random.RandomState(seed % 2**32).permutation(len(positions))
+    ranks = np.argsort(np.lexsort((tie_breaks, positions)))
+    strata: Codes = np.minimum(ranks // count, max(len(ranks) // count - 1, 0))[groups].astype(
+        np.int32
+    )
+    return strata
+
+
+def read_outer(name: str, given: Any, data: Dataset, seed: int) -> Folds:
     if data.n_units < 2:
         raise ValueError("groups holds a single group, so no split can keep it whole.")
-    folds = _read_rule(name, given, data, seed) or _read_fixed(name, given, data)
-    if repeats > 1 and not folds.can_differ:
+    given = _unwrapped(given)
+    return _read_rule(name, given, data, seed) or _read_fixed(name, given, data)
+
+
+def check_repeats(repeats: int, outer: Folds, inner: Folds | None, data: Dataset) -> None:
+    """Refuse repeats that would be alike, and more splits than a splitter can list."""
+    # Outside a leave-one-out loop, only the inner folds differ from one repeat to the next.
+    inner_differs = (
+        outer.leaves_one_out
+        and inner is not None
+        and inner.can_differ
+        and not (isinstance(inner.argument, int) and inner.argument >= data.n_units - 1)
+    )
+    if repeats > 1 and not (outer.can_differ or inner_differs):
         raise ValueError(
-            f"repeats={repeats} would test the same folds each time: {name} gives "
-            f"{folds.scheme.text}. Use repeats=1, fewer folds than there are "
+            f"repeats={repeats} would test the same folds each time: {outer.name} gives "
+            f"{outer.scheme.text}. Use repeats=1, fewer folds than there are "
             f"{'rows' if data.groups is None else 'groups'}, or a splitter that shuffles."
         )
-    return folds
+    total = repeats
+    for folds in (outer, inner) if inner else (outer,):
+        total *= folds.n_splits or 1
+        if total > MOST_SPLITS and not isinstance(folds.argument, int):
+            raise TooLargeError(
+                f"{folds.name} gives {folds.scheme.text}, which with repeats={repeats} makes about "
+                f"{Decimal(total):.2g} splits. That is too many to list: the most is "
+                f"{MOST_SPLITS:,}. Use a fold count, fewer repeats, or a splitter with fewer "
+                "splits."
+            )
+
+
+def _unwrapped(given: Any) -> Any:
+    """The pairs inside what scikit-learn's `check_cv` makes of a list of them."""
+    is_wrapper = type(given).__module__.startswith("sklearn.") and isinstance(
+        getattr(given, "cv", None), list
+    )
+    return given.cv if is_wrapper else given
 
 
 def read_inner(given: Any, outer: Folds, data: Dataset, seed: int, repeats: int) -> Folds:
+    given = _unwrapped(given)
     if folds := _read_rule("inner", given, data, seed):
         return folds
     labels = as_array("inner", given) if not _is_pairs(given) else np.empty(0)
@@ -84,6 +157,8 @@ def read_inner(given: Any, outer: Folds, data: Dataset, seed: int, repeats: int)
             f"inner has shape {labels.shape}, but needs {shape}: one row per outer fold and one "
             "column per sample."
         )
+    if is_pandas(given) and not is_numbered(given.columns):
+        data.alignment.check("inner.T", given.T, labels.T)
     tests = outer.argument.test_sets() if isinstance(outer.argument, FixedFolds) else None
     splitter = InnerLabels(labels.astype(np.int64), tests, _grouping(data))
     return Folds("inner", splitter, FoldScheme("labels", "given folds"), is_explicit=True)
@@ -138,26 +213,56 @@ def _own_folds(name: str, count: int, data: Dataset) -> Folds:
     grouped = data.groups is not None
     if count >= data.n_units:
         text = "leave-one-group-out folds" if grouped else "leave-one-out folds"
-        return Folds(name, data.n_units, FoldScheme("leave-one-out", text))
+        return Folds(
+            name,
+            data.n_units,
+            FoldScheme("leave-one-out", text),
+            n_splits=data.n_units,
+            leaves_one_out=True,
+        )
     kinds = ("" if data.strata is None else "stratified ") + ("grouped " if grouped else "")
-    return Folds(name, count, FoldScheme("k-fold", f"{count} {kinds}folds"), can_differ=True)
+    return Folds(
+        name, count, FoldScheme("k-fold", f"{count} {kinds}folds"), can_differ=True, n_splits=count
+    )
 
 
 def _foreign_folds(name: str, splitter: Any, data: Dataset, seed: int) -> Folds:
     if isinstance(splitter, type):
         raise TypeError(f"{name} must be a splitter, not its class. Pass {splitter.__name__}(...).")
+    kinds = type(splitter).__mro__
+    base = next((kind for kind in kinds if kind.__module__.startswith("sklearn.")), None)
+    own_kinds = kinds[: kinds.index(base)] if base else kinds
+    is_stock = base is not None and not any(
+        name in vars(kind) for kind in own_kinds for name in _SPLITTING_METHODS
+    )
     X, takes_groups = None, True
-    if type(splitter).__module__.startswith("sklearn."):
+    if is_stock:
         # These read nothing of X but its length, and warn about groups that they do not use.
         takes_groups = bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
     else:
         X = data.X.source if data.X.table is None else data.X.table.reshape(-1, *data.X.shape)
     y = data.y_true if data.strata is None or data.strata is data.labels else data.strata
-    argument = ForeignSplitter(name, splitter, X, y, _grouping(data), takes_groups, seed)
+    argument = ForeignSplitter(
+        name, splitter, X, y, _grouping(data), takes_groups, seed, base is not None and not is_stock
+    )
+    n_splits = None
+    if is_stock and (data.groups is not None or not takes_groups):
+        n_splits = int(splitter.get_n_splits(np.empty((data.n_rows, 0)), y, data.groups))
     if hasattr(splitter, "test_fold"):  # PredefinedSplit
-        return Folds(name, argument, FoldScheme("labels", "given folds"), is_explicit=True)
-    scheme = FoldScheme("splitter", f"folds from {plain(splitter)}")
-    return Folds(name, argument, scheme, can_differ=shuffles(splitter), reads_x=X is not None)
+        return Folds(
+            name, argument, FoldScheme("labels", "given folds"), is_explicit=True, n_splits=n_splits
+        )
+    stock_name = base.__name__ if base and is_stock else ""
+    return Folds(
+        name,
+        argument,
+        FoldScheme("splitter", f"folds from {plain(splitter)}"),
+        can_differ=shuffles(splitter),
+        reads_x=not is_stock,
+        reads_y=not is_stock or "Stratified" in stock_name,
+        n_splits=n_splits,
+        leaves_one_out=stock_name.startswith("LeaveOne"),
+    )
 
 
 def _is_pairs(given: Any) -> bool:
@@ -170,7 +275,7 @@ def _is_pairs(given: Any) -> bool:
 
 def _read_fixed(name: str, given: Any, data: Dataset) -> Folds:
     if _is_pairs(given):
-        folds = FixedFolds(vectors_of_pairs(name, given, data.n_rows))
+        folds = FixedFolds(vectors_of_pairs(name, given, data.n_rows, data.alignment))
         count = len(folds.test_sets())
         scheme = FoldScheme("pairs", f"{count} given split{'s' * (count > 1)}")
     else:
@@ -181,4 +286,4 @@ def _read_fixed(name: str, given: Any, data: Dataset) -> Folds:
         scheme = FoldScheme("labels", f"{len(levels)} given folds")
     if grouping := _grouping(data):
         grouping.check(name, folds.vectors, slice(None))
-    return Folds(name, folds, scheme, is_explicit=True)
+    return Folds(name, folds, scheme, is_explicit=True, n_splits=len(folds.test_sets()))

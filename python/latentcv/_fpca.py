@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from . import _core
-from ._arrays import as_finite
 from ._axes import Axis
 from ._base import Classifier, Fitted, LatentModel, Predictor, Regressor
 from ._checks import check_choice, check_count, show, show_some
@@ -18,6 +17,7 @@ from ._dataset import Dataset
 from ._exceptions import warn
 from ._fpca_curves import check_curve_shape, read_grid
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS
+from ._numbers import as_finite
 from ._types import Array, Floats
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class FunctionalModel(LatentModel):
                 "Pass X as (curves, points) or (curves, points, channels)."
             )
 
+    def _reads_coordinates(self) -> bool:
+        return self.grid is None
+
     def _sample_axes(self, shape: tuple[int, ...]) -> tuple[Axis, ...] | None:
         if self.grid is None:
             return None
@@ -59,7 +62,10 @@ class FunctionalModel(LatentModel):
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)
         state, shape = fitted.state, fitted.shape
-        self.grid_ = np.array(fitted.model.get("grid", range(shape[0])), dtype=np.float64)
+        times = fitted.model.get("grid", range(shape[0]))
+        self.grid_ = np.array(
+            times if fitted.coordinates is None else fitted.coordinates, dtype=float
+        )
         self.quadrature_weights_ = state["quadrature_weights"].ravel()
         self.mean_ = state["x_mean"].reshape(shape)
         self.scale_ = state["channel_scales"].ravel()
@@ -132,7 +138,8 @@ class FPCA(FunctionalModel):
     n_components : int or float
         A count, or a share of variance between 0 and 1 to reach with the fewest components.
     grid : array-like of shape (points,), optional
-        Strictly increasing times. By default 0, 1, 2, ...
+        Strictly increasing times. By default X's coordinates or numeric headers, and without
+        those 0, 1, 2, ...
     scaling : {"none", "dimension_sd"}
         "dimension_sd" gives every channel the same integrated variance.
     gap_blocks, gap_buffer : int
@@ -196,8 +203,8 @@ class FPCA(FunctionalModel):
             )
         return float(self.n_components)
 
-    def _largest_count(self) -> int:
-        return _CANDIDATES_FOR_A_SHARE if self._share() else super()._largest_count()
+    def _largest_count(self, classes: Array | None) -> int:
+        return _CANDIDATES_FOR_A_SHARE if self._share() else super()._largest_count(classes)
 
     def _core_model(self, counts: Sequence[int], classes: Array | None) -> "Model":
         model = super()._core_model(counts, classes)
@@ -262,8 +269,15 @@ class FunctionalRegression(FunctionalModel, Predictor):
         for j, slope in enumerate(self.covariate_coef_):
             self.terms_[f"x{j}" if names is None else str(names[j])] = float(slope)
 
-    def _importance(self) -> dict[str, Floats]:
-        return {"coefficient": self.coef_function_.ravel()}
+    def _importance(self, positive: int = 1) -> dict[str, Floats]:
+        columns = {"coefficient": self.coef_function_.ravel() * (1 if positive else -1)}
+        if (deviations := self._fitted.state.get("x_deviations")) is not None:
+            columns["coefficient_scaled"] = columns["coefficient"] * deviations.ravel()
+        return columns
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, covariates: Any = None) -> float:
+        """R2 of the predictions for these curves, or the share that get the right class."""
+        return self._score(X, y, sample_weight, covariates)
 
     def predict(self, X: Any, n_components: int | None = None, *, covariates: Any = None) -> Array:
         """Predict the response or the class of new curves.
@@ -341,13 +355,6 @@ class FPCARegressor(FunctionalRegression, Regressor):
             )
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, covariates: Any = None) -> float:
-        """R2 of the predictions for these curves."""
-        from sklearn.metrics import r2_score
-
-        predicted = self.predict(X, covariates=covariates)
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
-
 
 class FPCAClassifier(FunctionalRegression, Classifier):
     """Logistic regression of two classes on functional principal component scores.
@@ -357,9 +364,9 @@ class FPCAClassifier(FunctionalRegression, Classifier):
     n_components : int
     grid, scaling, backend
         As in `FPCA`.
-    penalty : {None, "firth"}
-        Without a penalty, classes that the scores separate have no estimate, and the fit fails.
-        Firth's penalty always gives one, and shrinks probabilities towards 1/2.
+    penalty : {"firth", None}
+        Firth's penalty always gives an estimate, and shrinks probabilities towards 1/2. Without
+        it, classes that the scores separate have none, and the fit fails.
 
     Attributes
     ----------
@@ -376,7 +383,7 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         *,
         grid: Any = None,
         scaling: str = "none",
-        penalty: str | None = None,
+        penalty: str | None = "firth",
         backend: str | None = None,
     ) -> None:
         self.n_components = n_components
@@ -387,7 +394,7 @@ class FPCAClassifier(FunctionalRegression, Classifier):
 
     def _core_model(self, counts: Sequence[int], classes: Array | None) -> "Model":
         model = super()._core_model(counts, classes)
-        model["firth"] = check_choice("penalty", self.penalty, (None, "firth")) == "firth"
+        model["firth"] = check_choice("penalty", self.penalty, ("firth", None)) == "firth"
         return model
 
     def _check_responses(self, data: Dataset) -> None:
@@ -414,13 +421,6 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         scores = self._predict(X, [self._prefix(n_components)], "scores", covariates)[0]
         log_odds: Floats = scores[:, 1] - scores[:, 0]
         return log_odds
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, covariates: Any = None) -> float:
-        """The share of these curves that get the right class."""
-        from sklearn.metrics import accuracy_score
-
-        predicted = self.predict(X, covariates=covariates)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,10 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from . import _core
-from ._arrays import as_finite, is_pandas, is_xarray
-from ._checks import check_real
-from ._inputs import read_predictors
+from ._arrays import is_frame, is_numbered, is_pandas, is_xarray, row_name
+from ._axes import as_positions, rising
+from ._checks import check_real, show
+from ._inputs import Predictors, read_predictors
+from ._numbers import as_finite
 from ._types import Floats
 
 
@@ -15,6 +19,22 @@ def read_grid(grid: Any) -> Floats:
     times = as_finite("grid", grid, "Give times as numbers, such as seconds from the start.")
     if times.ndim != 1:
         raise ValueError(f"grid must hold one time per point, but has shape {times.shape}.")
+    return times
+
+
+def grid_of_data(X: Predictors) -> Floats | None:
+    """The coordinates or numeric headers of the points, if X has any."""
+    labels = X.axes[0].values if X.axes else X.columns if X.variables is None else X.variables
+    times = None if labels is None or len(labels) != X.shape[0] else as_positions(labels)
+    if labels is None or times is None or is_numbered(times):
+        return None
+    wrong = np.flatnonzero(np.diff(rising(times)) <= 0)
+    if len(wrong):
+        raise ValueError(
+            f"The headers or coordinates of X give the times of its points, but go from "
+            f"{show(labels[wrong[0]])} to {show(labels[wrong[0] + 1])}, out of order. Sort the "
+            "points by time, as X[sorted(X.columns, key=float)] does for a frame, or pass grid."
+        )
     return times
 
 
@@ -41,7 +61,8 @@ def fill_gaps(X: Any, grid: Any = None, max_gap: float | None = None) -> Any:
     ----------
     X : array-like of shape (curves, points) or (curves, points, channels)
     grid : array-like of shape (points,), optional
-        Strictly increasing times. By default 0, 1, 2, ...
+        Strictly increasing times. By default X's coordinates or numeric headers, and without
+        those 0, 1, 2, ...
     max_gap : float, optional
         Longer gaps stay NaN, whole. A gap's length is the time between the observed points on
         either side, or at an end between the observed point and the end of the grid.
@@ -65,9 +86,34 @@ def fill_gaps(X: Any, grid: Any = None, max_gap: float | None = None) -> Any:
     curves = read_predictors(X)
     check_curve_shape(curves.shape, grid)
     limit = math.inf if max_gap is None else check_real("max_gap", max_gap, 0)
-    times = [] if grid is None else read_grid(grid).tolist()
+    if grid is None:
+        own = grid_of_data(curves)
+        times = [] if own is None else rising(own)
+    else:
+        times = read_grid(grid).tolist()
     assert curves.table is not None
-    filled = _core.fill_gaps(curves.table, curves.shape, times, limit).reshape(-1, *curves.shape)
+    try:
+        filled = _core.fill_gaps(curves.table, curves.shape, times, limit).reshape(
+            -1, *curves.shape
+        )
+    except _core.CellError as error:
+        if curves.index is None and curves.columns is None and curves.axes is None:
+            raise ValueError(str(error)) from None
+        raise _named_error(curves, error.row, error.column) from None
     if is_pandas(X):
         return type(X)(filled, index=X.index, columns=X.columns)
+    if is_frame(X):  # polars
+        return type(X)(filled, schema=X.columns, orient="row")
     return X.copy(data=filled) if is_xarray(X) else filled
+
+
+def _named_error(curves: Predictors, row: int, column: int) -> ValueError:
+    assert curves.table is not None
+    if np.isinf(curves.table[row].ravel()[column]):
+        return curves.cell_error(row, column)
+    axes = curves.axes or ()
+    channel = "".join(f", {axis.name} {show(axis.values[column])}," for axis in axes[1:])
+    return ValueError(
+        f"The curve in {row_name(curves.index, row)} of X{channel} has no observed value to fill "
+        "from. Drop that curve."
+    )

@@ -114,8 +114,10 @@ def _importance(result: Result) -> str:
     except ValueError as error:
         return _note(str(error))
     note = "Of the model fitted to all samples."
-    if "n_folds" in table:
-        note = "Means and standard deviations (_sd) over the outer folds' models."
+    if "n_folds" in table and table["n_folds"].any():
+        note = "Means and standard deviations (_sd) over the outer training sets."
+    if result.positive is not None:
+        note += f" Coefficients point towards {result.positive}."
     if "vip" in table:
         table, note = table.sort_values("vip", ascending=False), f"{note} Sorted by VIP."
     return _note(note) + _table(table.reset_index(allow_duplicates=True), _PAGE_ROWS)
@@ -157,7 +159,7 @@ def _nested_tables(result: NestedCVResult) -> Iterator[tuple[str, str, pd.DataFr
 
 def _table(frame: pd.DataFrame, most_rows: int) -> str:
     """Without its index, and without the columns that only several configurations fill."""
-    if "params" in frame and "n_components" in frame:
+    if frame.columns[0] in ("model", "repeat") and "params" in frame:
         frame = frame.drop(columns=[name for name in ("model", "params") if not any(frame[name])])
     shown = frame.iloc[:most_rows, :_MOST_COLUMNS]
     kinds = ["" if dtype.kind in "iuf" else ' class="text"' for dtype in shown.dtypes]

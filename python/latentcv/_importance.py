@@ -1,23 +1,28 @@
 """Variable importance, from refits on the outer training sets that run on first use."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from . import _core
 from ._axes import Axis
 from ._candidates import Recipe, final_step
 from ._dataset import Dataset
-from ._inputs import scannable
+from ._inputs import Predictors, finite_table
 from ._job import Job
-from ._pipelines import output_names
+from ._numbers import as_numbers
+from ._pipelines import some_rows, step_input, trace_variables
 from ._settings import Settings
 from ._types import Array, Floats, Rows
+from ._variables import Made, Variable, labels_of
 
 _LARGEST_COPY_BYTES = 4_000_000
+# Two training sets make the same variable if its values in both correlate this well.
+_SAME_VARIABLE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,16 @@ class Importance:
             raise ValueError(self.unavailable)
         names = settings.variable_names if self.variables is None else self.variables
         index = variable_index(names, settings.axes, len(self.columns["n_folds"]))
-        return pd.DataFrame(self.columns, index=index, copy=True)
+        return say_towards(
+            pd.DataFrame(self.columns, index=index, copy=True), settings.classes, settings.positive
+        )
+
+
+def say_towards(table: pd.DataFrame, classes: Array | None, positive: int) -> pd.DataFrame:
+    """Heads the columns with the class that the coefficients point towards."""
+    if classes is not None and len(classes) == 2:
+        table.columns.name = f"towards {classes[positive]}"
+    return table
 
 
 def variable_index(
@@ -55,86 +69,138 @@ def variable_index(
 class Refitter:
     """Holds on to the data. A small X is copied; a large one is watched for changes."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, place: int, count: int) -> None:
+        """`place` and `count` give the candidate to refit."""
         X, self._fingerprint = job.data.X, None
         if X.table is None or X.table.nbytes < _LARGEST_COPY_BYTES:
             X = replace(X, table=copy.copy(X.table), source=copy.deepcopy(X.source))
         else:
-            core = job.data.core if X.source is None else scannable(X)
-            self._fingerprint = None if core is None else core.fingerprint()
+            self._fingerprint = job.data.core.fingerprint() if X.source is None else _fingerprint(X)
         self._data: Dataset = replace(job.data, X=X)
-        self._recipes: list[Recipe] = job.recipes
-        self._threads = job.options["threads"]
+        self._recipe: Recipe = job.recipes[place]
+        self._count, self._positive, self._threads = count, job.positive, job.options["threads"]
 
-    def importance(self, fits: Iterable[tuple[Rows, int, int]]) -> Importance:
-        """`fits` gives each training set's rows, with the recipe and the count chosen for it."""
-        data = self._data
-        core = None if self._fingerprint is None else scannable(data.X)
-        if core is not None and not _has_fingerprint(core, self._fingerprint):
+    def importance(self, training_sets: Iterable[Rows]) -> Importance:
+        X = self._data.X
+        if self._fingerprint is not None and _fingerprint(X) != self._fingerprint:
             raise ValueError(
                 "X has changed since nested_cv ran, and importance() has to refit on it. Call "
                 "importance() before changing X, or pass nested_cv a copy."
             )
-        variables, spread = _Variables(data), _Spread()
-        for rows, place, count in fits:
-            recipe = self._recipes[place]
-            model = recipe.fit(count, data.take(rows), self._threads)
-            columns = final_step(model)._importance()
-            if columns:
-                spread.add(variables.places(model if recipe.steps_key else None), columns)
-        if not spread.titles:
-            return Importance(
-                unavailable="There is no importance: no outer fold gave a model that relates "
-                "single variables to y. Kernel models, FPCA without a response and degenerate "
-                "folds do not."
+        variables, spread = _Variables(X), _Spread()
+        for steps, rows, columns in self._fits(training_sets):
+            if (matched := variables.match(steps, rows)) is None:
+                return self._of_all_rows()
+            places, signs = matched
+            spread.add(
+                places,
+                {
+                    title: values * signs if title.startswith("coefficient") else values
+                    for title, values in columns.items()
+                },
             )
+        if not spread.titles:
+            return _NONE
         return Importance(spread.columns(), variables.names(spread.n_folds > 0))
 
+    def _fits(self, training_sets: Iterable[Rows]) -> Iterator[tuple[Any, Rows, dict[str, Floats]]]:
+        """For each that gives a model: any fitted steps, its rows, and the model's columns."""
+        for rows in training_sets:
+            try:
+                model = self._recipe.fit(self._count, self._data.take(rows), self._threads)
+            except _core.FitError:  # this fold may have chosen another candidate for that reason
+                continue
+            last = final_step(model)
+            if last.n_components_ and (columns := last._importance(self._positive)):
+                yield model[:-1] if self._recipe.steps_key else None, rows, columns
 
-def _has_fingerprint(core: Any, fingerprint: int | None) -> bool:
+    def _of_all_rows(self) -> Importance:
+        X = self._data.X
+        for steps, rows, columns in self._fits([np.arange(X.n_rows)]):
+            spread = _Spread()
+            spread.add(np.arange(len(next(iter(columns.values())))), columns)
+            table = spread.columns() | {"n_folds": 0 * spread.n_folds}
+            return Importance(table, labels_of(trace_variables(steps, X, rows), X.columns))
+        return _NONE
+
+
+_NONE = Importance(
+    unavailable="There is no importance: no outer fold gave a model that relates single variables "
+    "to y. Kernel models, FPCA without a response and degenerate folds do not."
+)
+
+
+def _fingerprint(X: Predictors) -> int | None:
     try:
-        return bool(core.fingerprint() == fingerprint)
+        return _core.Data(finite_table(X)).fingerprint()
     except ValueError:  # X is no longer finite
-        return False
+        return None
 
 
 class _Variables:
     """Numbers the variables that reach the models: X's own first, then those that steps make."""
 
-    def __init__(self, data: Dataset) -> None:
-        self._width = int(np.prod(data.X.shape))
-        self._own = data.X.columns
-        self._places: dict[str, int] = {}
-        self._made: list[str] = []
+    def __init__(self, X: Predictors) -> None:
+        self._X = X
+        self._width = int(np.prod(X.shape))
+        # The place of each, and its standardised values on some rows when it first appeared.
+        self._made: dict[Made, tuple[int, Floats]] = {}
 
-    def places(self, pipeline: Any) -> Rows:
-        if pipeline is None:
-            return np.arange(self._width)
-        inputs = [f"x{j}" for j in range(self._width)]
-        if self._own is not None and all(isinstance(name, str) for name in self._own):
-            inputs = self._own.tolist()
-        self._places = self._places or {name: j for j, name in enumerate(inputs)}
-        names = output_names(pipeline, inputs)
-        for name in names:
-            if name not in self._places:
-                self._places[name] = self._width + len(self._made)
-                self._made.append(name)
-        return np.array([self._places[name] for name in names])
+    def match(self, steps: Any, rows: Rows) -> tuple[Rows, Floats] | None:
+        """The place of each variable that the steps put out, and -1 if its sign has turned, else 1.
+
+        None if a variable is not the one that had its name in an earlier training set.
+        """
+        if steps is None:
+            return np.arange(self._width), np.ones(self._width)
+        variables = trace_variables(steps, self._X, rows)
+        if len(set(variables)) < len(variables):
+            return None
+        places, signs = [], np.ones(len(variables))
+        values = self._standardised(steps) if any(isinstance(v, Made) for v in variables) else None
+        for column, variable in enumerate(variables):
+            if not isinstance(variable, Made):
+                places.append(variable)
+                continue
+            assert values is not None
+            own = values[:, column]
+            place, earlier = self._made.setdefault(variable, (self._width + len(self._made), own))
+            # A constant column, such as that of a category that these rows lack, tells nothing.
+            correlation = float(own @ earlier) if own.any() and earlier.any() else 1
+            if abs(correlation) < _SAME_VARIABLE:
+                return None
+            places.append(place)
+            signs[column] = np.sign(correlation)
+        return np.array(places), signs
+
+    def _standardised(self, steps: Any) -> Floats:
+        rows = some_rows(np.arange(self._X.n_rows))
+        values = as_numbers("X", steps.transform(step_input(steps, self._X, rows))).reshape(
+            len(rows), -1
+        )
+        centred = values - values[0]
+        centred -= centred.mean(axis=0)
+        scaled: Floats = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+        return scaled
 
     def names(self, used: Array) -> Array | None:
         if not self._made and len(used) == self._width and used.all():
             return None
-        own = np.arange(self._width).astype(object) if self._own is None else self._own
-        names: Array = np.concatenate([own, np.array(self._made, dtype=object)])[: len(used)]
-        return names[used]
+        variables: list[Variable] = [*range(self._width), *self._made]
+        names: Array = labels_of(variables, self._X.columns)[: len(used)][used]
+        return names
 
 
 class _Spread:
-    """Running means and standard deviations (Welford), so that memory does not grow with folds."""
+    """Running means and standard deviations (Welford), so that memory does not grow with folds.
+
+    A variable counts as 0 in the fits that lack it.
+    """
 
     def __init__(self) -> None:
         self.titles: list[str] = []
         self.n_folds = np.zeros(0, dtype=np.int64)
+        self._n_fits = 0
         self._moments: Floats = np.zeros(0)  # means and sums of squares, by title and variable
 
     def add(self, places: Rows, columns: dict[str, Floats]) -> None:
@@ -144,20 +210,21 @@ class _Spread:
         if (more := int(places.max()) + 1 - len(self.n_folds)) > 0:
             self.n_folds = np.pad(self.n_folds, (0, more))
             self._moments = np.pad(self._moments, ((0, 0), (0, 0), (0, more)))
-        absent = np.full(len(places), np.nan)
-        values = np.array([columns.get(title, absent) for title in self.titles])
         means, squares = self._moments
+        values = np.zeros_like(means)
+        values[:, places] = [columns[title] for title in self.titles]
         self.n_folds[places] += 1
+        self._n_fits += 1
         with np.errstate(invalid="ignore", over="ignore"):  # a selectivity ratio can be infinite
-            step = values - means[:, places]
-            means[:, places] += step / self.n_folds[places]
-            squares[:, places] += step * (values - means[:, places])
+            step = values - means
+            means += step / self._n_fits
+            squares += step * (values - means)
 
     def columns(self) -> dict[str, Array]:
         used = self.n_folds > 0
-        n_folds, (means, squares) = self.n_folds[used], self._moments[:, :, used]
-        sds = np.sqrt(np.maximum(squares, 0) / np.where(n_folds > 1, n_folds - 1, np.nan))
+        means, squares = self._moments[:, :, used]
+        sds = np.sqrt(np.maximum(squares, 0) / (self._n_fits - 1 or np.nan))
         columns: dict[str, Array] = {}
         for title, mean, sd in zip(self.titles, means, sds, strict=True):
             columns[title], columns[f"{title}_sd"] = mean, sd
-        return columns | {"n_folds": n_folds}
+        return columns | {"n_folds": self.n_folds[used]}

@@ -1,18 +1,21 @@
-"""X as the core reads it, and the checks that new rows look like the training rows."""
+"""X as the core reads it, with the names that came with it."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import as_array, as_numbers, column_names, is_frame, is_pandas, is_xarray
+from ._arrays import as_array, column_names, is_frame, is_pandas, is_xarray, row_index, row_name
 from ._axes import Axis, xarray_axes
-from ._checks import show_some
+from ._checks import show
+from ._numbers import as_numbers
 from ._types import Array, Rows
 
-_MISSING_MARK = -1.2345e30  # fits float32, and is in no real data
+LARGEST_VALUE = 1e100  # the core's limit, past which squares could overflow
 
 
 @dataclass(slots=True)
@@ -27,19 +30,70 @@ class Predictors:
     shape: tuple[int, ...]  # of one sample
     columns: Array | None = None
     axes: tuple[Axis, ...] | None = None  # from an xarray
+    index: Any = None  # the pandas index of the rows
     source: Any = None  # the frame or array that a pipeline's steps get
+    variables: Array | None = None  # of the output of such steps: what each column stands for
 
     def take(self, rows: Rows) -> "Predictors":
         return replace(
             self,
             table=None if self.table is None else self.table[rows],
             n_rows=len(rows),
+            index=None if self.index is None else self.index[rows],
             source=None if self.source is None else take_rows(self.source, rows),
         )
+
+    def column_name(self, column: int) -> str:
+        """A variable in a message, given its place in a flattened sample."""
+        if len(self.shape) == 1:
+            return f"column {show(column if self.columns is None else self.columns[column])}"
+        place = [int(step) for step in np.unravel_index(column, self.shape)]
+        if self.axes is None:
+            return f"cell {tuple(place)}"
+        return ", ".join(
+            f"{axis.name} {show(axis.values[i])}" for axis, i in zip(self.axes, place, strict=True)
+        )
+
+    def cell_error(self, row: int, column: int) -> ValueError:
+        """About a value that is missing, infinite or too large."""
+        assert self.table is not None
+        value = self.table[row].ravel()[column]
+        what, advice = (
+            f"{value:g}",
+            f"Magnitudes over {LARGEST_VALUE:g} would overflow: correct it, or change the units.",
+        )
+        if np.isinf(value):
+            what, advice = "infinity", "Correct that value, or drop its row or column."
+        elif np.isnan(value) and len(self.shape) == 1:
+            what, advice = (
+                "NaN",
+                (
+                    "Drop that row or column, or impute inside the folds with a Pipeline that "
+                    "starts with an imputer. For curves, use fill_gaps."
+                ),
+            )
+        elif np.isnan(value):
+            what, advice = "NaN", "Drop that sample or fill the cell. For curves, use fill_gaps."
+        return ValueError(
+            f"X has {what} at {row_name(self.index, row)}, {self.column_name(column)}. {advice}"
+        )
+
+    @contextlib.contextmanager
+    def naming_cells(self) -> Iterator[None]:
+        """Gives the labels of a cell that the core refuses, of which it knows only the position."""
+        try:
+            yield
+        except _core.CellError as error:
+            raise self.cell_error(error.row, error.column) from None
 
 
 def take_rows(source: Any, rows: Rows) -> Any:
     return source.iloc[rows] if is_pandas(source) else source[rows]
+
+
+def _with_names(X: Any, table: Array | None, shape: tuple[int, ...]) -> Predictors:
+    axes = xarray_axes(X) if is_xarray(X) else None
+    return Predictors(table, shape[0], shape[1:], column_names(X), axes, row_index(X))
 
 
 def read_predictors(X: Any) -> Predictors:
@@ -56,82 +110,38 @@ def read_predictors(X: Any) -> Predictors:
         raise ValueError(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
     is_readable = array.ndim == 2 or array.strides[0] == array.itemsize
     table = array if is_readable else array.reshape(n_rows, math.prod(shape))
-    if array is X:
-        return Predictors(table, n_rows, shape)
-    axes = xarray_axes(X) if is_xarray(X) else None
-    return Predictors(table, n_rows, shape, column_names(X), axes)
+    return Predictors(table, n_rows, shape) if array is X else _with_names(X, table, array.shape)
 
 
 def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
     """Unless `numeric`, X may hold text and categories, for the steps to encode."""
-    source = X if is_frame(X) else as_array("X", X)
+    is_table = (is_frame(X) or is_xarray(X)) and hasattr(type(X), "shape")
+    source: Any = X if is_table else as_array("X", X)
     try:
         predictors = read_predictors(X)
     except (TypeError, ValueError):
         if numeric or not source.shape or 0 in source.shape:
             raise
-        predictors = Predictors(None, source.shape[0], source.shape[1:], column_names(X))
+        predictors = _with_names(X, None, source.shape)
+    table = predictors.table
+    if table is not None and (infinite := np.isinf(table)).any():
+        # A step may fill in NaN, but infinity is always a mistake.
+        raise predictors.cell_error(*np.argwhere(infinite.reshape(len(table), -1))[0])
+    if table is not None and table.dtype == np.float32:
+        # Steps would keep that precision, and an imputed mean would not match a constant column.
+        source = source.astype(np.float64) if hasattr(source, "astype") else source.cast(float)
     predictors.source = source
     return predictors
 
 
-def check_same_columns(name: str, fitted: Array | None, given: Array | None) -> None:
-    if fitted is None or given is None or np.array_equal(fitted, given):
-        return
-    known, new = set(fitted), set(given)
-    # A frame that numbers its columns 0, 1, ... has no names to compare.
-    if known != new and (_is_numbered(fitted) or _is_numbered(given)):
-        return
-    # The wording is scikit-learn's, which its users search for and its checks expect.
-    message = "The feature names should match those that were passed during fit.\n"
-    for heading, names in (
-        ("unseen at fit time", new - known),
-        ("seen at fit time, yet now missing", known - new),
-    ):
-        if names:
-            listed = [f"- {item}\n" for item in sorted(map(str, names))]
-            message += f"Feature names {heading}:\n" + "".join(listed[:5])
-            message += "- ...\n" if len(listed) > 5 else ""
-    if known == new:
-        message += "Feature names must be in the same order as they were in fit.\n"
-    raise ValueError(
-        f"{message}Select the columns of {name} by name, in the order {show_some(fitted)}."
-    )
-
-
-def _is_numbered(columns: Array) -> bool:
-    return bool(np.array_equal(columns, np.arange(len(columns))))
-
-
-def check_same_axes(fitted: tuple[Axis, ...] | None, given: tuple[Axis, ...] | None) -> None:
-    if fitted is None or given is None:
-        return
-    known, new = [axis.name for axis in fitted], [axis.name for axis in given]
-    if known != new and set(known) == set(new):
-        raise ValueError(
-            f"X has its modes in the order {new}, but the model was fitted on {known}. "
-            f"Pass X.transpose(..., {show_some(known, len(known))})."
-        )
-    for before, now in zip(fitted, given, strict=False):
-        comparable = len(before.values) == len(now.values) and not _is_numbered(now.values)
-        if comparable and before.name == now.name and not _same_values(before.values, now.values):
-            raise ValueError(
-                f"The coordinates of X along {now.name!r} ({show_some(now.values)}) differ from "
-                f"those at fit ({show_some(before.values)}). Select or sort X to match."
-            )
-
-
-def _same_values(before: Array, now: Array) -> bool:
-    if before.dtype.kind == now.dtype.kind == "f":
-        return bool(np.allclose(before, now, rtol=1e-6, atol=0))
-    return bool(np.array_equal(before, now))
-
-
-def scannable(X: Predictors) -> _core.Data | None:
-    """X as it is now, for the core to hash, though a pipeline's input may have missing values."""
-    if X.table is None:
-        return None
-    if X.source is None:
-        return _core.Data(X.table)
+def finite_table(X: Predictors) -> Array | None:
+    """The table as it is now, with a typical value for each NaN that a pipeline is to fill."""
+    if X.table is None or X.source is None:
+        return X.table
     table = as_numbers("X", X.source).reshape(X.n_rows, -1)
-    return _core.Data(np.nan_to_num(table, nan=_MISSING_MARK))
+    missing = np.isnan(table)
+    if not missing.any():
+        return table
+    some = np.sort(table[:: max(1, X.n_rows // 50)], axis=0)  # NaN comes last
+    medians = np.take_along_axis(some, (~np.isnan(some)).sum(axis=0, keepdims=True) // 2, axis=0)
+    return np.where(missing, np.nan_to_num(medians), table)

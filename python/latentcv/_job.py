@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -12,12 +13,21 @@ from . import _core
 from ._axes import Axis, read_axes
 from ._backends import resolve_backend
 from ._candidates import Recipe, compile_recipes, read_recipes
-from ._checks import check_choice, check_count, check_flag, check_seed, thread_count
+from ._checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_seed,
+    show,
+    show_some,
+    thread_count,
+)
 from ._dataset import Dataset, FoldWeights, read_dataset
-from ._folds import Folds, read_inner, read_outer, read_strata, refuse_single_rows
+from ._drift import neighbours_are_alike
+from ._folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
 from ._inputs import read_pipeline_input, read_predictors
-from ._pipelines import refuse_infinity
 from ._scoring import RuleCall, Scoring, read_metric, read_rule
+from ._screening import refuse_leaking_columns
 from ._settings import Settings, plain
 from ._types import Array
 
@@ -38,6 +48,15 @@ class Job:
     scoring: Scoring
     outer: Folds
     inner: Folds | None  # None in a flat run, and with one candidate
+    positive: int  # of two classes, an index into them
+
+    @cached_property
+    def neighbours_are_alike(self) -> bool:
+        return neighbours_are_alike(self.data)
+
+    @property
+    def scales_errors(self) -> bool:
+        return self.data.response_rank > 1 and any(model.get("scale_y") for model in self.models)
 
     @property
     def final_folds(self) -> Folds:
@@ -49,7 +68,7 @@ class Job:
         axes = (None if first.steps_key else first.estimator._sample_axes(X.shape)) or X.axes
         return axes or (read_axes(None, X.shape) if len(X.shape) > 1 else None)
 
-    def settings(self, operators: list[str]) -> Settings:
+    def settings(self, operators: list[str], repeats: int) -> Settings:
         data, options, rule = self.data, self.options, self.options["rule"]
         backends = dict.fromkeys(resolve_backend(r.estimator.backend) for r in self.recipes)
         return Settings(
@@ -63,7 +82,7 @@ class Job:
             rule=plain(rule.function) if isinstance(rule, RuleCall) else str(rule),
             outer=self.outer.scheme,
             inner=self.inner.scheme if self.inner else None,
-            repeats=options["repeats"],
+            repeats=repeats,
             stratify=_stratify_kind(data),
             weights=_weights_kind(data),
             seed=options["seed"],
@@ -77,13 +96,16 @@ class Job:
             sample_names=_sample_names(data.alignment.index),
             variable_names=data.X.columns,
             axes=self._axes(),
-            response_names=data.response_names,
+            response_names=data.response_names if data.classes is None else None,
             covariate_names=data.covariate_names,
             y=data.y,
             labels=data.labels,
             classes=data.classes,
             groups=data.groups,
             group_names=data.group_names,
+            positive=self.positive,
+            scored=data.scored,
+            scales_errors=self.scales_errors,
         )
 
 
@@ -105,7 +127,28 @@ def _sample_names(index: Any) -> Array | None:
     return np.array(index.to_numpy())
 
 
-def _read_data(recipes: list[Recipe], given: Mapping[str, Any]) -> Dataset:
+def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
+    if classes is None or len(classes) != 2:
+        if positive is None:
+            return 1
+        found = "the model is not a classifier" if classes is None else f"y has {len(classes)}"
+        raise ValueError(f"positive={show(positive)} needs two classes, but {found}. Leave it out.")
+    labels = classes.tolist()
+    if positive is None:
+        dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+        is_ordered = (
+            isinstance(dtype, pd.CategoricalDtype) or type(dtype).__name__ == "Enum"
+        )  # polars
+        order = [label for label in dtype.categories if label in labels] if is_ordered else []
+        return labels.index(order[-1]) if order else 1
+    if np.ndim(positive) or positive not in labels:
+        raise ValueError(
+            f"positive={show(positive)} is not a class of y. Use one of {show_some(labels)}."
+        )
+    return int(labels.index(positive))
+
+
+def _read_data(recipes: list[Recipe], given: Mapping[str, Any], seed: int) -> Dataset:
     extras = {name: given[name] for name in ("sample_weight", "y_extra", "covariates")}
     for recipe in recipes:
         recipe.estimator._check_extras(**extras)
@@ -115,10 +158,11 @@ def _read_data(recipes: list[Recipe], given: Mapping[str, Any]) -> Dataset:
         predictors = read_predictors(X)
     else:
         predictors = read_pipeline_input(X, numeric=any(is_direct))
-        refuse_infinity(predictors)
     data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
     data.reads_table = any(is_direct)
-    data.strata = read_strata(given["stratify"], data)
+    data.strata = read_strata(
+        given["stratify"], data, map(given.get, ("cv", "outer", "inner")), seed
+    )
     return data
 
 
@@ -128,16 +172,18 @@ def prepare(given: Mapping[str, Any]) -> Job:
     aggregate = check_choice("aggregate", given["aggregate"], _AGGREGATES)
     refit = check_flag("refit", given["refit"])
     recipes = read_recipes(given["model"], given["param_grid"], given["components"])
-    data = _read_data(recipes, given)
+    data = _read_data(recipes, given, seed)
+    positive = _read_positive(given["positive"], given["y"], data.classes)
     recipes, models = compile_recipes(recipes, data, seed)
     scoring = read_metric(given["metric"], [recipe.estimator for recipe in recipes], data)
-    rule = read_rule(given["rule"], scoring.name)
 
     name = "cv" if "cv" in given else "outer"
-    outer = read_outer(name, given[name], data, seed, repeats)
+    outer = read_outer(name, given[name], data, seed)
     inner = read_inner(given["inner"], outer, data, seed, repeats) if "inner" in given else None
     selects = len(recipes) > 1 or len(recipes[0].counts) > 1
-    job = Job(data, recipes, models, {}, scoring, outer, inner if selects else None)
+    job = Job(data, recipes, models, {}, scoring, outer, inner if selects else None, positive)
+    check_repeats(repeats, outer, job.inner, data)
+    rule = read_rule(given["rule"], scoring.name, has_error=(job.inner or outer).n_splits != 1)
     if job.inner is not None and data.n_units < 3:
         units = "rows" if data.groups is None else "groups"
         raise ValueError(
@@ -152,6 +198,7 @@ def prepare(given: Mapping[str, Any]) -> Job:
 
     job.options = {
         "outer": job.outer.argument,
+        "outer_reads_y": job.outer.reads_y,
         "repeats": repeats,
         "metric": scoring.argument,
         "aggregate": aggregate,
@@ -163,8 +210,10 @@ def prepare(given: Mapping[str, Any]) -> Job:
         job.options["splits_by_x"] = True
     if job.inner is not None:
         job.options["inner"] = job.inner.argument
+        job.options["inner_reads_y"] = job.inner.reads_y
     if operator := os.environ.get("LATENTCV_OPERATOR"):
         job.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
+    refuse_leaking_columns(data, recipes)
     return job
 
 

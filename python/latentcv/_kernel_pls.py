@@ -44,13 +44,15 @@ class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
 
     Parameters
     ----------
-    n_components, scaling, backend
+    n_components, scaling, scale_y, backend
         As in `PLSRegressor`. The kernel acts on the scaled samples.
     kernel : {"rbf", "poly", "linear"}
         ``exp(-gamma * |a - b|**2)``, or ``(gamma * a @ b + coef0) ** degree``. "linear" builds no
         kernel and is plain SIMPLS.
     gamma : float, optional
-        By default one over the number of variables.
+        By default one over the total variance of the scaled training samples, with the mean
+        variance of a variable rounded to a power of 4. Under autoscaling that is one over the
+        number of variables.
     degree : int
     coef0 : float
     algorithm : {"nipals", "direct"}
@@ -61,6 +63,8 @@ class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
     ----------
     n_components_, x_scores_, y_loadings_, y_explained_
         As in `PLSRegressor`. Only the linear kernel has its per-variable attributes.
+    gamma_ : float
+        The value in use.
     x_weights_, x_loadings_ : ndarray of shape (n, components)
         On the kernel columns of the training samples.
     """
@@ -75,6 +79,7 @@ class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
         coef0: float = 1.0,
         algorithm: str = "nipals",
         scaling: str = "center",
+        scale_y: bool = False,
         backend: str | None = None,
     ) -> None:
         self.n_components = n_components
@@ -84,6 +89,7 @@ class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
         self.coef0 = coef0
         self.algorithm = algorithm
         self.scaling = scaling
+        self.scale_y = scale_y
         self.backend = backend
 
 

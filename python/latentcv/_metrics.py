@@ -7,9 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arrays import as_finite, as_labels, as_numbers, encode
-from ._checks import check_choice, check_flag, check_real, show
-from ._dataset import Alignment
+from ._alignment import Alignment
+from ._arrays import column_names
+from ._checks import check_choice, check_flag, check_real, show, show_some
+from ._labels import encode
+from ._names import check_same_columns
+from ._numbers import as_finite, as_numbers
 from ._types import Array, Floats
 
 REGRESSION_METRICS = ("rmse", "mae", "mape", "rpd", "pearson_r", "spearman_r", "q2y", "r2y")
@@ -39,7 +42,8 @@ DEFINITIONS = {
     "spearman_r": "Correlation of the ranks of predicted and observed values; the mean over "
     "responses.",
     "q2y": "One minus the held-out squared error over the squared distance of the held-out "
-    "responses from the mean of their own fold's training rows. Classes count as 0/1 columns.",
+    "responses from the unweighted mean of their own fold's training rows. Classes count as 0/1 "
+    "columns.",
     "r2y": "One minus the squared error of a model on its own training rows over their squared "
     "distance from their mean, averaged over the folds. It measures fit, not prediction.",
     "accuracy": "Share of samples given the right class.",
@@ -50,10 +54,10 @@ DEFINITIONS = {
     "macro_recall": "The same as balanced accuracy.",
     "macro_f1": "Mean over the observed classes of the harmonic mean of precision and recall.",
     "kappa": "Cohen's kappa: how far accuracy is from chance agreement towards 1.",
-    "auroc": "Chance that a sample of the second class scores above one of the first; ties count "
-    "half.",
+    "auroc": "Chance that a sample of the positive class scores above one of the other; ties count "
+    "half. Each fold's scores are taken less their training mean.",
     "log_loss": "Mean of minus the log of the probability given to the observed class.",
-    "brier": "Mean squared error of the probability of the second class.",
+    "brier": "Mean squared error of the probability of the positive class.",
     "integrated_rmse": "Mean over held-out curves of the root mean squared error left after "
     "projecting the curve on the components. It falls with every added component.",
     "gap_rmse": "Mean over held-out curves of the root mean squared error on hidden blocks of "
@@ -72,9 +76,9 @@ class Metric:
     greater_is_better : bool
         False for a loss. It also sets the tail of the permutation test.
     response : {"prediction", "score"}
-        With "score", `func` gets the (rows, classes) continuous class scores instead of labels.
-        Two classes give one value per row, as scikit-learn's metrics expect: the second class's
-        probability if the model has one, and else its score minus the first's.
+        With "score", `func` gets the (rows, classes) values of `y_score` instead of labels. Two
+        classes give one value per row, as scikit-learn's metrics expect: for the second in sorted
+        order, its probability if the model has one, and else its score minus the first's.
 
     Examples
     --------
@@ -123,11 +127,29 @@ def evaluate(y_true: Any, y_pred: Any, *, task: str, y_score: Any = None) -> dic
         raise ValueError("y_score holds class scores. Leave it out for task='regression'.")
     observed, predicted = as_finite("y_true", y_true), as_finite("y_pred", y_pred)
     rows = _check_pair(y_true, observed, y_pred, predicted)
+    if observed.ndim == 2 and observed.shape[1] > 1:
+        _check_responses(column_names(y_true), column_names(y_pred))
     names = [name for name in REGRESSION_METRICS + REGRESSION_DIAGNOSTICS if name != "q2y"]
     values = _core.evaluate(
         names, y=observed.reshape(rows.n_rows, -1), values=predicted.reshape(rows.n_rows, -1)
     )
     return dict(zip(names, values, strict=True))
+
+
+def _check_responses(observed: Array | None, predicted: Array | None) -> None:
+    """Predictions may be named otherwise, but a name that both have must be in the same place."""
+    if (
+        observed is not None
+        and predicted is not None
+        and set(map(str, observed)) & set(map(str, predicted))
+    ):
+        try:
+            check_same_columns("y_pred", observed, predicted)
+        except ValueError:
+            raise ValueError(
+                f"y_true has the columns {show_some(observed)}, but y_pred {show_some(predicted)}. "
+                "Pass y_pred[y_true.columns]."
+            ) from None
 
 
 def _check_pair(y_true: Any, observed: Array, y_pred: Any, predicted: Array) -> Alignment:
@@ -142,8 +164,8 @@ def _check_pair(y_true: Any, observed: Array, y_pred: Any, predicted: Array) -> 
 
 
 def _evaluate_classes(y_true: Any, y_pred: Any, y_score: Any) -> dict[str, float]:
-    observed, seen = encode("y_true", as_labels("y_true", y_true))
-    predicted, named = encode("y_pred", as_labels("y_pred", y_pred))
+    observed, seen = encode("y_true", y_true)
+    predicted, named = encode("y_pred", y_pred)
     rows = _check_pair(y_true, observed, y_pred, predicted)
     if (seen.dtype.kind in "biuf") != (named.dtype.kind in "biuf"):
         raise ValueError(
@@ -152,7 +174,7 @@ def _evaluate_classes(y_true: Any, y_pred: Any, y_score: Any) -> dict[str, float
         )
     codes, classes = encode("y_true and y_pred", np.concatenate([seen, named]))
     names: list[str] = list(LABEL_METRICS)
-    scores = None if y_score is None else _class_scores(y_score, rows, len(classes))
+    scores = None if y_score is None else _class_scores(y_score, rows, classes)
     if scores is not None and scores.shape[1] == 2:
         names.append("auroc")
         if len(classes) == 2 and scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1):
@@ -169,8 +191,17 @@ def _evaluate_classes(y_true: Any, y_pred: Any, y_score: Any) -> dict[str, float
     return dict(zip(names, values, strict=True))
 
 
-def _class_scores(y_score: Any, rows: Alignment, n_classes: int) -> Floats:
-    scores = rows.table("y_score", y_score)
+def _class_scores(y_score: Any, rows: Alignment, classes: Array) -> Floats:
+    scores, n_classes = rows.table("y_score", y_score), len(classes)
+    if (columns := column_names(y_score)) is not None:
+        given = [str(column).removeprefix("score_") for column in columns]
+        wanted = [str(label) for label in classes.tolist()]
+        is_misplaced = given != wanted if len(given) > 1 else given == wanted[:1] != ["0"]
+        if is_misplaced and set(given) <= set(wanted):
+            raise ValueError(
+                f"y_score has the columns {show_some(columns)}, but must follow the sorted "
+                f"classes, {show_some(classes)}. Select its columns in that order."
+            )
     if scores.shape[1] == 1:
         is_probability = scores.min() >= 0 and scores.max() <= 1
         scores = np.hstack([1 - scores if is_probability else np.zeros_like(scores), scores])

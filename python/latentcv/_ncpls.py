@@ -55,7 +55,7 @@ class _NCPLS(PLSFamily):
         y : array-like
             Class labels of shape (n,), or responses of shape (n,) or (n, responses).
         sample_weight : array-like of shape (n,) or callable, optional
-            Weight 2 equals a repeated row, and 0 a deleted one. A function gets (rows, y).
+            As in `PLSRegressor.fit`.
         y_extra : array-like of shape (n,) or (n, extra), optional
             Additional responses. They steer the weights, but are neither predicted nor needed for
             new samples.
@@ -89,7 +89,7 @@ class NCPLSRegressor(PLSFamilyRegressor, _NCPLS):
 
     Parameters
     ----------
-    n_components, scaling, backend
+    n_components, scaling, scale_y, backend
         As in `PLSRegressor`. Scaling is per cell of a sample.
     multilinear : bool
         Make each weight an outer product of one vector per mode. False unfolds the samples.
@@ -127,6 +127,7 @@ class NCPLSRegressor(PLSFamilyRegressor, _NCPLS):
         max_iter: int = 500,
         tol: float = 1e-10,
         scaling: str = "center",
+        scale_y: bool = False,
         axes: Any = None,
         backend: str | None = None,
     ) -> None:
@@ -137,6 +138,7 @@ class NCPLSRegressor(PLSFamilyRegressor, _NCPLS):
         self.max_iter = max_iter
         self.tol = tol
         self.scaling = scaling
+        self.scale_y = scale_y
         self.axes = axes
         self.backend = backend
 

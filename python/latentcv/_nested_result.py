@@ -15,11 +15,9 @@ from ._held_out import HeldOut, cross_count, response_index
 from ._importance import Importance, Refitter
 from ._permutation import PermutationTest
 from ._result import INNER, OUTER, PER_SELECTION, PER_SPLIT, REPEAT, Result, masked, table
-from ._splits import split_masks
 from ._summary import summarise_nested
 from ._types import Array, Floats, Rows
 
-_ROLES = ("train", "test", "outer_test", "unused")
 _NO_MODEL = [_core.STATUSES.index(status) for status in ("no_components", "one_class")]
 
 
@@ -161,29 +159,6 @@ class NestedCVResult(Result):
         is_scored = np.isfinite(self.arrays[self.settings.aggregate]).any(axis=1)
         return read_only(has_model[self._top, self._chosen] & inner_has & is_scored)
 
-    def split_table(self) -> pd.DataFrame:
-        """Each sample's role in every split: "train", "test" or "outer_test".
-
-        There is one row per sample and one column per (repeat, fold, inner) split, with inner -1
-        for the outer split itself. A row that a given split leaves out is "unused".
-        """
-        columns = {}
-        outer_test = np.zeros(self.settings.n_rows, dtype=bool)
-        for place, split in enumerate(self.arrays["splits"]):
-            train, test = split_masks(self.arrays["partitions"][split[0]], split[1])
-            outer_test = test if split[INNER] < 0 else outer_test
-            roles = np.select([train, test, outer_test], [0, 1, 2], 3).astype(np.int8)
-            columns[place] = pd.Categorical.from_codes(roles, categories=pd.Index(_ROLES))
-        header = pd.DataFrame(self._locate(np.arange(len(columns))))
-        frame = pd.DataFrame(columns, index=self._sample_index())
-        return frame.set_axis(pd.MultiIndex.from_frame(header), axis=1)
-
-    def _sample_index(self) -> "pd.Index[Any]":
-        names = self.settings.sample_names
-        if names is None:
-            return pd.RangeIndex(self.settings.n_rows, name="sample")
-        return pd.Index(names, name="sample", tupleize_cols=False)
-
     # Predictions
 
     @cached_property
@@ -198,25 +173,38 @@ class NestedCVResult(Result):
         """Held-out predictions in the form of y; None for a reconstruction.
 
         They are averaged or voted over the times a row was tested, and masked where it never was.
+        The mean score breaks tied votes.
         """
         if self.classes is not None:
-            return self._per_sample(self.classes[self._held_out.votes.argmax(axis=1)])
+            return self._per_sample(self.classes[self.arrays["voted"]])
         y = self.settings.y
         if y is None:
             return None
-        return self._per_sample(self._held_out.average("values").reshape(y.shape))
+        return self._per_sample(self._held_out.average(self.arrays["values"]).reshape(y.shape))
 
     @cached_property
     def y_score(self) -> Array | None:
-        """Mean held-out class scores, of shape (n, classes); None but for classifiers."""
-        return None if self.classes is None else self._per_sample(self._held_out.average("scores"))
+        """Mean held-out class scores, of shape (n, classes); None but for classifiers.
+
+        They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
+        """
+        return (
+            None
+            if self.classes is None
+            else self._per_sample(self._held_out.average(self.arrays["scores"]))
+        )
+
+    def _mean_offsets(self) -> Array | None:
+        """(n, classes): what AUROC subtracts from `y_score`."""
+        offsets = self._held_out.offsets()
+        return None if offsets is None else self._held_out.average(offsets)
 
     @cached_property
     def curve_errors(self) -> Array | None:
         """For `FPCA`, each curve's mean held-out error, of shape (n,); else None."""
         if self.settings.task != "reconstruction":
             return None
-        return self._per_sample(self._held_out.average("values")[:, 0])
+        return self._per_sample(self._held_out.average(self.arrays["values"])[:, 0])
 
     @property
     def votes(self) -> Array | None:
@@ -287,10 +275,9 @@ class NestedCVResult(Result):
         classes, labels = self.classes, self.settings.labels
         if classes is None or labels is None:
             return None
-        tested = self._held_out.n_tested > 0
-        voted = self._held_out.votes[tested].argmax(axis=1)
+        scored = self._held_out.is_scored
         return pd.DataFrame(
-            cross_count(labels[tested], voted, (len(classes), len(classes))),
+            cross_count(labels[scored], self.arrays["voted"][scored], (len(classes), len(classes))),
             index=pd.Index(classes, name="observed"),
             columns=pd.Index(classes, name="predicted"),
         )
@@ -303,8 +290,9 @@ class NestedCVResult(Result):
         Returns
         -------
         DataFrame
-            One row per sample: `n_tested`, `n_flagged`, `rate` (0 if never tested), and
-            `mistaken_for`, the commonest wrong label (the earliest on ties; None if there is none).
+            One row per sample: `n_tested`, `n_flagged`, `rate` (0 if never tested);
+            `mistaken_for`, the commonest wrong label (None if there is none); and `tied_with`, a
+            tuple of any later classes that were as common.
         """
         classes, labels = self.classes, self.settings.labels
         if classes is None or labels is None:
@@ -317,41 +305,53 @@ class NestedCVResult(Result):
         n_flagged, index = wrong.sum(axis=1), self._sample_index()
         mistaken_for = classes.astype(object)[wrong.argmax(axis=1)]
         mistaken_for[n_flagged == 0] = None
+        is_commonest = (wrong == wrong.max(axis=1, keepdims=True)) & (wrong > 0)
+        tied_with = np.full(len(labels), None)
+        for row in np.flatnonzero(is_commonest.sum(axis=1) > 1):
+            tied_with[row] = tuple(classes[is_commonest[row]].tolist()[1:])
         columns = {
             "n_tested": n_tested,
             "n_flagged": n_flagged,
             "rate": n_flagged / np.maximum(n_tested, 1),
             "mistaken_for": pd.Series(mistaken_for, dtype=object),
+            "tied_with": pd.Series(tied_with, dtype=object),
         }
         return pd.DataFrame(columns).set_axis(index)
 
     # Interpretation
 
     def importance(self) -> pd.DataFrame:
-        """Each variable's VIP, coefficient and selectivity ratio over the outer folds' models.
+        """Each variable's VIP, coefficient and selectivity ratio over the outer training sets.
 
-        The first call refits each outer fold's choice, so a large X must not have changed since.
+        The first call refits the final model's candidate on each of them, so a large X must not
+        have changed since. Without a final model, it is the candidate chosen most often.
 
         Returns
         -------
         DataFrame
-            Indexed by variable; after a pipeline's steps, by their output names. `vip`,
-            `coefficient` and `selectivity_ratio` are means over the folds, each with its standard
-            deviation as `..._sd`. With several responses or over two classes, the last two have a
-            column for each, numbered if their names collide. `n_folds` counts the folds whose model
-            used the variable. Training sets overlap, so the spread understates the uncertainty.
+            Indexed by the variables that reach the model. `vip`, `coefficient`,
+            `coefficient_scaled` (per standard deviation) and `selectivity_ratio` are means over the
+            training sets, each with its standard deviation as `..._sd`. A variable that a step
+            drops counts as 0, and `n_folds` counts the sets that kept it. Training sets overlap,
+            so the spread understates the uncertainty.
+
+            A classifier's coefficients are those of its 0/1 columns, and of two classes the
+            positive one's. With several responses or more classes, all but `vip` have a column for
+            each, numbered if their names collide.
+
+            If the steps make other variables in each training set, as unstable principal
+            components are, the values are those of one fit to all rows, and `n_folds` is 0.
         """
         return self._resolve_importance().table(self.settings)
 
     def _resolve_importance(self) -> Importance:
         source = self._importance or Importance(unavailable="This result holds no importance.")
         if isinstance(source, Refitter):
-            source = source.importance(self._outer_fits())
+            source = source.importance(self._training_sets())
             object.__setattr__(self, "_importance", source)  # which also lets go of X
         return source
 
-    def _outer_fits(self) -> Iterator[tuple[Rows, int, int]]:
+    def _training_sets(self) -> Iterator[Rows]:
         splits = self.splits
         for fold in np.flatnonzero(~np.isin(self._of_choice("status"), _NO_MODEL)).tolist():
-            place, count = self.settings.candidates[self._chosen[fold]]
-            yield splits[fold][0], place, count
+            yield splits[fold][0]

@@ -6,17 +6,28 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from . import _core
+from ._arrays import row_name
 from ._checks import show_some
-from ._inputs import scannable
+from ._cv_result import CVResult
+from ._dataset import Dataset
 from ._job import Job
+from ._labels import case_notes
+from ._nested_result import NestedCVResult
 from ._permutation import PermutationTest
 from ._result import INNER
+from ._screening import duplicate_notes, screened_core, table_notes
 from ._settings import Configuration, Settings
 from ._types import Array
+from ._wording import metric_name
 
-_BIASED_BY_LEAVE_ONE_OUT = ("auroc", "pearson_r", "spearman_r")
+_BIASED_BY_LEAVE_ONE_OUT = ("pearson_r", "spearman_r")
+_POOLED_OVER_RESPONSES = ("rmse", "mae", "q2y", "r2y")
+_DOMINANT_SHARE = 0.9
+# How many times the root mean square of the other errors one must be, to be more than chance.
+_WILD_ERROR = 6
 _RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
 _DEGENERATE = {
     "no_components": "gave no component (X or y is constant there) and predict their mean or "
@@ -37,6 +48,10 @@ _WAYS_OUT = {
 def design_notes(job: Job) -> Iterator[str]:
     """Known before any fit."""
     data = job.data
+    yield from case_notes("y", data.classes)
+    yield from case_notes("groups", data.group_names)
+    if job.scoring.name in _POOLED_OVER_RESPONSES and not job.scales_errors:
+        yield from _dominance_notes(data.scored_part(), job.scoring.name)
     if data.labels is not None and data.classes is not None:
         if data.groups is None:
             alone = np.bincount(data.labels) == 1
@@ -58,13 +73,43 @@ def design_notes(job: Job) -> Iterator[str]:
         )
 
 
+def _dominance_notes(data: Dataset, metric: str) -> Iterator[str]:
+    if data.y is None or data.response_rank < 2:
+        return
+    variances = data.y.var(axis=0)
+    order = np.argsort(-variances, kind="stable")[: np.count_nonzero(np.ptp(data.y, axis=0))]
+    if len(order) < 2:
+        return
+    shares = variances[order].cumsum() / variances.sum()
+    count = int(np.argmax(shares >= _DOMINANT_SHARE)) + 1
+    if 2 * count <= len(order):
+        names = order[:count] if data.response_names is None else data.response_names[order[:count]]
+        yield (
+            f"Of the {len(variances)} responses, {show_some(names)} "
+            f"{'hold' if count > 1 else 'holds'} {shares[count - 1]:.0%} of the variance, and so "
+            f"the model and the pooled {metric} say little of the others. See each one's own "
+            "score, or give the model scale_y=True."
+        )
+
+
 def run_notes(
-    job: Job, settings: Settings, arrays: Mapping[str, Array], chosen: list[int]
+    job: Job, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
 ) -> Iterator[str]:
-    """`chosen` holds the candidate that each selection took."""
-    yield from edge_notes(job, settings, chosen, "The chosen count")
-    yield from _grid_edge_notes(settings, chosen)
-    yield from _duplicate_notes(job)
+    """`chosen` holds the candidate that each selection took, and `scheme` that of any test."""
+    settings, arrays = result.settings, result.arrays
+    core = screened_core(job.data)
+    yield from table_notes(core, job.data, job.recipes)
+    yield from _neighbour_notes(job, result, scheme)
+    if _is_at_baseline(result):
+        yield (
+            f"The held-out {metric_name(settings)}, {result.score:.4g}, is no better than the "
+            f"baseline, {result.baseline:.4g}, so there is no sign that the model predicts."
+        )
+    yield from _error_notes(job, result)
+    yield from edge_notes(job, result, chosen, "The chosen count")
+    if not _is_at_baseline(result):
+        yield from _grid_edge_notes(settings, chosen)
+    yield from duplicate_notes(core, job.data)
     yield from _leave_one_out_notes(job, settings, arrays)
     yield from _status_notes(arrays["status"])
     curves = arrays[settings.aggregate]
@@ -75,22 +120,91 @@ def run_notes(
         )
 
 
-def edge_notes(job: Job, settings: Settings, chosen: list[int], subject: str) -> Iterator[str]:
-    """About the count that was chosen most often."""
+def _is_at_baseline(result: CVResult | NestedCVResult) -> bool:
+    gain = (result.score - result.baseline) * (1 if result.settings.greater_is_better else -1)
+    return result.metric != "r2y" and gain <= 1e-12 * abs(result.baseline)
+
+
+def _neighbour_notes(
+    job: Job, result: CVResult | NestedCVResult, scheme: str | None
+) -> Iterator[str]:
+    if not job.neighbours_are_alike:
+        return
+    groups = job.data.groups
+    units = np.arange(job.data.n_rows) if groups is None else pd.factorize(groups)[0]
+    train, test = (np.unique(units[rows]) for rows in result.splits[len(result.splits) // 2])
+    # Folds of consecutive rows, which are the remedy, meet their training rows only at the ends.
+    is_flattered = np.mean(
+        np.isin(test - 1, train) | np.isin(test + 1, train)
+    ) > 0.5 and not _is_one_run(test)
+    effects = ["the score"] * bool(is_flattered) + ["the p-value"] * (scheme not in (None, "shift"))
+    if effects:
+        yield (
+            f"Neighbouring {'rows' if groups is None else 'groups'} are alike in both X and y, "
+            f"which flatters {' and '.join(effects)}. If they are replicates, give them one label "
+            "in groups. If the data drift, test on consecutive blocks with "
+            f"{job.outer.name}=KFold(5), and permute with permute='shift'."
+        )
+
+
+def _is_one_run(units: Array) -> bool:
+    return len(units) > 1 and bool(units[-1] - units[0] + 1 == len(units))
+
+
+def _error_notes(job: Job, result: CVResult | NestedCVResult) -> Iterator[str]:
+    """About one sample that makes most of the squared error."""
+    settings = result.settings
+    if settings.classes is not None or settings.metric == "r2y":
+        return
+    held_out = result.curve_errors if settings.y is None else result.y_pred
+    assert held_out is not None
+    errors = np.ma.filled(
+        held_out[result.choice.index] if isinstance(result, CVResult) else held_out, np.nan
+    )
+    scored = slice(None) if settings.scored is None else settings.scored
+    if settings.y is not None:
+        errors = (errors - settings.y).reshape(settings.n_rows, -1)
+        if settings.scales_errors:
+            spreads = settings.y[scored].std(axis=0)
+            errors = errors[:, spreads > 0] / spreads[spreads > 0]
+    squares = np.square(errors).reshape(settings.n_rows, -1).sum(axis=1)
+    rows = np.arange(settings.n_rows)[scored]
+    rows = rows[np.isfinite(squares[rows])]
+    if len(rows) < 8:
+        return
+    worst, total = rows[squares[rows].argmax()], squares[rows].sum()
+    # Errors that are all rounding have no largest one to speak of.
+    is_real = settings.y is None or total > 1e-16 * len(rows) * settings.y[scored].var(axis=0).min()
+    rest = total - squares[worst]
+    if is_real and squares[worst] > rest * max(1, _WILD_ERROR**2 / (len(rows) - 1)):
+        yield (
+            f"One sample, {row_name(job.data.alignment.index, worst)}, makes "
+            f"{squares[worst] / total:.0%} of the held-out squared error, so the score says little "
+            "of the others. Check its values."
+        )
+
+
+def edge_notes(
+    job: Job, result: CVResult | NestedCVResult, chosen: list[int], subject: str
+) -> Iterator[str]:
+    """About the count that was chosen most often. Without a signal, any count is as good."""
+    settings = result.settings
     picks = [settings.candidates[candidate] for candidate in chosen]
     votes = Counter(count for _, count in picks)
     count = max(sorted(votes), key=votes.__getitem__)
     place = next(place for place, picked in picks if picked == count)
     counts, model = settings.configurations[place].counts, job.models[place]
-    if len(counts) == 1:
+    if len(counts) == 1 or _is_at_baseline(result):
         return
-    is_linear = "kernel" not in model and "preprocess" not in model
+    most = job.recipes[place].estimator._most_useful_count(job.data)
+    if "kernel" not in model and "preprocess" not in model:
+        most = min(most, math.prod(settings.shape))
     if count == counts[-1] and settings.metric in ("integrated_rmse", "r2y"):
         yield (
             f"{subject}, {count}, is the largest candidate, at the edge of the range, as it almost "
-            f"always is on {settings.metric}. Select on a metric that predicts held-out values."
+            f"always is on {settings.metric}. Select on a metric of prediction instead."
         )
-    elif count == counts[-1] and not (is_linear and count >= math.prod(settings.shape)):
+    elif count == counts[-1] and count < most:
         yield (
             f"{subject}, {count}, is the largest candidate: the best may lie past the edge "
             "of the range. Raise n_components or extend components."
@@ -122,19 +236,6 @@ def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
                 f"The chosen {name}, {value:g}, is the {'smallest' if is_lowest else 'largest'} "
                 "tried: the best may lie past the edge of the range. Extend it."
             )
-
-
-def _duplicate_notes(job: Job) -> Iterator[str]:
-    data = job.data
-    if data.groups is not None:
-        return
-    core = data.core if data.reads_table else scannable(data.X)
-    if core is not None and len(pairs := core.duplicates()):
-        yield (
-            f"X has {len(pairs)} duplicate row{'s' * (len(pairs) > 1)} (row {pairs[0, 0]} repeats "
-            f"row {pairs[0, 1]}). Copies may fall on both sides of a split and flatter the score. "
-            "Drop them, or give copies the same label in groups."
-        )
 
 
 def _leave_one_out_notes(

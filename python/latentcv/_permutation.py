@@ -23,7 +23,7 @@ class PermutationTest:
     observed : float
         The result's `score`.
     null : ndarray of shape (n_completed,)
-    scheme : {"rows", "blocks", "groups", "within_groups"}
+    scheme : {"rows", "blocks", "groups", "within_groups", "shift"}
     tail : {"upper", "lower"}
     n_requested, n_completed, n_failed : int
     errors : tuple of str
@@ -63,7 +63,7 @@ class PermutationTest:
 
 
 def record_test(design: Design, draws: Null, observed: float, upper: bool) -> PermutationTest:
-    scores, causes = draws[0], dict(draws[1])
+    scores, causes = draws.scores, dict(draws.errors)
     completed = np.isfinite(scores)
     null = scores[completed]
     is_defined = math.isfinite(observed) and len(null) > 0
@@ -79,5 +79,5 @@ def record_test(design: Design, draws: Null, observed: float, upper: bool) -> Pe
             for draw in np.flatnonzero(~completed).tolist()
         ),
         class_frequencies_preserved=design.class_frequencies_preserved,
-        folds_preserved=design.folds_preserved,
+        folds_preserved=not draws.folds_rebuilt,
     )

@@ -1,19 +1,24 @@
 """A pipeline's preprocessing steps, refitted on every training set of the core's fold loop."""
 
+import math
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from ._arrays import as_numbers
+from ._axes import rising
 from ._base import LatentModel
+from ._checked_pipeline import InputNames, as_steps_take, real_steps, with_name_checks
 from ._dataset import Dataset
-from ._inputs import Predictors, read_predictors, take_rows
+from ._inputs import LARGEST_VALUE, Predictors, read_predictors, take_rows
+from ._numbers import as_numbers
+from ._step_errors import STEPS_OUTPUT, find_bad_value, naming_grid_point
 from ._types import Array, Rows
+from ._variables import Variable, labels_of, trace
 
-_OUTPUT = "The output of the pipeline's steps"
+_TRACED_ROWS = 100
 
 
 def is_pipeline(value: Any) -> bool:
@@ -21,58 +26,117 @@ def is_pipeline(value: Any) -> bool:
     return module is not None and isinstance(value, module.Pipeline)
 
 
-def is_step(step: Any) -> bool:
-    return step is not None and not isinstance(step, str)  # not "passthrough"
+def leading_steps(pipeline: Any) -> Any:
+    """An unfitted Pipeline of all but the last step."""
+    steps = clone(pipeline[:-1])
+    steps.steps = list(steps.steps)
+    return steps
+
+
+def step_input(steps: Any, X: Predictors, rows: Rows) -> Any:
+    """A copy of those rows, which a step may overwrite."""
+    return as_steps_take(steps, take_rows(X.source, rows))
+
+
+def some_rows(rows: Rows) -> Rows:
+    """Enough of them to tell by their values what a step does."""
+    return rows[:: math.ceil(len(rows) / _TRACED_ROWS)]
+
+
+def trace_variables(steps: Any, X: Predictors, rows: Rows) -> list[Variable]:
+    """What fitted `steps` put out, judged on some of `rows`."""
+    return trace(
+        real_steps(steps), X.columns, math.prod(X.shape), step_input(steps, X, some_rows(rows))
+    )
+
+
+def _named_output(output: Predictors, variables: list[Variable], X: Predictors) -> Predictors:
+    """The steps' output, with the names and coordinates of the variables that it stands for."""
+    if output.shape == X.shape and variables == list(range(len(variables))):
+        return replace(output, variables=X.columns, axes=output.axes or X.axes)
+    return replace(
+        output, variables=labels_of(variables, X.columns) if len(output.shape) == 1 else None
+    )
+
+
+def fit_steps(
+    steps: Any, X: Predictors, train: Rows, y: Array | None, others: Rows
+) -> tuple[Any, Array]:
+    """Fits `steps`. Gives their output for `train`, and a table of `train` and then `others`."""
+    try:
+        output = steps.fit_transform(step_input(steps, X, train), y)
+        parts = [_checked(output, train)]
+        if len(others):
+            parts.append(_checked(steps.transform(step_input(steps, X, others)), others))
+    except ValueError as error:
+        # A later step may have refused what an earlier one made.
+        rows = np.concatenate([train, others])
+        inputs = step_input(steps, X, train), step_input(steps, X, rows)
+        if blame := find_bad_value(real_steps(clone(steps)), X, rows, *inputs, y):
+            raise ValueError(blame) from error
+        raise
+    return output, np.concatenate(parts)
 
 
 @dataclass(eq=False)
 class Preprocessor:
     """The core's `preprocess` callback."""
 
-    steps: Any  # an unfitted Pipeline without its last step
-    source: Any
+    steps: Any  # as `leading_steps` gives them
+    X: Predictors
     y: Array | None
-    consumers: list[LatentModel]
+    grid_point: str  # empty if there is only one
+    consumers: list[LatentModel] = field(default_factory=list)
+    _grid_of_x: list[float] | None = None  # once the steps are known to keep X's points
 
-    def __call__(self, train: Rows, scored: Rows, y_rows: Rows) -> tuple[Array, tuple[int, ...]]:
+    def __call__(
+        self, train: Rows, scored: Rows, y_rows: Rows
+    ) -> tuple[Array, tuple[int, ...], list[float]]:
         steps = clone(self.steps)
-        y = None if self.y is None else self.y[y_rows]
-        parts = [_checked(steps.fit_transform(take_rows(self.source, train), y), train)]
-        if len(scored):
-            parts.append(_checked(steps.transform(take_rows(self.source, scored)), scored))
-        stacked = np.concatenate(parts)
-        for model in self.consumers:
-            model._check_shape(stacked.shape[1:])
-        return stacked.reshape(len(stacked), -1), stacked.shape[1:]
+        with naming_grid_point(self.grid_point):
+            output, table = fit_steps(
+                steps, self.X, train, None if self.y is None else self.y[y_rows], scored
+            )
+            for model in self.consumers:
+                model._check_shape(table.shape[1:])
+            return table.reshape(len(table), -1), table.shape[1:], self._grid(steps, output, train)
+
+    def _grid(self, steps: Any, output: Any, train: Rows) -> list[float]:
+        """The times of the output's points, if a model takes them from the data."""
+        model = next((model for model in self.consumers if model._reads_coordinates()), None)
+        if model is None:
+            return []
+        X, made = self.X, read_predictors(output)
+        if self._grid_of_x is not None and made.shape == X.shape:
+            return self._grid_of_x
+        variables: list[Variable] = []
+        if X.columns is not None or X.axes is not None:
+            variables = trace_variables(steps, X, train)
+            made = _named_output(made, variables, X)
+        times = model._coordinates(made)
+        grid = [] if times is None else rising(times)
+        if made.shape == X.shape and variables == list(range(math.prod(X.shape))):
+            self._grid_of_x = grid
+        return grid
 
 
 def _checked(output: Any, rows: Rows) -> Array:
     if hasattr(output, "toarray"):
         raise TypeError(
-            f"{_OUTPUT} is sparse, which is not supported. Ask the step for a dense one, as with "
-            "OneHotEncoder(sparse_output=False)."
+            f"{STEPS_OUTPUT} is sparse, which is not supported. Ask the step for a dense one, as "
+            "with OneHotEncoder(sparse_output=False)."
         )
-    array = as_numbers(_OUTPUT, output)
+    array = as_numbers(STEPS_OUTPUT, output)
     if array.ndim < 2 or len(array) != len(rows) or array.size == 0:
         raise ValueError(
-            f"{_OUTPUT} has shape {array.shape} for {len(rows)} samples. The steps must keep every "
-            "sample and at least one variable."
+            f"{STEPS_OUTPUT} has shape {array.shape} for {len(rows)} samples. The steps must keep "
+            "every sample and at least one variable."
         )
-    finite = np.isfinite(array).reshape(len(array), -1)
-    if not finite.all():
-        row, column = np.argwhere(~finite)[0]
+    if not max(-float(array.min()), float(array.max())) <= LARGEST_VALUE:
         raise ValueError(
-            f"{_OUTPUT} contains NaN or infinity for row {rows[row]} of X, in column {column}. "
-            "Add a step that fills missing values, such as scikit-learn's SimpleImputer."
+            f"{STEPS_OUTPUT} contains NaN, infinity or a magnitude over {LARGEST_VALUE:g}."
         )
     return array
-
-
-def refuse_infinity(X: Predictors) -> None:
-    """A step may fill in NaN, but infinity is always a mistake."""
-    if X.table is not None and (infinite := np.isinf(X.table)).any():
-        row, column = np.argwhere(infinite.reshape(X.n_rows, -1))[0]
-        raise ValueError(f"X contains infinity in row {row}, column {column}. Mend or drop it.")
 
 
 def seed_steps(pipeline: Any, seed: int) -> None:
@@ -87,15 +151,16 @@ def seed_steps(pipeline: Any, seed: int) -> None:
 
 def fit_pipeline(pipeline: Any, model: LatentModel, data: Dataset, threads: int) -> Any:
     """A fitted copy of `pipeline` with `model` as its last step."""
-    fitted = clone(pipeline)
-    if any(is_step(step) for _, step in fitted.steps[:-1]):
-        steps = fitted[:-1]
+    steps, X = leading_steps(pipeline) if len(pipeline.steps) > 1 else None, data.X
+    if steps is not None and real_steps(steps):
         data = replace(data, weights=data.weights_of(np.arange(data.n_rows)))
-        output = _fit_steps(steps, data, _has_weight(model, data))
-        fitted.steps[:-1] = steps.steps
-        data = replace(data, X=output, reads_table=True)
-    fitted.steps[-1] = (fitted.steps[-1][0], model._fit_dataset(data, threads))
-    return fitted
+        data = replace(
+            data, X=_output_for_all(steps, data, _has_weight(model, data)), reads_table=True
+        )
+    fitted = clone(pipeline)
+    last = (pipeline.steps[-1][0], model._fit_dataset(data, threads))
+    fitted.steps = [*(() if steps is None else steps.steps), last]
+    return with_name_checks(fitted, InputNames(X.columns, X.axes))
 
 
 def _has_weight(model: LatentModel, data: Dataset) -> Array:
@@ -108,32 +173,14 @@ def _has_weight(model: LatentModel, data: Dataset) -> Array:
     return has_weight
 
 
-def _fit_steps(steps: Any, data: Dataset, has_weight: Array) -> Predictors:
-    """The output for every row. As in the folds, the steps learn nothing from weightless rows."""
+def _output_for_all(steps: Any, data: Dataset, has_weight: Array) -> Predictors:
+    """As in the folds, the steps learn nothing from weightless rows."""
     train, rest = np.flatnonzero(has_weight), np.flatnonzero(~has_weight)
-    y = None if data.y_true is None else data.y_true[train]
-    # Taking rows copies X, which a step may overwrite.
-    output = steps.fit_transform(take_rows(data.X.source, train), y)
-    learned, predictors = _checked(output, train), read_predictors(output)
-    if not len(rest):
-        return predictors
-    table = np.empty((data.n_rows, *predictors.shape))
-    table[train] = learned
-    table[rest] = _checked(steps.transform(take_rows(data.X.source, rest)), rest)
-    return replace(predictors, table=table.reshape(data.n_rows, -1), n_rows=data.n_rows)
-
-
-def output_names(pipeline: Any, names: list[str]) -> list[str]:
-    """The names of the variables that reach a fitted pipeline's last step."""
-    for _, step in pipeline.steps[:-1]:
-        if not is_step(step):
-            continue
-        width = getattr(step, "n_features_in_", len(names))
-        if len(names) != width:
-            names = [f"output{j}" for j in range(width)]
-        if hasattr(step, "get_feature_names_out"):
-            seen = getattr(step, "feature_names_in_", names)
-            renamed = dict(zip(seen, names, strict=True))
-            names = [renamed.get(name, name) for name in step.get_feature_names_out(list(seen))]
-    width = pipeline.steps[-1][1].n_features_in_
-    return names if len(names) == width else [f"output{j}" for j in range(width)]
+    output, stacked = fit_steps(
+        steps, data.X, train, None if data.y_true is None else data.y_true[train], rest
+    )
+    made = _named_output(read_predictors(output), trace_variables(steps, data.X, train), data.X)
+    table = stacked[np.argsort(np.concatenate([train, rest]))] if len(rest) else stacked
+    return replace(
+        made, table=table.reshape(data.n_rows, -1), n_rows=data.n_rows, index=data.X.index
+    )

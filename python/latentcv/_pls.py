@@ -1,12 +1,14 @@
 """PLS and OPLS."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._base import Fitted
 from ._checks import check_choice, check_count
+from ._dataset import Dataset
 from ._pls_family import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
-from ._types import Floats
+from ._types import Array, Floats
 
 if TYPE_CHECKING:
     from ._core import Model
@@ -19,6 +21,9 @@ class _PLS(PLSFamily):
 
     def _method(self) -> "Model":
         return {"method": check_choice("algorithm", self.algorithm, _ALGORITHMS)}
+
+    def _most_useful_count(self, data: Dataset) -> float:
+        return data.response_rank if self.algorithm == "svd" else math.inf
 
 
 class PLSRegressor(PLSFamilyRegressor, _PLS):
@@ -34,8 +39,11 @@ class PLSRegressor(PLSFamilyRegressor, _PLS):
         decomposition of X'Y, so it gives at most one component per response.
     scaling : {"center", "autoscale", "pareto", "scale", "none"}
         Applied to each variable, from the training rows alone. "autoscale" centres and divides by
-        the standard deviation, "pareto" by its root; "scale" divides without centring. Responses
-        are centred and never scaled.
+        the standard deviation, "pareto" by its root; "scale" divides without centring.
+    scale_y : bool
+        Responses are always centred. True also divides each by its training standard deviation, so
+        that none dominates by its units. Predictions keep the units of y, and metrics that pool
+        several responses count each one's errors in that standard deviation.
     backend : {"cpu", "cuda", "metal"}, optional
         By default the value of ``LATENTCV_BACKEND``, else "cpu".
 
@@ -45,7 +53,7 @@ class PLSRegressor(PLSFamilyRegressor, _PLS):
         The count reached.
     x_mean_, x_scale_ : ndarray of shape (variables,)
         Scaled X is ``(X - x_mean_) / x_scale_``.
-    y_mean_ : ndarray of shape (responses,)
+    y_mean_, y_scale_ : ndarray of shape (responses,)
     x_scores_ : ndarray of shape (n, components)
     x_weights_, x_loadings_, x_rotations_ : ndarray of shape (variables, components)
         Scaled X times the rotations gives the scores. Each component's largest weight is positive.
@@ -77,11 +85,13 @@ class PLSRegressor(PLSFamilyRegressor, _PLS):
         *,
         algorithm: str = "simpls",
         scaling: str = "center",
+        scale_y: bool = False,
         backend: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.algorithm = algorithm
         self.scaling = scaling
+        self.scale_y = scale_y
         self.backend = backend
 
 
@@ -105,8 +115,7 @@ class PLSClassifier(PLSFamilyClassifier, _PLS):
     Attributes
     ----------
     classes_ : ndarray
-        The sorted labels. The second of two is the positive class. The other attributes are those
-        of `PLSRegressor`.
+        The sorted labels. The other attributes are those of `PLSRegressor`.
     """
 
     def __init__(
@@ -133,6 +142,9 @@ class _OPLS(PLSFamily):
     def _method(self) -> "Model":
         return {"method": "opls", "n_orthogonal": check_count("n_orthogonal", self.n_orthogonal, 0)}
 
+    def _most_useful_count(self, data: Dataset) -> float:
+        return data.response_rank
+
     def _expose(self, fitted: Fitted) -> None:
         super()._expose(fitted)
         self.orthogonal_scores_ = fitted.state["orthogonal_scores"]
@@ -153,7 +165,7 @@ class OPLSRegressor(PLSFamilyRegressor, _OPLS):
         Predictive components.
     n_orthogonal : int
         Orthogonal components. Tune it with ``param_grid={"n_orthogonal": range(1, 6)}``.
-    scaling, backend
+    scaling, scale_y, backend
         As in `PLSRegressor`.
 
     Attributes
@@ -163,7 +175,9 @@ class OPLSRegressor(PLSFamilyRegressor, _OPLS):
     orthogonal_scores_ : ndarray of shape (n, n_orthogonal_)
         Uncorrelated with every response.
     orthogonal_weights_, orthogonal_loadings_ : ndarray of shape (variables, n_orthogonal_)
-        The other attributes are those of `PLSRegressor`, for the predictive components.
+    vip_ : ndarray of shape (variables,)
+        From the predictive loadings, as in ropls (Galindo-Prieto's VIP4,p). The other attributes
+        are those of `PLSRegressor`, for the predictive components.
     """
 
     def __init__(
@@ -172,11 +186,13 @@ class OPLSRegressor(PLSFamilyRegressor, _OPLS):
         *,
         n_orthogonal: int = 1,
         scaling: str = "center",
+        scale_y: bool = False,
         backend: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.n_orthogonal = n_orthogonal
         self.scaling = scaling
+        self.scale_y = scale_y
         self.backend = backend
 
 
@@ -185,16 +201,17 @@ class OPLSClassifier(PLSFamilyClassifier, _OPLS):
 
     Parameters
     ----------
-    n_components, n_orthogonal, scaling, backend
-        As in `OPLSRegressor`, whose attributes it has. G classes need up to G - 1 predictive
-        components.
+    n_components : int, optional
+        Predictive components; by default one fewer than the classes, which is all that they need.
+    n_orthogonal, scaling, backend
+        As in `OPLSRegressor`, whose attributes it has.
     decision, class_weight
         As in `PLSClassifier`.
     """
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: int | None = None,
         *,
         n_orthogonal: int = 1,
         scaling: str = "center",
@@ -209,7 +226,6 @@ class OPLSClassifier(PLSFamilyClassifier, _OPLS):
         self.class_weight = class_weight
         self.backend = backend
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # one predictive component, three classes
-        return tags
+    def _largest_count(self, classes: Array | None) -> int:
+        assert classes is not None
+        return len(classes) - 1 if self.n_components is None else super()._largest_count(classes)

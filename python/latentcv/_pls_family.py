@@ -9,9 +9,10 @@ import numpy as np
 from . import _core
 from ._arrays import column_titles
 from ._base import Classifier, Fitted, Predictor, Regressor
-from ._checks import check_choice, check_real, show, show_some, thread_count
+from ._checks import check_choice, check_flag, check_real, show, show_some, thread_count
 from ._dataset import Dataset, FoldWeights
-from ._distances import Distances, q_limit, t2_limit
+from ._distances import Distances, limits
+from ._inputs import read_predictors
 from ._types import Array, Codes, Floats
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ class PLSFamily(Predictor):
         y : array-like
             Class labels of shape (n,), or responses of shape (n,) or (n, responses).
         sample_weight : array-like of shape (n,) or callable, optional
-            Weight 2 equals a repeated row, and 0 a deleted one. A function gets (rows, y).
+            Weight 2 equals a repeated row, and 0 a deleted one. Positive weights that average
+            under 1 are scaled to average 1. A function gets (rows, y).
         """
         return self._fit(X, y, sample_weight=sample_weight)
 
@@ -69,7 +71,10 @@ class PLSFamily(Predictor):
         self.y_loadings_ = state["y_loadings"]
         self.y_explained_ = state["y_explained"].ravel()
         self.y_mean_ = state["y_mean"].ravel()
-        if "kernel" not in fitted.model:
+        self.y_scale_ = state["y_scale"].ravel()
+        if "kernel" in fitted.model:
+            self.gamma_ = float(state["gamma"].item())
+        else:
             self.x_mean_ = state["x_mean"].reshape(fitted.shape)
             self.x_scale_ = state["x_scale"].reshape(fitted.shape)
             self.x_rotations_ = state["x_rotations"]
@@ -132,7 +137,7 @@ class PLSFamily(Predictor):
         X : array-like, optional
             New samples. By default the training samples, which have a tighter limit on T2.
         confidence : float
-            The share of ordinary samples that should fall under each limit.
+            The share of ordinary samples that should fall under both limits.
         """
         state = self._linear("T2 or Q residuals").state
         if not 0 < check_real("confidence", confidence) < 1:
@@ -140,36 +145,47 @@ class PLSFamily(Predictor):
         if X is None:
             t2, q = self.t2_, self.q_residuals_
         else:
-            t2, q = _core.distances(state, self._new_table(X), thread_count())
-        n_scores = self.n_components_ + getattr(self, "n_orthogonal_", 0)
-        weights = state["sample_weight"].ravel() if "sample_weight" in state else None
-        return Distances(
-            t2.ravel(),
-            q.ravel(),
-            t2_limit(state["weight_total"].item(), n_scores, confidence, new=X is not None),
-            q_limit(self.q_residuals_, weights, confidence),
-        )
+            try:
+                t2, q = _core.distances(state, self._new_table(X), thread_count())
+            except _core.CellError as error:
+                raise read_predictors(X).cell_error(error.row, error.column) from None
+        return Distances(t2.ravel(), q.ravel(), *limits(state, confidence, new=X is not None))
 
-    def _importance(self) -> dict[str, Floats]:
+    def _importance(self, positive: int = 1) -> dict[str, Floats]:
         fitted = self._fitted
         if "kernel" in fitted.model:
             return {}
-        columns = {"vip": self.vip_.ravel()}
+        # Those of the 0/1 columns, since LDA's own have another scale in every training set.
+        slopes = _core.coefficients(fitted.state, self._prefix(None), False)[0]
+        if fitted.classes is not None and len(fitted.classes) == 2:
+            slopes = slopes[[positive]]
+        tables = {"coefficient": slopes}
+        if (deviations := fitted.state.get("x_deviations")) is not None:
+            tables["coefficient_scaled"] = slopes * deviations.ravel()
+        tables["selectivity_ratio"] = self.selectivity_ratio_.reshape(len(slopes), -1)
         names = fitted.response_names if fitted.classes is None else fitted.classes
-        for title, array in (
-            ("coefficient", self.coef_),
-            ("selectivity_ratio", self.selectivity_ratio_),
-        ):
-            rows = array.reshape(-1, self.n_features_in_)
-            if len(rows) == 1:
-                columns[title] = rows[0]
-                continue
-            ends = column_titles(range(len(rows)) if names is None else names)
-            columns |= {f"{title}_{end}": row for end, row in zip(ends, rows, strict=True)}
+        ends = column_ends(names, len(slopes))
+        columns = {"vip": self.vip_.ravel()}
+        for title, rows in tables.items():
+            columns |= {title + end: row for end, row in zip(ends, rows, strict=True)}
         return columns
 
 
+def column_ends(names: Array | None, count: int) -> list[str]:
+    """What follows a title of `importance()` in the column of each response or class."""
+    if count == 1:
+        return [""]
+    return [f"_{title}" for title in column_titles(range(count) if names is None else names)]
+
+
 class PLSFamilyRegressor(Regressor, PLSFamily):
+    scale_y: bool = False  # also for a subclass whose `__init__` leaves it out
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "Model":
+        model = super()._core_model(counts, classes)
+        model["scale_y"] = check_flag("scale_y", self.scale_y)
+        return model
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True

@@ -28,6 +28,7 @@ _SCHEMES = {
     "blocks": "exchanged the responses of whole groups of equal size",
     "groups": "exchanged the responses of whole groups",
     "within_groups": "exchanged the responses of samples within each group",
+    "shift": "shifted the responses round a circle, in the order of the samples",
 }
 _STABLE = 0.8
 
@@ -46,6 +47,7 @@ def report(item: Result | FunctionalModel | FPCAStability) -> str:
             *model_sentences(settings),
             *(_flat(item) if isinstance(item, CVResult) else _nested(item)),
             *_faults(item),
+            *_notes(item),
             f"The software was latentcv {settings.version}{backend}, with random seed "
             f"{settings.seed}.",
         ]
@@ -53,7 +55,7 @@ def report(item: Result | FunctionalModel | FPCAStability) -> str:
 
 
 def _is_functional(settings: Settings) -> bool:
-    return all(entry.name.startswith("FPCA") for entry in settings.configurations)
+    return all(entry.family.startswith("FPCA") for entry in settings.configurations)
 
 
 def _unit(settings: Settings) -> str:
@@ -77,7 +79,7 @@ def _data(settings: Settings) -> Iterator[str]:
         text += f", with {len(settings.classes)} classes: "
         text += listed(f"{label} (n = {size})" for label, size in members)
         if len(settings.classes) == 2:
-            text += f"; {settings.classes[1]} was the positive class"
+            text += f"; {settings.classes[settings.positive]} was the positive class"
     elif settings.y is not None:
         text += f", with {counted(settings.y.size // settings.n_rows, 'response')}"
         if settings.response_names is not None:
@@ -95,6 +97,12 @@ def _data(settings: Settings) -> Iterator[str]:
         extras.append(counted(settings.n_covariates, "covariate") + names)
     if extras:
         yield f"Fitting also used {listed(extras)}."
+    if settings.scored is not None:
+        count = int(np.count_nonzero(~settings.scored))
+        yield (
+            f"{counted(count, 'sample')} of weight 0 {'were' if count > 1 else 'was'} predicted "
+            "but not scored."
+        )
 
 
 def _folds(result: Result) -> str:
@@ -146,6 +154,8 @@ def _metric(settings: Settings) -> str:
         name = f"a user-defined function ({name}; {better} is better)"
     if settings.metric == "r2y":
         return f"The metric was {name}, which measures fit to the training sets, not prediction."
+    if settings.scales_errors and settings.metric in ("rmse", "mae", "q2y"):
+        name += ", with each response in units of its training standard deviation"
     how = "averaged over the folds"
     if settings.aggregate == "pooled":
         how = "computed from the pooled held-out predictions"
@@ -164,7 +174,9 @@ def _rule(settings: Settings) -> str:
 def _candidate(settings: Settings, index: int) -> str:
     place, count = settings.candidates[index]
     entry = settings.configurations[place]
-    text = counted(count, "predictive component" if entry.name.startswith("OPLS") else "component")
+    text = counted(
+        count, "predictive component" if entry.family.startswith("OPLS") else "component"
+    )
     details = [f"{name} = {value}" for name, value in entry.params.items()]
     models = list(dict.fromkeys((other.model, other.name) for other in settings.configurations))
     if len(models) > 1:
@@ -198,8 +210,22 @@ def _flat(result: CVResult) -> Iterator[str]:
         choice = _candidate(settings, result.choice.index)
         yield f"This was {choice}, whose {_score(result, details)}."
         yield "That figure is optimistic, because the same folds made the choice."
+        yield from _other_rule(result)
     if result.model is not None:
         yield f"This model was then fitted to all {_unit(settings)}s."
+
+
+def _other_rule(result: CVResult) -> Iterator[str]:
+    """The best candidate beside the one-standard-error rule's, whichever of them was taken."""
+    settings = result.settings
+    if settings.rule not in ("best", "one_se") or not np.isfinite(result.arrays["se"]).any():
+        return
+    best, smallest = result.select("best").index, result.select("one_se").index
+    if settings.rule == "one_se":
+        score = _number(result.arrays[settings.aggregate][0, best])
+        yield f"The best score, {score}, was that of {_candidate(settings, best)}."
+    else:
+        yield f"The one-standard-error rule would have taken {_candidate(settings, smallest)}."
 
 
 def _nested(result: NestedCVResult) -> Iterator[str]:
@@ -232,10 +258,12 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     if result.permutation is not None:
         yield from _permutation(result.permutation, settings)
     if (final := result.final_selection) is not None:
+        repeats = f", repeated {final.settings.repeats} times" * (final.settings.repeats > 1)
         yield (
-            f"The same selection on all {unit}s, with {final.settings.outer.text}, gave the final "
-            f"model: {_candidate(settings, final.choice.index)}."
+            f"The same selection on all {unit}s, with {final.settings.outer.text}{repeats}, gave "
+            f"the final model: {_candidate(settings, final.choice.index)}."
         )
+        yield from _other_rule(final)
     elif result.model is not None:
         yield f"The model was then fitted to all {unit}s."
 
@@ -267,9 +295,17 @@ def _faults(result: Result) -> Iterator[str]:
         yield f"Some fits were degenerate, ran out of rank or failed: {kinds}."
 
 
+def _notes(result: Result) -> Iterator[str]:
+    """All but those that other sentences have stated, or that concern only a saved file."""
+    stated = ("Degenerate folds", "Some candidates failed", "This result was saved")
+    if notes := [note for note in result.notes if not note.startswith(stated)]:
+        yield f"The run drew {counted(len(notes), 'warning')}."
+        yield from notes
+
+
 def _functional_fit(model: FunctionalModel) -> Iterator[str]:
-    fitted, name, grid = model._fitted, type(model).__name__, model.grid_
-    details = settings_text(name, model._parameters(), ("gap_blocks", "gap_buffer"))
+    fitted, name, grid = model._fitted, model._family, model.grid_
+    details = settings_text(name, model._settings(), ("gap_blocks", "gap_buffer"))
     yield (
         f"The data were {_curves(len(model.x_scores_), fitted.shape)}, on a grid from "
         f"{grid[0]:g} to {grid[-1]:g}. The model was {FAMILIES.get(name, name)}, with {details}. "

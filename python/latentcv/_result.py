@@ -15,7 +15,7 @@ from . import _core
 from ._arrays import read_only
 from ._metrics import DEFINITIONS, REGRESSION_DIAGNOSTICS
 from ._settings import Settings
-from ._splits import Splits
+from ._splits import Splits, split_masks
 from ._types import Array, Codes, Rows
 
 # Columns of arrays["splits"].
@@ -23,6 +23,7 @@ REPEAT, OUTER, INNER = 2, 3, 4
 # Entries of `arrays` with one row per split, and with one row per selection.
 PER_SPLIT = ("splits", "n_train", "n_test", "class_counts", "fold_scores", "effective", "status")
 PER_SELECTION = ("pooled", "mean", "sd", "se", "n_folds", "curve_baseline", "chosen")
+_ROLES = ("train", "test", "outer_test", "unused")
 
 
 def flatten_outcome(outcome: Mapping[str, Any]) -> dict[str, Array]:
@@ -122,8 +123,18 @@ class Result:
 
     @property
     def classes(self) -> Array | None:
-        """The sorted labels that order all class scores; the second of two is the positive one."""
+        """The sorted labels that order all class scores."""
         return self.settings.classes
+
+    @property
+    def positive(self) -> Any:
+        """Of two classes, the one that tables and figures point towards; else None."""
+        classes = self.classes
+        return (
+            classes.tolist()[self.settings.positive]
+            if classes is not None and len(classes) == 2
+            else None
+        )
 
     @property
     def y_true(self) -> Array | None:
@@ -137,6 +148,10 @@ class Result:
         if self.settings.task == "regression":
             names += REGRESSION_DIAGNOSTICS
         definitions = {name: DEFINITIONS[name] for name in names}
+        if self.settings.scales_errors:
+            for name in ("rmse", "mae", "bias", "sep", "q2y", "r2y"):
+                definitions[name] = definitions[name].replace(", in their units", "")
+                definitions[name] += " Each response counts in its training standard deviation."
         if self.settings.custom_metric:
             better = "higher" if self.settings.greater_is_better else "lower"
             definitions[self.metric] = f"A function given by the user; {better} is better."
@@ -186,6 +201,32 @@ class Result:
     def splits(self) -> Splits:
         """The (train, test) row numbers of each fold, repeat after repeat."""
         return Splits(self.arrays["partitions"], self.arrays["splits"][self._top])
+
+    def split_table(self) -> pd.DataFrame:
+        """Each sample's role in every split: "train", "test", or "unused" if a split leaves it out.
+
+        There is one row per sample and one column per (repeat, fold). A nested result has one per
+        (repeat, fold, inner), with inner -1 for the outer split itself, and in its inner splits the
+        role "outer_test".
+        """
+        columns = {}
+        for place, (partition, fold) in enumerate(self.arrays["splits"][:, :2]):
+            labels = self.arrays["partitions"][partition]
+            roles = np.select(
+                [*split_masks(labels, fold), labels == _core.OUTER_TEST], [0, 1, 2], 3
+            )
+            columns[place] = pd.Categorical.from_codes(
+                roles.astype(np.int8), categories=pd.Index(_ROLES)
+            )
+        header = pd.DataFrame(self._locate(np.arange(len(columns))))
+        frame = pd.DataFrame(columns, index=self._sample_index())
+        return frame.set_axis(pd.MultiIndex.from_frame(header), axis=1)
+
+    def _sample_index(self) -> "pd.Index[Any]":
+        names = self.settings.sample_names
+        if names is None:
+            return pd.RangeIndex(self.settings.n_rows, name="sample")
+        return pd.Index(names, name="sample", tupleize_cols=False)
 
     @property
     def smallest_class_counts(self) -> dict[Any, int] | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
@@ -14,8 +15,9 @@ from ._dataset import Dataset
 from ._job import Job
 from ._types import Array
 
-Scheme: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
-_SCHEMES: tuple[Scheme, ...] = ("rows", "blocks", "groups", "within_groups")
+Unit: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
+Scheme: TypeAlias = Unit | Literal["shift"]
+_SHUFFLES: tuple[Unit, ...] = ("rows", "blocks", "groups", "within_groups")
 _FEW_ARRANGEMENTS = 100
 _MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
 
@@ -23,22 +25,29 @@ _MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
 @dataclass(frozen=True)
 class Design:
     scheme: Scheme
+    unit: Unit  # what the core moves; the scheme itself, unless that is a shift
     class_frequencies_preserved: bool | None
-    folds_preserved: bool
     notes: tuple[str, ...]
 
 
 def check_scheme(permute: Any) -> Scheme | None:
-    return None if permute is None else check_choice("permute", permute, _SCHEMES)
+    return None if permute is None else check_choice("permute", permute, (*_SHUFFLES, "shift"))
 
 
 def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
-    data = job.data
+    data = job.data.scored_part()  # the others keep their place
     if data.y is None and data.labels is None:
         raise ValueError(
             "n_permutations needs a y to shuffle against X, and this model predicts none."
         )
     loops = [job.outer] if job.inner is None else [job.outer, job.inner]
+    if scheme is None and job.neighbours_are_alike:
+        raise ValueError(
+            f"Neighbouring {'rows' if data.groups is None else 'groups'} are alike in both X and "
+            "y, so shuffling them would give too small a p-value. If they are replicates, give "
+            "them one label in groups. If the data drift, use outer=KFold(5), inner=KFold(5) and "
+            f"permute='shift'. If they are independent, pass permute={_default_scheme(data)!r}."
+        )
     if scheme is None and data.groups is None and any(folds.is_explicit for folds in loops):
         raise ValueError(
             "Your own folds may keep subjects together, and shuffling rows would then give too "
@@ -46,9 +55,11 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
         )
     response = _response_codes(data)
     scheme = scheme or _default_scheme(data)
-    if obstacle := _obstacle(scheme, data):
+    unit = _shifted_unit(data) if scheme == "shift" else scheme
+    if scheme != "shift" and (obstacle := _obstacle(scheme, data)):
         raise ValueError(f"permute={scheme!r} {obstacle}. {_alternative(response, data)}")
-    arrangements = _count_arrangements(scheme, response, data)
+    count = _count_shifts if scheme == "shift" else _count_arrangements
+    arrangements = count(unit, response, data)
     if arrangements == 1:
         raise ValueError(
             f"permute={scheme!r} cannot change the response in this design, so every draw would "
@@ -62,13 +73,34 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
         )
     if scheme == "blocks":
         notes += _weak_block_notes(data)
-    keeps_frequencies = scheme != "groups" or not _sizes_differ(data)
-    return Design(
-        scheme,
-        class_frequencies_preserved=None if data.labels is None else keeps_frequencies,
-        folds_preserved=not any(folds.reads_x for folds in loops)
-        and (scheme != "groups" or all(folds.is_explicit for folds in loops)),
-        notes=tuple(notes),
+    keeps_frequencies = unit != "groups" or not _sizes_differ(data)
+    return Design(scheme, unit, None if data.labels is None else keeps_frequencies, tuple(notes))
+
+
+def _shifted_unit(data: Dataset) -> Unit:
+    """Whole groups move if they can, so that the rows of each stay together in y as in X."""
+    if data.groups is None:
+        return "rows"
+    if not _sizes_differ(data):
+        return "blocks"
+    return "rows" if _varies_within_groups(data) else "groups"
+
+
+def _count_shifts(unit: Unit, response: Array, data: Dataset) -> int:
+    """The period of the response, taken round a circle."""
+    if unit != "rows":
+        assert data.groups is not None
+        order = np.argsort(pd.factorize(data.groups)[0], kind="stable")
+        firsts = np.flatnonzero(np.diff(data.groups[order], prepend=-1))
+        response = (
+            response[order].reshape(data.n_units, -1)
+            if unit == "blocks"
+            else response[order][firsts]
+        )
+    size = len(response)
+    periods = np.flatnonzero(size % np.arange(1, size + 1) == 0) + 1
+    return next(
+        int(step) for step in periods if np.array_equal(response, np.roll(response, step, axis=0))
     )
 
 
@@ -117,11 +149,13 @@ def _sizes_differ(data: Dataset) -> bool:
     return data.groups is not None and bool(np.ptp(np.bincount(data.groups)))
 
 
-def _default_scheme(data: Dataset) -> Scheme:
+def _default_scheme(data: Dataset) -> Unit:
     if data.groups is None:
         return "rows"
     if _sizes_differ(data) and not _varies_within_groups(data):
         return "groups"
+    if _varies_within_groups(data) == "y" and _share_left(data.groups, data) < 0.5 - 1e-9:
+        return "within_groups"  # most of the response's variation lies there
     if data.labels is not None and data.classes is not None:
         n_classes = len(data.classes)
         if len(_cell_sizes(data.groups, data.labels)) == data.n_units * n_classes:
@@ -146,7 +180,7 @@ def _varies_within_groups(data: Dataset) -> str | None:
     return None
 
 
-def _obstacle(scheme: Scheme, data: Dataset) -> str | None:
+def _obstacle(scheme: Unit, data: Dataset) -> str | None:
     if data.groups is None:
         return None if scheme == "rows" else "needs groups"
     if scheme == "rows":
@@ -159,7 +193,7 @@ def _obstacle(scheme: Scheme, data: Dataset) -> str | None:
 def _alternative(response: Array, data: Dataset) -> str:
     usable = [
         f"permute={scheme!r}"
-        for scheme in _SCHEMES
+        for scheme in _SHUFFLES
         if not _obstacle(scheme, data) and _count_arrangements(scheme, response, data) > 1
     ]
     return f"Use {' or '.join(usable)}." if usable else "No scheme can change this response."
@@ -175,7 +209,7 @@ def _log_orders(totals: Any, repeats: Array) -> float:
     return float(np.sum(gammaln(np.add(totals, 1))) - gammaln(repeats + 1).sum())
 
 
-def _count_arrangements(scheme: Scheme, response: Array, data: Dataset) -> int:
+def _count_arrangements(scheme: Unit, response: Array, data: Dataset) -> int:
     """Distinct responses that the scheme can give. Large counts are capped."""
     groups = data.groups
     if groups is None:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ._core import CustomMetric
 
 _RULES: tuple[Literal["best", "one_se", "median"], ...] = ("best", "one_se", "median")
+# Of models with different defaults, the earliest here that suits them all is taken.
+_DEFAULTS = ("rmse", "gap_rmse", "log_loss", "balanced_accuracy", "accuracy")
 
 
 class Scoring(NamedTuple):
@@ -61,9 +63,12 @@ class RuleCall:
         return int(choice)
 
 
-def read_rule(rule: Any, metric: str) -> Literal["best", "one_se", "median"] | RuleCall:
+def read_rule(
+    rule: Any, metric: str, *, has_error: bool = True
+) -> Literal["best", "one_se", "median"] | RuleCall:
+    """`has_error` says whether the selecting folds can give a standard error."""
     if rule is None:
-        return "one_se" if metric == "gap_rmse" else "best"
+        return "one_se" if metric == "gap_rmse" and has_error else "best"
     return RuleCall(rule) if callable(rule) else check_choice("rule", rule, _RULES, "a function")
 
 
@@ -77,8 +82,8 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
         custom = _custom(metric, data, has_probabilities="log_loss" in suitable)
         return Scoring(metric.name, custom, custom["greater_is_better"], suitable)
     if metric is None:
-        defaults = (estimator._default_metric() for estimator in estimators)
-        metric = next((name for name in defaults if name in suitable), suitable[0])
+        defaults = {estimator._default_metric() for estimator in estimators}
+        metric = next(name for name in _DEFAULTS if name in defaults and name in suitable)
     if not isinstance(metric, str):
         raise TypeError(
             f"metric must be a name or a latentcv.Metric, but is {show(metric)}. "

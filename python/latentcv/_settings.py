@@ -42,6 +42,7 @@ class Configuration:
     params: dict[str, Any]  # the grid point
     steps: tuple[str, ...]  # preprocessing, refitted on every training set
     counts: tuple[int, ...]
+    family: str  # the latentcv class, which differs from `name` for a user's subclass
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Settings:
     rule: str  # "best", "one_se", "median", or "function <name>"
     outer: FoldScheme  # also the folds of a flat run
     inner: FoldScheme | None  # None in a flat run, and with one candidate
-    repeats: int
+    repeats: int  # a repeated k-fold splitter's own repeats included
     stratify: Literal["none", "classes", "given"]  # applies to our own folds
     weights: Literal["none", "given", "function"]
     seed: int
@@ -88,6 +89,9 @@ class Settings:
     classes: Array | None
     groups: Codes | None  # indices into `group_names`
     group_names: Array | None
+    positive: int = 1  # of two classes, an index into `classes`
+    scored: Array | None = None  # False for the rows of weight 0; None if there are none
+    scales_errors: bool = False  # pooled metrics count each response in its training SD
 
     @cached_property
     def candidates(self) -> list[tuple[int, int]]:

@@ -4,13 +4,16 @@ In one vector, the rows labelled 0, 1, ... are tested in turn, TRAIN_ONLY rows a
 UNUSED rows do nothing. Each class here is a `_Splitter` callback of the core.
 """
 
+import contextlib
 import copy
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._alignment import Alignment
 from ._arrays import as_array
 from ._checks import show, show_some
 from ._core import TRAIN_ONLY, UNUSED
@@ -18,6 +21,7 @@ from ._inputs import take_rows
 from ._types import Array, Codes, Rows
 
 Splitter: TypeAlias = Callable[[Rows, Rows, int, int], Sequence[Codes]]
+MOST_SPLITS = 2_000_000  # that Python is asked to list, which takes minutes
 
 
 @dataclass(frozen=True)
@@ -42,15 +46,25 @@ class Grouping:
                 )
 
 
-def vectors_of_pairs(name: str, pairs: Iterable[Any], n_rows: int) -> list[Codes]:
-    """Consecutive pairs that test different rows and train on all the rest share one vector."""
+def vectors_of_pairs(
+    name: str, pairs: Iterable[Any], n_rows: int, samples: Alignment | None = None
+) -> list[Codes]:
+    """Consecutive pairs that test different rows and train on all the rest share one vector.
+
+    Boolean masks with a pandas index must match that of `samples`.
+    """
     vectors: list[Codes] = []
     n_folds = 0  # in the last vector, while more can join it
     for number, pair in enumerate(pairs):
         where = f"Split {number} of {name}"
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(f"{where} must be a (train, test) pair, but is {show(pair)}.")
+        if number == MOST_SPLITS:
+            raise ValueError(f"{name} holds over {MOST_SPLITS:,} splits. Use fewer.")
         train, test = _mask(where, "train", pair[0], n_rows), _mask(where, "test", pair[1], n_rows)
+        for part, given in zip(("train", "test"), pair, strict=True):
+            if samples is not None and getattr(getattr(given, "dtype", None), "kind", "") == "b":
+                samples.check(f"{part}_mask", given, train)
         if (both := train & test).any():
             raise ValueError(
                 f"{where} has row {show_some(np.flatnonzero(both))} in both its training and its "
@@ -145,14 +159,19 @@ class ForeignSplitter:
     grouping: Grouping | None
     takes_groups: bool
     seed: int
+    hushes_groups: bool = False  # it inherits scikit-learn's warning that groups are ignored
 
     def __call__(self, rows: Rows, y_rows: Rows, repeat: int, outer: int) -> list[Codes]:
         X = np.empty((len(rows), 0)) if self.X is None else take_rows(self.X, rows)
         y = None if self.y is None else self.y[y_rows[rows]]
         grouping = self.grouping
         groups = grouping.names[grouping.codes[rows]] if grouping and self.takes_groups else None
-        pairs = self._seeded(repeat, outer).split(X, y, groups)
-        vectors = vectors_of_pairs(self.name, pairs, len(rows))
+        with contextlib.ExitStack() as stack:
+            if self.hushes_groups and groups is not None:
+                stack.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = self._seeded(repeat, outer).split(X, y, groups)
+            vectors = vectors_of_pairs(self.name, pairs, len(rows))
         if grouping is not None:
             grouping.check(self.name, vectors, rows)
         return vectors

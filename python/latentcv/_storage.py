@@ -19,7 +19,7 @@ from ._fpca_stability import FPCAStability
 from ._result import Result
 from ._types import Array
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "latentcv.json"
 # The manifest comes first, so that its name identifies even a file that was cut short.
 _NAME_OFFSET = 30
@@ -116,9 +116,9 @@ def load(path: FilePath) -> Any:
         is_ours = start[_NAME_OFFSET:] == _MANIFEST.encode()
         try:
             manifest, archive = _open(file)
-            if manifest["format"] == FORMAT:
+            if manifest["format"] in range(1, FORMAT + 1):
                 read = functools.cache(functools.partial(_read_array, archive))
-                return _whole(decode(manifest["content"], read))
+                return _whole(decode(manifest["content"], read, manifest["format"]))
             if not manifest["format"] > FORMAT:
                 raise ValueError(f"there is no format {show(manifest['format'])}")
         except Exception as error:  # damage can surface as nearly any type
@@ -133,7 +133,7 @@ def load(path: FilePath) -> Any:
             ) from None
     raise ValueError(
         f"{path} has the newer format {manifest['format']}, from latentcv "
-        f"{manifest.get('written_by')}. Version {_core.__version__} reads format {FORMAT}: "
+        f"{manifest.get('written_by')}. Version {_core.__version__} reads formats up to {FORMAT}: "
         "upgrade latentcv."
     )
 

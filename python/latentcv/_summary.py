@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from . import _core
 from ._metrics import evaluate
 from ._result import Result
 from ._settings import Settings
+from ._types import Array
 
 if TYPE_CHECKING:
     from ._cv_result import Choice, CVResult
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 100
 _MOST_CLASSES = 8
+_MOST_RESPONSES = 6
 _COMPANIONS = {
     "regression": ("rmse", "q2y"),
     "classification": ("accuracy", "balanced_accuracy"),
@@ -34,7 +37,7 @@ def summarise_flat(result: "CVResult") -> str:
         lines[result.metric] += "; optimistic, since these folds also chose"
     if result.classes is not None and result.y_pred is not None and result.y_true is not None:
         predicted = result.y_pred[result.choice.index]
-        tested = ~np.ma.getmaskarray(predicted)
+        tested = _scored(predicted, settings)
         scores = evaluate(
             result.y_true[tested], np.ma.getdata(predicted)[tested], task="classification"
         )
@@ -44,6 +47,15 @@ def summarise_flat(result: "CVResult") -> str:
         elif settings.aggregate == "mean":
             basis = " (pooled)"
         lines |= {name: text + basis for name, text in _companions(settings, scores).items()}
+    if settings.y is not None and settings.y[0].size > 1 and result.y_pred is not None:
+        predicted = result.y_pred[result.choice.index]
+        tested = _scored(predicted, settings)
+        pairs = zip(settings.y[tested].T, np.ma.getdata(predicted)[tested].T, strict=True)
+        each = [
+            _core.evaluate(["q2y"], y=y[:, None].copy(), values=held[:, None].copy())[0]
+            for y, held in pairs
+        ]
+        lines["held-out R2 by response"] = _by_response(each, settings)
     return _assemble("Cross-validation", result, lines | _design(settings), [])
 
 
@@ -54,6 +66,10 @@ def summarise_nested(result: "NestedCVResult") -> str:
         low, high = pd.Series(result.scores).quantile([0.025, 0.975])
         answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
     lines = {result.metric: answer} | _companions(settings, result.metrics.median().to_dict())
+    if settings.y is not None and settings.y[0].size > 1:
+        lines["q2y by response"] = _by_response(
+            result._held_out.by_response(["q2y"])["q2y"].tolist(), settings
+        )
     if test is not None:
         lines["p-value"] = (
             f"{test.p_value:.4g} from {test.n_completed} permutations (scheme: {test.scheme})"
@@ -78,12 +94,34 @@ def summarise_nested(result: "NestedCVResult") -> str:
     if result.final_selection is not None:
         lines["final model"] = _choice_text(result.final_selection.choice, settings)
     return _assemble(
-        "Nested cross-validation", result, lines | _design(settings), _confusion(result.confusion)
+        "Nested cross-validation", result, lines | _design(settings), _confusion(result)
+    )
+
+
+def _scored(predicted: Array, settings: Settings) -> Array:
+    tested: Array = ~np.ma.getmaskarray(predicted).reshape(settings.n_rows, -1)[:, 0]
+    return tested if settings.scored is None else tested & settings.scored
+
+
+def _by_response(scores: list[float], settings: Settings) -> str:
+    """A pooled score can hide responses that are not predicted at all."""
+    names = range(len(scores)) if settings.response_names is None else settings.response_names
+    if len(scores) <= _MOST_RESPONSES or np.isnan(scores).all():
+        return ", ".join(
+            f"{name}: {score:.3g}"
+            for name, score in zip(names, scores[:_MOST_RESPONSES], strict=False)
+        )
+    low, high = int(np.nanargmin(scores)), int(np.nanargmax(scores))
+    return (
+        f"{scores[low]:.3g} ({names[low]}) to {scores[high]:.3g} ({names[high]}), mean "
+        f"{np.nanmean(scores):.3g}"
     )
 
 
 def _score_text(result: "CVResult | NestedCVResult") -> str:
     rows = "on the training rows" if result.metric == "r2y" else "held out"
+    if result.settings.scales_errors and result.metric in ("rmse", "mae"):
+        rows += ", in standard deviations"
     return f"{result.score:.4g} {rows} (baseline {result.baseline:.4g})"
 
 
@@ -116,16 +154,18 @@ def _design(settings: Settings) -> dict[str, str]:
             f"among {len(settings.candidates)} candidates"
         )
     if settings.classes is not None and len(settings.classes) == 2:
-        lines["positive class"] = str(settings.classes[1])
+        lines["positive class"] = str(settings.classes[settings.positive])
     return lines
 
 
-def _confusion(counts: pd.DataFrame | None) -> list[str]:
+def _confusion(result: "NestedCVResult") -> list[str]:
+    counts = result.confusion
     if counts is None or len(counts) > _MOST_CLASSES:
         return []
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     cells = counts.astype(str) + shares.map(" ({:.0%})".format)
-    heading = "Held-out classes, with percentages of each observed class:"
+    voted = " (each sample's most frequent)" * int(result._held_out.n_tested.max() > 1)
+    heading = f"Held-out classes{voted}, with percentages of each observed class:"
     return ["", heading, *textwrap.indent(cells.to_string(), "  ").splitlines()]
 
 

@@ -5,6 +5,8 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._candidates import final_step
 from ._checks import check_count
@@ -18,10 +20,10 @@ from ._nested_result import NestedCVResult
 from ._notes import design_notes, edge_notes, permutation_notes, run_notes
 from ._permutation import record_test
 from ._progress import Progress
-from ._result import PER_SELECTION, PER_SPLIT, flatten_outcome
+from ._result import PER_SELECTION, PER_SPLIT, REPEAT, flatten_outcome
 from ._schemes import check_scheme, plan_permutations
 from ._settings import Settings
-from ._types import Floats
+from ._types import Array, Floats
 
 _MOST_PERMUTATIONS = 10**8
 _REFIT_WORK = 0.2  # of a nested run's, for the progress bar
@@ -48,6 +50,7 @@ def cross_validate(
     metric: str | Metric | None = None,
     aggregate: str = "pooled",
     rule: str | Callable[[Floats], int] | None = None,
+    positive: Any = None,
     refit: bool = True,
     sample_weight: Any = None,
     y_extra: Any = None,
@@ -78,9 +81,11 @@ def cross_validate(
     groups : array-like of shape (n,), optional
         Rows with one label, such as a subject's, stay on one side of every split.
     stratify : bool or array-like of shape (n,), optional
-        What to spread evenly over our own folds; by default a classifier's classes.
+        What to spread evenly over our own folds; by default a classifier's classes. Of continuous
+        values, neighbours in sorted order go to different folds.
     repeats : int
-        Runs on different folds. A splitter that shuffles is seeded anew for each.
+        Runs on different folds. A splitter that shuffles is seeded anew for each, and a repeated
+        k-fold splitter counts as repeats itself.
     metric : str or Metric, optional
         By default "rmse" for regressors; "accuracy" for PLS classifiers, or "balanced_accuracy"
         with balanced class weights; "log_loss" for `FPCAClassifier`; "gap_rmse" for `FPCA`.
@@ -90,11 +95,14 @@ def cross_validate(
         The best aggregate (the default); the smallest count within one standard error of it (the
         default for "gap_rmse"); or the median of the folds' own best counts. A function gets the
         (folds, candidates) scores and returns a candidate's index. Ties go to the earliest.
+    positive : label, optional
+        Of two classes, the one that tables and figures point towards. By default the last category
+        of a Categorical, and else the last in sorted order.
     refit : bool
         Fit the winner to all rows, as the result's `model`.
     sample_weight : array-like of shape (n,) or callable, optional
-        Weights for fitting; metrics stay unweighted. A function gets (train_rows, y_train) and
-        returns that training set's weights.
+        Weights for fitting; metrics stay unweighted, but leave out rows of weight 0. A function
+        gets (train_rows, y_train) and returns that training set's weights.
     y_extra, covariates : array-like of shape (n, ...), optional
         N-CPLS's additional responses, and FPCA regression's covariates.
     random_state : int
@@ -121,12 +129,12 @@ def cross_validate(
     bar = Progress(progress, "Cross-validation", 1)
     notes = _Notes()
     notes.announce(design_notes(job))
-    with bar:
+    with bar, job.data.X.naming_cells():
         options = job.options | {"progress": bar.stage(1)}
         outcome = _core.cross_validate(job.data.core, job.models, options)
-    settings, arrays = job.settings(outcome["operators"]), flatten_outcome(outcome)
+    settings, arrays = _record(job, outcome)
     chosen = arrays["chosen"].tolist()
-    notes.announce(run_notes(job, settings, arrays, chosen))
+    notes.announce(run_notes(job, CVResult(settings, arrays), chosen, None))
     fitted = _refit(job, settings, chosen[0], notes) if refit else None
     return CVResult(settings, arrays, fitted, tuple(notes), _grid(job))
 
@@ -149,6 +157,7 @@ def nested_cv(
     metric: str | Metric | None = None,
     aggregate: str = "pooled",
     rule: str | Callable[[Floats], int] | None = None,
+    positive: Any = None,
     refit: bool = True,
     sample_weight: Any = None,
     y_extra: Any = None,
@@ -170,16 +179,19 @@ def nested_cv(
         negative label a row that trains and is never tested. Unused with one candidate.
     n_permutations : int
         Reruns of the whole procedure with the link between X and y broken. 999 can give p = 0.001.
-    permute : {"rows", "blocks", "groups", "within_groups"}, optional
+    permute : {"rows", "blocks", "groups", "within_groups", "shift"}, optional
         What is exchanged: single rows; whole groups of equal size; the responses of whole groups
-        of any size; or rows inside each group. By default "rows" without groups. With them,
-        "groups" if sizes differ and each has one response, "within_groups" if each holds every
-        class, else "blocks". Your own folds without `groups` need an explicit choice.
+        of any size; or rows inside each group. "shift" moves the response round the rows, for
+        series. By default "rows" without groups. With them, "within_groups" if most of the
+        response's variation lies there or each holds every class, "groups" if sizes differ and
+        each has one response, else "blocks". Your own folds without `groups`, and neighbouring rows
+        that are alike, need an explicit choice.
     executor : concurrent.futures.Executor, optional
         Runs blocks of permutations, on one thread each. It never changes the answer.
     refit : bool
         Apply the same selection to all rows, on the `inner` folds if that is a count or splitter
-        and else on the outer ones, and fit the winner as the result's `model`.
+        and else on the outer ones, with the same repeats, and fit the winner as the result's
+        `model`.
 
     Returns
     -------
@@ -203,28 +215,45 @@ def nested_cv(
     notes = _Notes()
     notes.announce([*design_notes(job), *(design.notes if design else ())])
     fitted = selection = test = None
-    with bar:
+    with bar, job.data.X.naming_cells():
         outcome = _core.nested_cv(
             job.data.core, job.models, job.options | {"progress": bar.stage(1)}
         )
-        settings, arrays = job.settings(outcome["operators"]), flatten_outcome(outcome)
+        settings, arrays = _record(job, outcome)
         choices = arrays["chosen"].tolist() or [0]
-        notes.announce(run_notes(job, settings, arrays, choices))
+        observed = NestedCVResult(settings, arrays)
+        notes.announce(run_notes(job, observed, choices, design.scheme if design else None))
+        chosen = int(np.bincount(choices).argmax())
         if refit:
             selection = _select_on_all_rows(job, settings, bar.stage(_REFIT_WORK))
             chosen = 0 if selection is None else selection.choice.index
-            if not any(edge_notes(job, settings, choices, "")):  # one such note is enough
-                notes.announce(edge_notes(job, settings, [chosen], "The final model's count"))
+            if not any(edge_notes(job, observed, choices, "")):  # one such note is enough
+                notes.announce(edge_notes(job, observed, [chosen], "The final model's count"))
             fitted = _refit(job, settings, chosen, notes)
         if design is not None:
-            draws = Draws(job.data, job.models, job.options, design.scheme, n_draws)
+            draws = Draws(job.data, job.models, job.options, design, n_draws)
             report = bar.stage(n_draws)
             null = draws.run_here(report) if executor is None else draws.run_on(executor, report)
             test = record_test(design, null, outcome["score"], settings.greater_is_better)
             notes.announce(permutation_notes(test))
     return NestedCVResult(
-        settings, arrays, fitted, tuple(notes), _grid(job), test, selection, Refitter(job)
+        settings,
+        arrays,
+        fitted,
+        tuple(notes),
+        _grid(job),
+        test,
+        selection,
+        Refitter(job, *settings.candidates[chosen]),
     )
+
+
+def _record(job: Job, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
+    return job.settings(outcome["operators"], _repeats(outcome)), flatten_outcome(outcome)
+
+
+def _repeats(outcome: "_core.Outcome") -> int:
+    return int(outcome["splits"][-1, REPEAT]) + 1
 
 
 def _grid(job: Job) -> tuple[dict[str, Any], ...]:
@@ -238,12 +267,17 @@ def _select_on_all_rows(
         return None
     folds, options = job.final_folds, job.options.copy()
     del options["inner"]
-    options.update({"outer": folds.argument, "repeats": 1, "progress": progress})
+    repeats = settings.repeats if folds.can_differ else 1
+    options.update({"outer": folds.argument, "repeats": repeats, "progress": progress})
     options["predictions"] = False
     outcome = _core.cross_validate(job.data.core, job.models, options)
     arrays = flatten_outcome(outcome)
     settings = replace(
-        settings, outer=folds.scheme, inner=None, repeats=1, operators=tuple(outcome["operators"])
+        settings,
+        outer=folds.scheme,
+        inner=None,
+        repeats=_repeats(outcome),
+        operators=tuple(outcome["operators"]),
     )
     kept = {name: arrays[name] for name in ("partitions", *PER_SPLIT, *PER_SELECTION)}
     return CVResult(settings, kept, grid=_grid(job))

@@ -48,7 +48,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "poly": "a polynomial kernel",
         "linear": "a linear kernel, which is plain SIMPLS",
     },
-    "gamma": {None: "gamma = 1 / variables"},
+    "gamma": {None: "gamma near one over the total variance of the scaled training samples"},
     "multilinear": {True: "multilinear weights", False: "unfolded weights"},
     "orthogonalize_modes": {True: "orthogonalised mode weights", False: ""},
     "center_y": {True: "", False: "uncentred responses"},
@@ -62,6 +62,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "none": "no centring or scaling of the variables",
         "dimension_sd": "centred curves, each channel scaled to the same integrated variance",
     },
+    "scale_y": {False: "", True: "responses scaled to unit variance"},
     "penalty": {None: "no penalty", "firth": "Firth's penalty"},
     "decision": {
         "lda": "classes assigned by linear discriminant analysis of the scores",
@@ -120,8 +121,12 @@ def _phrase(name: str, key: str, value: Any) -> str:
         return f"a buffer of {counted(value, 'block')} on either side of the one predicted"
     if name.startswith("FPCA") and (key, value) == ("scaling", "none"):
         return "centred, unscaled curves"
-    known = {} if isinstance(value, dict | list) else _PHRASES.get(key, {})
-    return known.get(value, f"{key} = {value}")
+    if key == "class_weight" and isinstance(value, dict):
+        weights = ", ".join(f"{weight} for class {label}" for label, weight in value.items())
+        return f"class weights ({weights})" if value else ""
+    if isinstance(value, dict | list):
+        return f"{key} = {value}"
+    return _PHRASES.get(key, {}).get(value, f"{key} = {value}")
 
 
 def model_sentences(settings: Settings) -> Iterator[str]:
@@ -138,8 +143,8 @@ def model_sentences(settings: Settings) -> Iterator[str]:
             if all(entry.parameters[key] == value for entry in entries)
         }
         subject = "The model" if len(models) == 1 else f"Model {number}"
-        details = settings_text(first.name, fixed, unused)
-        family = FAMILIES.get(first.name, first.name)
+        details = settings_text(first.family, fixed, unused)
+        family = FAMILIES.get(first.family, first.name)
         yield f"{subject} was {family}{f', with {details}' if details else ''}."
         variants = _distinct(", then ".join(entry.steps) or "none" for entry in entries)
         if variants != ["none"]:
@@ -150,7 +155,7 @@ def model_sentences(settings: Settings) -> Iterator[str]:
             if len(values := _distinct(_value(entry, key) for entry in entries)) > 1
         ]
         counts = counts_text(sorted({count for entry in entries for count in entry.counts}))
-        if first.name.startswith("OPLS"):
+        if first.family.startswith("OPLS"):
             counts = counts.replace("component", "predictive component")
         if grid:
             yield f"It was tried with {counts}, over {len(entries)} settings of {listed(grid)}."

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.utils import Bunch
 
+from ._axes import Axis
+
 __all__ = ["make_multiway", "make_spectra", "make_trajectories"]
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -158,8 +160,10 @@ def make_multiway(
     sklearn.utils.Bunch
         ``X`` (n, *shape); ``labels`` (0, 1, ...); ``y`` (n, 2), a trait of the regression source
         and one of the class and regression sources; ``y_mixed``, the class indicators followed by
-        ``y``; ``y_extra`` (n, 3), a noisy reading of each source; ``sample_weight``. The ground
-        truth is ``noisy`` (n,) booleans; ``amounts`` (n, 3) of each source; ``profiles``, one
+        ``y``; ``y_extra`` (n, 3), a noisy reading of each source; ``sample_weight``. For
+        labelled tables and plots there are ``sample_names``, ``class_names`` (which ``labels``
+        index), ``response_names``, and ``axes`` in the form that N-CPLS takes. The ground truth
+        is ``noisy`` (n,) booleans; ``amounts`` (n, 3) of each source; ``profiles``, one
         (mode size, 3) array per mode; and ``sources`` (3, *shape), their outer products times
         `strengths`, so that ``X = baseline + tensordot(amounts, sources, 1) + noise``.
 
@@ -185,16 +189,19 @@ def make_multiway(
             f"class_sizes={tuple(class_sizes)} and strengths={tuple(strengths)}."
         )
     rng = np.random.default_rng(random_state)
-    profiles = []
+    profiles, axes = [], []
     for mode, size in enumerate(shape):
         position = np.linspace(0, 1, size)
         if mode == modes[peak_mode]:
             centres = 0.5 + (0.06 if overlap else 0.28) * np.array([-1.0, 0.0, 1.0])
             profile = _peaks(position, centres, np.full(3, max(0.06, 0.5 / size))).T
+            axes.append(Axis("retention time", 2 + 10 * position, "min"))
         elif mode == modes[channel_mode]:
             profile = _channels(rng, size, n_channels, overlap)
+            axes.append(Axis("m/z", 50 + np.arange(size)))
         else:
             profile = 0.2 + _peaks(position, rng.random(3), np.full(3, 0.3)).T
+            axes.append(Axis(f"mode {mode + 1}", np.arange(size)))
         profiles.append(profile / np.linalg.norm(profile, axis=0))
     sources = np.asarray(strengths, dtype=np.float64)
     for profile in profiles:
@@ -220,6 +227,10 @@ def make_multiway(
         y_mixed=np.hstack([np.eye(n_classes)[labels], y]),
         y_extra=amounts + extra_noise * rng.normal(size=amounts.shape),
         sample_weight=np.take(weights, quality).astype(np.float64),
+        sample_names=np.array([f"sample {row + 1}" for row in range(n)]),
+        class_names=np.array([f"class {label}" for label in range(n_classes)]),
+        response_names=np.array(["trait 1", "trait 2"]),
+        axes=tuple(axes),
         noisy=noisy,
         amounts=amounts,
         profiles=profiles,

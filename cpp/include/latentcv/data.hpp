@@ -13,6 +13,8 @@ struct Inputs {
   std::span<const double> y;
   std::span<const Code> labels;  ///< 0..classes-1, instead of `y`.
   Code classes = 0;
+  /// A row of weight 0 is predicted, but neither fitted, scored nor permuted. Where the positive
+  /// weights of a training set average under 1, they are scaled to average 1.
   std::span<const double> weights;
   /// Instead of `weights`: those of one training set, given its rows.
   std::function<std::vector<double>(std::span<const Code>)> weights_of;
@@ -20,6 +22,16 @@ struct Inputs {
   std::span<const double> covariates;  ///< Of FPCA regression.
   std::span<const Code> groups;        ///< From 0. No fold of ours splits a group.
   std::span<const Code> strata;        ///< From 0. Our folds spread each stratum evenly.
+};
+
+/// Columns and rows of X that are more likely mistakes in a table than measurements.
+struct Suspects {
+  /// Columns that repeat a response, in any units or as any coding of the classes.
+  std::vector<Index> response_copies;
+  /// Columns that number the rows.
+  std::vector<Index> counters;
+  /// At most three rows, each over five times as far from a typical row as any other is.
+  std::vector<Index> far_rows;
 };
 
 class Dataset;
@@ -32,6 +44,8 @@ class Data {
 
   /// (pairs, 2): each row of X that repeats an earlier one, and that earlier row.
   Array<Index> duplicates() const;
+  /// Among the rows of positive weight.
+  Suspects suspects() const;
   /// A hash of X's present values.
   std::uint64_t fingerprint() const;
 

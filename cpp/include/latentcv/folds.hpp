@@ -24,10 +24,13 @@ struct Folds {
   /// As many as there are groups, or more, leaves one group out.
   Index count = 5;
   /// Returns partitions of `rows`. `responses` holds the row of y that each row of X now carries,
-  /// and `outer` is -1 in the outer loop.
+  /// and `outer` is -1 in the outer loop. Several partitions that each test every row count as
+  /// repeats.
   std::function<std::vector<Codes>(std::span<const Code> rows, std::span<const Code> responses,
                                    Code repeat, Code outer)>
       splitter = {};
+  /// Whether the splitter's folds can depend on `responses`.
+  bool reads_responses = true;
 };
 
 /// A balanced, shuffled fold for each of `rows` rows, the same on every platform.

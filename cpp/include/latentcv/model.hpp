@@ -32,6 +32,7 @@ struct Preprocessed {
   Table x;
   std::vector<Index> shape;
   std::shared_ptr<const void> owner;
+  std::vector<double> grid = {};  ///< The times of the points, for FPCA without a grid of its own.
 };
 
 /// Learns from the rows `train` of X and the rows `responses` of y. Returns the transformed
@@ -44,11 +45,16 @@ struct Model {
   Method method = Method::simpls;
   std::vector<Index> counts = {1, 2};  ///< Ascending. `fit` uses the last.
   Scaling scaling = Scaling::center;
+  /// Divides each response by its training standard deviation. If any model of a run does, metrics
+  /// that pool several responses measure each one's errors in that unit.
+  bool scale_y = false;
   Index n_orthogonal = 1;
 
   /// With `nipals` a kernel gives Rosipal and Trejo's model, and with `simpls` the direct one.
   Kernel kernel = Kernel::linear;
-  double gamma = 0;  ///< 0 means one over the number of columns.
+  /// 0 means one over the total variance of the scaled training rows, with the mean variance of a
+  /// column rounded to a power of 4.
+  double gamma = 0;
   int degree = 3;
   double coef0 = 1;
 

@@ -51,6 +51,8 @@ struct Assessed {
   std::span<const Code> predicted;
   std::span<const Index> fold_sizes;       ///< Rows of a fold are adjacent. By default one fold.
   std::span<const double> training_means;  ///< Per fold, for Q2. By default the mean of y.
+  std::span<const double> score_offsets;   ///< Per fold: what AUROC subtracts from the scores.
+  std::span<const double> error_factors;   ///< Per fold: what each response's errors are times.
 };
 
 double evaluate(const std::string& metric, const Assessed& assessed, Aggregate aggregate);

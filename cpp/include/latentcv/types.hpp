@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace latentcv {
@@ -54,6 +55,13 @@ struct Array {
 };
 
 // Bad arguments throw std::invalid_argument.
+
+/// A value of X that cannot be used, such as NaN. `col` counts the cells of a flattened sample.
+struct CellError : std::invalid_argument {
+  CellError(const std::string& message, Index row, Index col)
+      : std::invalid_argument(message), row(row), col(col) {}
+  Index row, col;
+};
 
 /// A regression that must not be used: separated, not converged or rank deficient.
 struct FitError : std::runtime_error {

@@ -50,10 +50,13 @@ struct Outcome {
 };
 
 /// Predictions are (candidates, rows, ...), averaged or voted over the times a row was tested.
+/// Class scores are the predicted 0/1 columns or probabilities, whatever the decision rule.
 struct FlatOutcome : Outcome {
   Codes n_tested;
   Array<double> values, scores;
   Array<Code> labels;
+  /// (models, rows, classes): the scores that no components would give, which AUROC subtracts.
+  Array<double> score_offsets;
 };
 
 /// Predictions have one row for each test row of each outer split.
@@ -64,7 +67,10 @@ struct NestedOutcome : Outcome {
   std::vector<Index> rows;
   Array<double> values, scores;
   Codes labels;
-  Array<double> training_means;
+  /// For each row of X, its commonest label, or -1. The mean score breaks ties.
+  Codes voted;
+  /// One row per outer split, as `Assessed` takes them. The last is empty without `scale_y`.
+  Array<double> training_means, score_offsets, error_factors;
   std::vector<double> r2y;
 };
 
@@ -78,11 +84,15 @@ struct Draws {
   Index first = 0;
   Index count = 999;
   Index total = 999;
+  /// Shifts the rows, or the groups in order of appearance, round a circle in place of shuffling
+  /// them. This suits series. `Scheme::rows` then allows groups.
+  bool circular = false;
 };
 
 struct NullScores {
   std::vector<double> scores;
   std::vector<std::pair<Index, std::string>> errors;  ///< Of the draws that scored NaN.
+  bool folds_rebuilt = false;                         ///< Whether each draw made its folds anew.
 };
 
 FlatOutcome cross_validate(const Data& data, std::span<const Model> models, const Options& options);

@@ -1,9 +1,6 @@
 #include "data/dataset.hpp"
 
-#include <bit>
 #include <cmath>
-
-#include "support/random.hpp"
 
 namespace latentcv {
 namespace {
@@ -34,10 +31,6 @@ void check_codes(Rows codes, Index rows, Index limit, const std::string& name) {
   if (!valid) throw std::invalid_argument(name + " needs one code, counted from 0, per row of X.");
 }
 
-std::uint64_t hash_of(double value) {
-  return Random::mix(std::bit_cast<std::uint64_t>(value + 0.0));
-}
-
 }  // namespace
 
 Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
@@ -55,6 +48,13 @@ Dataset::Dataset(Inputs inputs) : Inputs(std::move(inputs)), rows(x.rows) {
   require(checked_columns(weights, rows, "sample_weight") <= 1 &&
               std::ranges::all_of(weights, [](double weight) { return weight >= 0; }),
           "sample_weight needs one weight, at least 0, per row of X.");
+  has_unscored = std::ranges::find(weights, 0.0) != weights.end();
+}
+
+Codes Dataset::scored_rows() const {
+  Codes scored = first_codes(rows);
+  if (has_unscored) std::erase_if(scored, [&](Code row) { return !is_scored(row); });
+  return scored;
 }
 
 const Steering& Dataset::steering(bool centred, bool pays, Team& team) const {
@@ -66,48 +66,5 @@ const Steering& Dataset::steering(bool centred, bool pays, Team& team) const {
 }
 
 Data::Data(Inputs inputs) : dataset_(std::make_shared<Dataset>(std::move(inputs))) {}
-
-Array<Index> Data::duplicates() const {
-  Array<Index> pairs({0, 2});
-  if (!dataset_->predictors) return pairs;
-  const Table& table = dataset_->x;
-  Team team(1, {});
-  const Vector& prints = dataset_->predictors->scan(team);
-  const auto same = [&](Index a, Index b) {
-    Index col = 0;
-    while (col < table.cols && entry(table, a, col) == entry(table, b, col)) ++col;
-    return col == table.cols;
-  };
-  // One huge column can give many rows one fingerprint, so a search gives up after a few of those.
-  constexpr int kMostProbes = 32;
-  const std::size_t mask = std::bit_ceil(static_cast<std::size_t>(2 * table.rows)) - 1;
-  Codes slots(mask + 1, -1);
-  for (Code row = 0; row < table.rows; ++row) {
-    Eigen::internal::prefetch(
-        &slots[hash_of(prints[std::min<Index>(row + 32, table.rows - 1)]) & mask]);
-    std::size_t slot = hash_of(prints[row]) & mask;
-    for (int probe = 0; probe < kMostProbes; ++probe, slot = (slot + 1) & mask) {
-      const Code earlier = slots[slot];
-      if (earlier < 0) {
-        slots[slot] = row;
-        break;
-      }
-      if (prints[earlier] == prints[row] && same(earlier, row)) {
-        pairs.values.insert(pairs.values.end(), {row, earlier});
-        ++pairs.shape[0];
-        break;
-      }
-    }
-  }
-  return pairs;
-}
-
-std::uint64_t Data::fingerprint() const {
-  std::uint64_t hash = 0;
-  if (!dataset_->predictors) return hash;
-  Team team(1, {});
-  for (double print : dataset_->predictors->scan(team)) hash = hash * 31 + hash_of(print);
-  return hash;
-}
 
 }  // namespace latentcv

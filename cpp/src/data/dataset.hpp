@@ -16,10 +16,15 @@ class Dataset : public Inputs {
   Index responses = 0;
   Index extras = 0;
   Index n_covariates = 0;
+  /// Whether some rows have a fixed weight of 0.
+  bool has_unscored = false;
   /// Absent if every model has its own preprocessing.
   std::optional<Predictors> predictors;
 
   bool has_classes() const { return classes > 0; }
+  bool is_scored(Code y_row) const { return !has_unscored || weights[y_row] > 0; }
+  /// The rows of y that are scored, ascending.
+  Codes scored_rows() const;
   ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
   /// Made on first use. Responses that far outnumber the rows are reduced if that `pays`.
   const Steering& steering(bool centred, bool pays, Team& team) const;

@@ -4,8 +4,10 @@
 
 namespace latentcv {
 
-Predictors::Predictors(const Table& table, std::vector<Index> shape)
-    : table(table), shape(shape.empty() ? std::vector{table.cols} : std::move(shape)) {
+Predictors::Predictors(const Table& table, std::vector<Index> shape, std::vector<double> grid)
+    : table(table),
+      shape(shape.empty() ? std::vector{table.cols} : std::move(shape)),
+      grid(std::move(grid)) {
   check_layout(table);
   double size = 1;
   for (Index extent : this->shape) size *= static_cast<double>(std::max<Index>(extent, 0));
@@ -21,10 +23,10 @@ const Vector& Predictors::shift(bool centred) const {
   return *shift;
 }
 
-const Vector& Predictors::scan(Team& team) const {
+const RowScan& Predictors::scan(Team& team) const {
   const std::lock_guard lock(guard_);
-  if (!fingerprints_) fingerprints_ = scan_rows(table, team);
-  return *fingerprints_;
+  if (!scan_) scan_ = scan_rows(table, team, "X", shift(true));
+  return *scan_;
 }
 
 const SquareMatrix& Predictors::gram(bool centred, Team& team) const {

@@ -13,17 +13,19 @@ namespace latentcv {
 class Predictors {
  public:
   /// Throws unless `shape`, if given, holds as many values as the table has columns.
-  Predictors(const Table& table, std::vector<Index> shape);
+  Predictors(const Table& table, std::vector<Index> shape, std::vector<double> grid = {});
 
   const Table table;
   const std::vector<Index> shape;
+  /// The times of a sample's points, if they came with the table.
+  const std::vector<double> grid;
 
   /// A typical row if the model centres, else zeros.
   const Vector& shift(bool centred) const;
   /// Of the typical row. Call `shift(true)` first.
   double typical_squared_norm() const { return typical_squared_norm_; }
-  /// Checks every value, and returns a fingerprint of each row.
-  const Vector& scan(Team& team) const;
+  /// Checks every value. Distances are from the typical row.
+  const RowScan& scan(Team& team) const;
   const SquareMatrix& gram(bool centred, Team& team) const;
   /// L of X = L Q', for orthonormal Q: the same geometry in as many columns as there are rows.
   const Predictors& factor(bool centred, Team& team) const;
@@ -40,7 +42,7 @@ class Predictors {
   };
 
   mutable std::recursive_mutex guard_;
-  mutable std::optional<Vector> fingerprints_;
+  mutable std::optional<RowScan> scan_;
   mutable double typical_squared_norm_ = 0;
   mutable Forms forms_[2];
 };

@@ -91,6 +91,10 @@ void Steering::gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) 
   }
 }
 
+Vector Steering::reduce(const Vector& mean) const {
+  return basis.size() == 0 ? Vector(mean - offset) : Vector(basis.transpose() * (mean - offset));
+}
+
 Matrix Steering::expand(const Eigen::Ref<const Matrix>& rows) const {
   if (basis.size() == 0) return rows;
   return rows * basis.transpose();

@@ -27,6 +27,8 @@ class Steering {
   void gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) const;
   /// Rows of `width` columns, as rows of the original responses, without the offset.
   Matrix expand(const Eigen::Ref<const Matrix>& rows) const;
+  /// A mean of rows of y, in these columns and less the origin.
+  Vector reduce(const Vector& mean) const;
 
  private:
   RowMatrix own_;

@@ -127,18 +127,19 @@ void refuse_value(const char* name, double value, Index row, Index col) {
       : std::isinf(value)
           ? "Correct that value, or drop its row or column."
           : "Magnitudes over 1e100 would overflow: correct it, or change the units.";
-  throw std::invalid_argument(std::string(name) + " has " +
-                              (std::isnan(value)   ? "NaN"
-                               : std::isinf(value) ? "infinity"
-                                                   : text) +
-                              " at row " + std::to_string(row) + ", column " + std::to_string(col) +
-                              ". " + advice);
+  throw CellError(std::string(name) + " has " +
+                      (std::isnan(value)   ? "NaN"
+                       : std::isinf(value) ? "infinity"
+                                           : text) +
+                      " at row " + std::to_string(row) + ", column " + std::to_string(col) + ". " +
+                      advice,
+                  row, col);
 }
 
 // Every row goes through the same operations in the same order, so equal rows get equal sums.
 template <class T>
-void sum_rows(const T* values, const Table& table, const Vector& mix, Index first, Index count,
-              double* sums, double* sizes) {
+void sum_rows(const T* values, const Table& table, const Vector& mix, const Vector& centre,
+              Index first, Index count, double* sums, double* sizes) {
   if (table.col_stride == 1) {
     // Rows far apart take turns, as several streams arrive faster than one.
     const Index gap = count / 4;
@@ -146,7 +147,7 @@ void sum_rows(const T* values, const Table& table, const Vector& mix, Index firs
       const Index i = first + (turn < 4 * gap ? turn % 4 * gap + turn / 4 : turn);
       const auto row = as_doubles(values + i * table.row_stride, table.cols);
       sums[i] = (row * mix.array()).sum();
-      sizes[i] = row.abs().sum();
+      sizes[i] = (row - centre.array()).square().sum();
     }
     return;
   }
@@ -154,7 +155,7 @@ void sum_rows(const T* values, const Table& table, const Vector& mix, Index firs
     const T* column = values + table.col_start(j);
     for (Index i = first; i < first + count; ++i) {
       sums[i] += column[i] * mix[j];
-      sizes[i] += std::abs(column[i]);
+      sizes[i] += square(column[i] - centre[j]);
     }
   }
 }
@@ -248,7 +249,10 @@ void check_layout(const Table& table) {
           "A table with col_starts must have a col_stride of 0.");
 }
 
-Vector scan_rows(const Table& table, Team& team, const char* name) {
+RowScan scan_rows(const Table& table, Team& team, const char* name, Vector centre) {
+  if (centre.size() == 0) centre.setZero(table.cols);
+  // A bad value must stand out from the centre, which may itself have been taken from bad values.
+  centre = (centre.array().abs() < kLargest / 10).select(centre, 0);
   Vector mix(table.cols), sums = Vector::Zero(table.rows), sizes = Vector::Zero(table.rows);
   Random random(0);
   for (double& factor : mix) factor = 1 + random.uniform();
@@ -257,25 +261,29 @@ Vector scan_rows(const Table& table, Team& team, const char* name) {
       ceil_div(table.rows, step),
       [&](Index task) {
         with_values(table, [&](auto* values) {
-          sum_rows(values, table, mix, task * step, std::min(step, table.rows - task * step),
-                   sums.data(), sizes.data());
+          sum_rows(values, table, mix, centre, task * step,
+                   std::min(step, table.rows - task * step), sums.data(), sizes.data());
         });
       },
       3e-10 * table.rows * table.cols);
   for (Index row = 0; row < table.rows; ++row) {
-    if (sizes[row] <= kLargest) continue;
+    if (sizes[row] <= square(kLargest / 2)) continue;
     for (Index col = 0; col < table.cols; ++col) {
       const double value = entry(table, row, col);
       if (!(std::abs(value) <= kLargest)) refuse_value(name, value, row, col);
     }
   }
-  if (const double largest = table.rows ? sizes.maxCoeff() : 0;
-      largest > 0 && largest < 1 / kLargest) {
+  // The squares of tiny values vanish, but their sums do not.
+  const double largest = table.rows == 0
+                             ? 0
+                             : std::max(std::sqrt(sizes.maxCoeff()) + centre.lpNorm<1>(),
+                                        sums.cwiseAbs().maxCoeff() / 2);
+  if (largest > 0 && largest < 1 / kLargest) {
     throw std::invalid_argument(
         "Every value of " + std::string(name) +
         " is under 1e-100, and their squares would vanish. Change the units.");
   }
-  return sums;
+  return {std::move(sums), std::move(sizes)};
 }
 
 }  // namespace latentcv

@@ -65,8 +65,14 @@ void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>
 /// Throws unless the sizes and strides describe a table that the core can read.
 void check_layout(const Table& table);
 
-/// A fingerprint of each row, equal for equal rows. Throws std::invalid_argument, naming the row
-/// and column, at a value that is not finite or whose square would overflow.
-Vector scan_rows(const Table& table, Team& team, const char* name = "X");
+/// What one pass learns of each row.
+struct RowScan {
+  Vector fingerprints;       ///< Equal for equal rows.
+  Vector squared_distances;  ///< From the centre that was given.
+};
+
+/// Throws CellError at a value that is not finite or whose square would overflow. An empty `centre`
+/// is zero.
+RowScan scan_rows(const Table& table, Team& team, const char* name = "X", Vector centre = {});
 
 }  // namespace latentcv

@@ -18,7 +18,7 @@ void standardise(const Session& session, const Standardised& rows, const Vector&
 }  // namespace
 
 Matrix scores(const Model& model, const Standardised& rows, const Matrix& weights,
-              const Matrix& known, Team& team) {
+              const Matrix& known, double gamma, Team& team) {
   const Session session(*model.device, team);
   const double n = static_cast<double>(rows.x.table.rows);
   // A radial kernel does not depend on the centre, and one among the rows keeps more digits.
@@ -31,7 +31,7 @@ Matrix scores(const Model& model, const Standardised& rows, const Matrix& weight
       samples);
   if (weights.cols() == 0) return Matrix(rows.x.table.rows, 0);
   if (model.kernel != Kernel::linear)
-    set_kernel(model, kernel, Tensor(session.device, known.colwise() - offset), samples);
+    set_kernel(model, gamma, kernel, Tensor(session.device, known.colwise() - offset), samples);
   const Vector sizes = weights.cwiseAbs().colwise().maxCoeff().cwiseMax(1e-300);
   out.set_inner_products(model.kernel == Kernel::linear ? samples : kernel,
                          Tensor(session.device, weights * sizes.cwiseInverse().asDiagonal()));

@@ -51,6 +51,8 @@ std::vector<Form> squared_forms(const View& view, const Demand& demand, const Wo
   const Form fold{"fold", run_square, draws_share ? Sharing::fold : Sharing::none};
   if (view.keeps) return view.has_kernel() ? std::vector{fold} : std::vector<Form>();
   if (demand.needs_columns || demand.needs_rows) return {};
+  // Each fold has its own default gamma.
+  if (view.has_kernel() && view.model.gamma == 0) return {fold};
   if (view.model.kernel == Kernel::poly && view.centred()) return {fold};
   if (!view.scaled()) return {{"gram", run_square, Sharing::all}, fold};
   if (view.has_kernel()) return {fold};

@@ -38,8 +38,8 @@ void set_norms(const Device& device, Tensor& norms, const Tensor& samples, bool 
   upright ? norms.set_inner_products(squares, ones) : norms.set_inner_products(ones, squares);
 }
 
-void set_kernel(const Model& model, Tensor& out, const Tensor& left, const Tensor& right) {
-  const double gamma = model.gamma > 0 ? model.gamma : 1 / static_cast<double>(left.rows());
+void set_kernel(const Model& model, double gamma, Tensor& out, const Tensor& left,
+                const Tensor& right) {
   out.set_inner_products(left, right);
   if (model.kernel == Kernel::poly)
     out.set({Formula::Kind::polynomial, {gamma, model.coef0}, model.degree}, {&out});

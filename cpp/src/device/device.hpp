@@ -26,7 +26,7 @@ struct Standardised {
 
 /// The rows times `weights`. A kernel model's rows are their kernel with the columns of `known`.
 Matrix scores(const Model& model, const Standardised& rows, const Matrix& weights,
-              const Matrix& known, Team& team);
+              const Matrix& known, double gamma, Team& team);
 
 /// The squared norm of what each row of `scores` times loadings' leaves of its row.
 Vector residuals(const Model& model, const Standardised& rows, const Matrix& scores,

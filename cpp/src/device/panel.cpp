@@ -37,7 +37,8 @@ class PanelForm {
     squares_.set_product(columns_.squares, shares);
     const bool single = station.session.device.single, centred = view_.centred();
     scales_.set({Formula::Kind::scale,
-                 {square(2 * kEpsilon), single ? 1e-37 : 1e-290, centred ? 0.0 : 1.0},
+                 {square(constant_tolerance(columns_.raw.cols())), single ? 1e-37 : 1e-290,
+                  centred ? 0.0 : 1.0},
                  view_.model.scaling == Scaling::pareto},
                 {&work_, &squares_, &shift_, &out_});
     work_.set({Formula::Kind::energy, {single ? 1e-3 : 1e-4, HUGE_VAL}, centred},

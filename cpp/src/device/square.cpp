@@ -1,6 +1,7 @@
 #include "device/columns.hpp"
 #include "device/lanes.hpp"
 #include "device/runner.hpp"
+#include "operators/gamma.hpp"
 
 namespace latentcv::device {
 
@@ -9,7 +10,7 @@ struct Square {
   explicit Square(const Device& device) : matrix(device) {}
 
   void build(const View& view, const Tensor& raw, const Vector& centre, const Vector& factor,
-             Tensor& work, Team& team) {
+             double gamma, Tensor& work, Team& team) {
     const Model& model = view.model;
     work.set_standard(raw, centre, factor);
     diagonal.setZero(raw.cols());
@@ -18,8 +19,8 @@ struct Square {
       set_norms(*model.device, norms, work, true);
       diagonal = norms.values();
     }
-    if (model.kernel == Kernel::poly) apply_kernel(model, raw.rows(), diagonal, {}, {}, team);
-    set_kernel(model, matrix, work, work);
+    if (model.kernel == Kernel::poly) apply_kernel(model, gamma, diagonal, {}, {}, team);
+    set_kernel(model, gamma, matrix, work, work);
   }
 
   Tensor matrix;
@@ -94,6 +95,7 @@ class SquareForm {
     ColumnScaling& scaling = scalings[0].columns;
     own_.build(view_, columns_.raw,
                view_.model.kernel == Kernel::rbf ? columns_.shift : scaling.mean, scaling.factor,
+               kernel_gamma(view_.model, scaling.total_variance, scaling.mean.size()),
                columns_.shifted, station.session.team);
     if (view_.keeps) lane.columns = std::move(scaling);
   }
@@ -119,8 +121,8 @@ void run_square(const Run& run) {
     // Distances do not depend on the centre, so every fold has the same radial kernel.
     const bool shifted = view.has_kernel() ? view.model.kernel == Kernel::rbf : view.centred();
     Tensor work(run.session.device);
-    shared.build(view, raw, view.source.x.shift(shifted), Vector::Ones(raw.rows()), work,
-                 run.session.team);
+    shared.build(view, raw, view.source.x.shift(shifted), Vector::Ones(raw.rows()),
+                 view.model.gamma, work, run.session.team);
   }
   run_blocks<SquareForm>(run, width, shared, width);
 }

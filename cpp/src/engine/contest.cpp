@@ -7,7 +7,8 @@ Contest::Contest(const Dataset& data, std::span<const Model> models, const Optio
     : data(data),
       models(models),
       options(options),
-      scorer(options.metric, options.aggregate, data.y_matrix(), data.labels, data.classes),
+      scorer(options.metric, options.aggregate, data.y_matrix(), data.labels, data.classes,
+             data.has_unscored ? data.weights : std::span<const double>()),
       team(options.threads, options.progress),
       baseline_(baseline) {
   require(!models.empty(), "There must be at least one model.");
@@ -19,6 +20,7 @@ Contest::Contest(const Dataset& data, std::span<const Model> models, const Optio
     model_of.insert(model_of.end(), models[i].counts.size(), i);
     for (Index count : models[i].counts) count_of.push_back(static_cast<Code>(count));
     callbacks |= static_cast<bool>(models[i].decide);
+    scales_errors_ |= models[i].scale_y && data.responses > 1;
     reads_x |= !models[i].preprocess;
   }
   with_baseline_ = models[0].counts;
@@ -40,22 +42,15 @@ void Contest::visit(Index model, const HeldOut& fit, const Wants& wants,
   });
 }
 
-std::vector<double> Contest::scores(const Ledger& ledger, Aggregate aggregate,
-                                    std::span<const std::shared_ptr<const HeldOut>> whole) {
+std::vector<double> Contest::scores(const Ledger& ledger, Aggregate aggregate) {
   std::vector<double> scores(columns());
   team.for_each_fit(
       columns(), [&](Index column) { scores[column] = ledger.score(column, aggregate); },
       scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * ledger.repeats());
-  if (!scores_training() || aggregate == Aggregate::mean) return scores;
-  for (Index model = 0; model < std::ssize(models); ++model) {
-    visit(model, *whole[model], scorer.wants, [&](Index column, const Prediction& said) {
-      scores[column] = has_failed(said.status) || ledger.failed_fold(column) >= 0 ? kNaN : said.r2y;
-    });
-  }
   return scores;
 }
 
-Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code outer) const {
+Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code outer) {
   const auto fold_scores = [&] {
     Array<double> table({ledger.folds(), candidates()}, kNaN);
     for (Index candidate = 0; candidate < candidates(); ++candidate) {
@@ -66,7 +61,9 @@ Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code
     }
     return table;
   };
-  const auto standard_error = [&](Index c) { return ledger.standard_error(c, options.aggregate); };
+  const auto standard_error = [&](Index c) {
+    return ledger.standard_error(c, options.aggregate, team);
+  };
   const Index chosen =
       select(options.rule, {scores.first(candidates()), model_of, count_of,
                             scorer.greater_is_better, standard_error, fold_scores});
@@ -86,7 +83,18 @@ Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code
 }
 
 void Contest::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
-  if (options.rule.function || options.rule.kind != Rule::median || candidates() == 1) return;
+  if (options.rule.function || options.rule.kind == Rule::best || candidates() == 1) return;
+  if (options.rule.kind == Rule::one_se) {
+    // A jackknife needs two folds in a repeat, and a spread of fold scores two in all.
+    const auto has_error = [&](const std::vector<Repeat>& repeats) {
+      return repeats.back().end >
+             (options.aggregate == Aggregate::pooled ? std::ssize(repeats) : 1);
+    };
+    return require(
+        nested ? std::ranges::all_of(plan.inner_repeats, has_error) : has_error(plan.outer_repeats),
+        "rule='one_se' needs a standard error, and a single split has none. Select on "
+        "two or more splits, or use rule='best'.");
+  }
   Index folds = 0, single = 0;
   for (std::size_t i = 0; i < n_test.size(); ++i) {
     if (nested && plan.splits[i].inner < 0) continue;

@@ -28,23 +28,24 @@ class Contest {
   void visit(Index model, const HeldOut& fit, const Wants& wants,
              const HeldOut::Visitor& visitor) const;
 
-  /// Whether the pooled score is that of one fit to all the rows being cross-validated.
+  /// Whether the metric is of each fold's own training rows.
   bool scores_training() const { return scorer.wants.training; }
+  /// Whether each response's errors are measured in its training standard deviation.
+  bool scales_errors() const { return scales_errors_; }
 
-  /// The score of each column. `whole` holds each model's fit to all the ledger's rows, and is read
-  /// only if `scores_training`.
-  std::vector<double> scores(const Ledger& ledger, Aggregate aggregate,
-                             std::span<const std::shared_ptr<const HeldOut>> whole);
+  /// The score of each column.
+  std::vector<double> scores(const Ledger& ledger, Aggregate aggregate);
 
   /// Applies the rule. Throws FitError if that leaves no usable candidate; `outer` is -1 or the
   /// outer split whose inner folds these are.
-  Index choose(const Ledger& ledger, std::span<const double> scores, Code outer) const;
+  Index choose(const Ledger& ledger, std::span<const double> scores, Code outer);
 
   /// Throws std::invalid_argument if the rule cannot work on the folds that select.
   void check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const;
 
  private:
   bool baseline_;
+  bool scales_errors_ = false;
   std::vector<Index> firsts_;
   std::vector<Index> with_baseline_;
 };

@@ -27,6 +27,8 @@ void check_model(const Model& model, Code classes) {
   require(model.kernel == Kernel::linear || model.method == Method::simpls ||
               model.method == Method::nipals,
           "Only SIMPLS and NIPALS take a kernel.");
+  require(!model.scale_y || (classes == 0 && model.method != Method::fpca),
+          "scale_y is for PLS regression.");
   require(classes > 0 || !model.balance_classes, "Class weights need labels.");
   require(
       model.class_weights.empty() ||

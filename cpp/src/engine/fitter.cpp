@@ -65,7 +65,7 @@ void Fitter::run_preprocessed(const std::vector<const Group*>& groups, const Job
     }
     require(rows.result.x.rows == fold.size(),
             "A preprocessing step must keep the number of rows.");
-    const Predictors x(rows.result.x, rows.result.shape);
+    const Predictors x(rows.result.x, rows.result.shape, rows.result.grid);
     scan_rows(x.table, team, "The preprocessed X of one fold");
     fold.x_rows = first_codes(fold.size());
     const Source source{data_, x, &fold};

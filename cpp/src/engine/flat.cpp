@@ -9,6 +9,7 @@ class Combiner {
  public:
   Combiner(const Contest& contest, const Plan& plan, FlatOutcome& outcome)
       : outcome_(outcome),
+        model_of_(contest.model_of),
         rows_(contest.data.rows),
         classes_(contest.data.classes),
         width_(contest.scorer.responses) {
@@ -23,6 +24,8 @@ class Combiner {
     outcome.values = large_array({candidates, rows_, classes_ ? 0 : width_});
     outcome.scores = large_array({candidates, rows_, classes_});
     outcome.labels = large_array<Code>({candidates, classes_ ? rows_ : 0}, -1);
+    outcome.score_offsets =
+        large_array({candidates ? std::ssize(contest.models) : 0, rows_, classes_});
     if (*std::ranges::max_element(outcome.n_tested) > 1)
       votes_ = Array<Code>({candidates, rows_, classes_});
   }
@@ -34,6 +37,8 @@ class Combiner {
   }
 
   void add(Index candidate, Rows rows, const Prediction& said) {
+    for (Index i = 0; classes_ && opens_model(candidate) && i < std::ssize(rows); ++i)
+      offsets(candidate).row(rows[i]) += said.score_offsets.transpose();
     if (has_failed(said.status)) {
       for (Code row : rows) sums(candidate).row(row).setConstant(kNaN);
       return;
@@ -55,10 +60,11 @@ class Combiner {
       const Code times = outcome_.n_tested[row];
       if (times == 1) continue;
       total.row(row) /= times > 0 ? times : kNaN;
-      if (!classes_ || times == 0) continue;
-      const Code* votes = votes_[candidate] + row * classes_;
-      const Code* most = std::max_element(votes, votes + classes_);
-      outcome_.labels[candidate][row] = *most > 0 ? static_cast<Code>(most - votes) : -1;
+      if (!classes_) continue;
+      if (opens_model(candidate)) offsets(candidate).row(row) /= times > 0 ? times : kNaN;
+      if (times == 0) continue;
+      outcome_.labels[candidate][row] =
+          most_voted(votes_[candidate] + row * classes_, &total(row, 0), classes_);
     }
   }
 
@@ -67,41 +73,39 @@ class Combiner {
     return {(classes_ ? outcome_.scores : outcome_.values)[candidate], rows_, width_};
   }
 
+  // A model's candidates share their offsets, which its first one records.
+  bool opens_model(Index candidate) const {
+    return candidate == 0 || model_of_[candidate] != model_of_[candidate - 1];
+  }
+  Eigen::Map<RowMatrix> offsets(Index candidate) {
+    return {outcome_.score_offsets[model_of_[candidate]], rows_, classes_};
+  }
+
   FlatOutcome& outcome_;
+  Rows model_of_;
   Index rows_, classes_, width_;
   Array<Code> votes_;
 };
-
-std::vector<std::shared_ptr<const HeldOut>> fit_all_rows(Contest& contest) {
-  const Draw draw{std::make_shared<Plan>(whole_plan(contest.data.rows))};
-  const Job job{&draw, &draw.plan->splits[0], true};
-  const Workload workload{*draw.plan, contest.team,         1,
-                          true,       contest.scorer.wants, contest.options.forced_operator};
-  std::vector<std::shared_ptr<const HeldOut>> fits(contest.models.size());
-  Fitter(contest.data, contest.models, workload)
-      .run(
-          {&job, 1},
-          [&](Index, Index model, const Fold&, auto fit) { fits[model] = std::move(fit); },
-          contest.team);
-  return fits;
-}
 
 }  // namespace
 
 FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
                            const Options& options) {
   Contest contest(data.dataset(), models, options, true);
-  const Draw draw{std::make_shared<Plan>(make_plan(contest.data, options, false))};
+  const Draw draw{std::make_shared<Plan>(make_plan(contest.data, options, false, contest.team))};
   const Plan& plan = *draw.plan;
   const Index splits = std::ssize(plan.splits), n_models = std::ssize(models);
   FlatOutcome outcome;
   Record record(contest, plan, 1, outcome);
   contest.check_rule(plan, outcome.n_test, false);
-  const Workload workload{plan, contest.team,         1,
-                          true, contest.scorer.wants, options.forced_operator};
+  const Workload workload{.plan = plan,
+                          .team = contest.team,
+                          .wants = contest.scorer.wants,
+                          .forced_operator = options.forced_operator,
+                          .scales_errors = contest.scales_errors()};
   Fitter fitter(contest.data, models, workload);
   Combiner combiner(contest, plan, outcome);
-  Ledger ledger(contest.scorer, plan.repeat_ends(), contest.columns());
+  Ledger ledger(contest.scorer, plan.outer_repeats, contest.columns());
   const Wants wants =
       options.predictions ? combiner.wants(contest.scorer.wants) : contest.scorer.wants;
   const Index combined = options.predictions ? contest.candidates() : 0;
@@ -118,7 +122,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
         std::span(ends).subspan(partition, std::min(step, std::ssize(ends) - partition));
     std::vector<Job> jobs;
     for (Index i = first; i < batch.back(); ++i)
-      jobs.push_back({&draw, &plan.splits[i], contest.scores_training()});
+      jobs.push_back({&draw, &plan.splits[i], contest.scores_training(), contest.scales_errors()});
     const Index batch_first = first;
     const auto add_fit = [&](Index split, Index model, Rows rows, const HeldOut& fit) {
       const Truth truth = contest.scorer.truth(rows);
@@ -150,6 +154,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
         for (Index model = 0; model < n_models; ++model)
           add_fit(first + i, model, rows[job], *fits[job * n_models + model]);
       };
+      if (waits) contest.team.checkpoint();
       contest.team.for_each_fit(
           waits * (end - first), add_split,
           5e-9 * contest.data.rows * contest.columns() * contest.scorer.responses);
@@ -162,14 +167,11 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
   }
 
   ledger.close();
-  std::vector<std::shared_ptr<const HeldOut>> whole;
-  if (contest.scores_training()) whole = fit_all_rows(contest);
-  const std::vector<double> pooled = contest.scores(ledger, Aggregate::pooled, whole);
-  const Index chosen = contest.choose(ledger,
-                                      options.aggregate == Aggregate::pooled
-                                          ? pooled
-                                          : contest.scores(ledger, options.aggregate, whole),
-                                      -1);
+  const std::vector<double> pooled = contest.scores(ledger, Aggregate::pooled);
+  const Index chosen = contest.choose(
+      ledger,
+      options.aggregate == Aggregate::pooled ? pooled : contest.scores(ledger, options.aggregate),
+      -1);
   record.curve(0, 0, ledger, pooled, chosen, tested);
   outcome.operators = fitter.operators();
   return outcome;

@@ -14,10 +14,11 @@ class HeldOut {
   using Visitor = std::function<void(Index position, const Prediction&)>;
 
   virtual ~HeldOut() = default;
-  /// Predicts with each of the ascending `counts`. A count of 0 is the baseline.
+  /// Predicts with each of the ascending `counts`. A count of 0 is the baseline. Class scores are
+  /// the predicted 0/1 columns or probabilities, which have one scale in every fold.
   virtual void visit(std::span<const Index> counts, const Wants& wants,
                      const Visitor& visitor) const = 0;
-  /// The training mean of each response or class indicator.
+  /// The unweighted training mean of each response or class indicator.
   virtual Vector training_mean() const = 0;
 };
 
@@ -38,6 +39,8 @@ struct Workload {
   Wants wants = {};
   std::string forced_operator = {};
   Index draws_per_batch = 1;
+  /// As in every `Job`.
+  bool scales_errors = false;
 };
 
 /// Fits configurations that share their preprocessing.

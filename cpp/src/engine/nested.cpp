@@ -3,6 +3,24 @@
 #include <cmath>
 
 namespace latentcv {
+namespace {
+
+Codes vote(const NestedOutcome& outcome, const Dataset& data) {
+  const Index classes = data.classes;
+  std::vector<Code> votes(data.rows * classes);
+  std::vector<double> scores(data.rows * classes);
+  for (Index i = 0; i < std::ssize(outcome.rows); ++i) {
+    const Index start = outcome.rows[i] * classes;
+    ++votes[start + outcome.labels[i]];
+    for (Index g = 0; g < classes; ++g) scores[start + g] += outcome.scores.values[i * classes + g];
+  }
+  Codes voted(data.rows);
+  for (Index row = 0; row < data.rows; ++row)
+    voted[row] = most_voted(&votes[row * classes], &scores[row * classes], classes);
+  return voted;
+}
+
+}  // namespace
 
 // The outer loop of one draw. Its ledger holds the chosen candidate, then any baseline.
 struct Nested::Tally {
@@ -26,12 +44,13 @@ struct Nested::Selection {
 
 Nested::Nested(Contest& contest, const Plan& plan, Index draws, bool folds_stay)
     : contest_(contest),
-      workload_{plan,       contest.team,         draws,
-                folds_stay, contest.scorer.wants, contest.options.forced_operator} {
+      workload_{plan,       contest.team,           draws,
+                folds_stay, contest.scorer.wants,   contest.options.forced_operator,
+                1,          contest.scales_errors()} {
   const auto rows = static_cast<double>(contest.data.rows),
              outer = static_cast<double>(plan.outer_count());
   const double folds = static_cast<double>(plan.splits.size()) / outer,
-               test_rows = rows * plan.repeats / outer;
+               test_rows = rows * plan.repeats() / outer;
   const double per_selection =
       contest.columns() * (Ledger::bytes(contest.scorer, folds, folds > 1 ? rows : 0) +
                            8 * (test_rows + contest.scorer.responses)) +
@@ -39,7 +58,7 @@ Nested::Nested(Contest& contest, const Plan& plan, Index draws, bool folds_stay)
   require_memory(per_selection, "The scores of one outer fold",
                  "Use fewer candidates or inner folds.");
   const double per_draw = outer * per_selection +
-                          Ledger::bytes(contest.scorer, outer, rows * plan.repeats) +
+                          Ledger::bytes(contest.scorer, outer, rows * plan.repeats()) +
                           4 * rows * (folds_stay ? 1 : 1 + std::ssize(plan.partitions));
   batch_ = std::clamp<Index>(static_cast<Index>(kBudget / per_draw), 1, draws);
   selections_at_once_ = batch_ > 1
@@ -68,6 +87,8 @@ void Nested::observe(NestedOutcome& outcome) {
   outcome.scores = large_array({total, classes});
   outcome.labels.resize(classes ? total : 0);
   outcome.training_means = Array<double>({outer, width}, kNaN);
+  outcome.score_offsets = Array<double>({outer, classes});
+  outcome.error_factors = Array<double>({outer, contest_.scales_errors() ? width : 0});
   outcome.r2y.resize(outer);
 }
 
@@ -77,7 +98,7 @@ std::vector<Nested::Result> Nested::run(std::span<const Draw> draws) {
   std::vector<Selection> selections;
   for (const Draw& draw : draws) {
     const Index outer = draw.plan->outer_count();
-    tallies.push_back({draw, Ledger(contest_.scorer, draw.plan->repeat_ends(), outcome_ ? 2 : 1),
+    tallies.push_back({draw, Ledger(contest_.scorer, draw.plan->outer_repeats, outcome_ ? 2 : 1),
                        std::vector<std::string>(outer)});
     for (Code i = 0; i < outer; ++i) {
       selections.push_back({tallies.back(), i});
@@ -111,7 +132,8 @@ void Nested::run_selections(std::vector<Selection>& selections) {
     const Draw& draw = selection.tally.draw;
     for (Index i = 0; i <= selection.inner_count(); ++i) {
       jobs.push_back({&draw, &draw.plan->splits[selection.first() + i],
-                      contest_.scores_training() || (outcome_ && i == 0)});
+                      contest_.scores_training() || (outcome_ && i == 0),
+                      contest_.scales_errors()});
       owners.push_back(&selection);
     }
   }
@@ -121,7 +143,8 @@ void Nested::run_selections(std::vector<Selection>& selections) {
         Selection& selection = selections[i];
         selection.fits.resize(contest_.models.size());
         if (selection.inner_count() == 0) return;
-        selection.inner.emplace(contest_.scorer, std::vector{selection.inner_count()},
+        selection.inner.emplace(contest_.scorer,
+                                selection.tally.draw.plan->inner_repeats[selection.outer],
                                 contest_.columns());
       },
       seconds / 10);
@@ -159,7 +182,7 @@ void Nested::conclude(Selection& selection) {
       Ledger& ledger = *selection.inner;
       ledger.close();
       const Aggregate aggregate = contest_.options.aggregate;
-      const std::vector<double> scores = contest_.scores(ledger, aggregate, selection.fits);
+      const std::vector<double> scores = contest_.scores(ledger, aggregate);
       chosen = contest_.choose(ledger, scores, selection.outer);
       if (record_) {
         const Plan& plan = *selection.tally.draw.plan;
@@ -168,11 +191,10 @@ void Nested::conclude(Selection& selection) {
         for (Code row = 0; contest_.data.has_classes() && row < contest_.data.rows; ++row) {
           if (trains(plan.partitions[split.partition][row], split.fold)) rows.push_back(row);
         }
-        record_->curve(selection.outer, selection.first() + 1, ledger,
-                       aggregate == Aggregate::pooled
-                           ? scores
-                           : contest_.scores(ledger, Aggregate::pooled, selection.fits),
-                       chosen, rows);
+        record_->curve(
+            selection.outer, selection.first() + 1, ledger,
+            aggregate == Aggregate::pooled ? scores : contest_.scores(ledger, Aggregate::pooled),
+            chosen, rows);
       }
     }
     test(selection, chosen);
@@ -219,7 +241,9 @@ void Nested::keep(const Selection& selection, Index chosen, const Prediction& sa
   if (contest_.data.has_classes()) {
     Eigen::Map<RowMatrix>(outcome.scores[start], size, said.scores.cols()) = said.scores;
     std::ranges::copy(said.labels, outcome.labels.begin() + start);
+    std::ranges::copy(said.score_offsets, outcome.score_offsets[selection.outer]);
   }
+  std::ranges::copy(said.error_factors, outcome.error_factors[selection.outer]);
   if (contest_.data.responses > 0) {
     std::ranges::copy(selection.fits[contest_.model_of[chosen]]->training_mean(),
                       outcome.training_means[selection.outer]);
@@ -248,13 +272,14 @@ double Nested::finish(Tally& tally) {
 
 NestedOutcome nested_cv(const Data& data, std::span<const Model> models, const Options& options) {
   Contest contest(data.dataset(), models, options, true);
-  const Draw draw{
-      std::make_shared<Plan>(make_plan(contest.data, options, contest.candidates() > 1))};
+  const Draw draw{std::make_shared<Plan>(
+      make_plan(contest.data, options, contest.candidates() > 1, contest.team))};
   contest.team.expect_work(static_cast<double>(draw.plan->splits.size() * models.size()));
   Nested nested(contest, *draw.plan, 1, true);
   NestedOutcome outcome;
   nested.observe(outcome);
   nested.run({&draw, 1});
+  if (contest.data.has_classes()) outcome.voted = vote(outcome, contest.data);
   return outcome;
 }
 

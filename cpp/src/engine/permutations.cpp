@@ -8,8 +8,9 @@ class NullRun {
   NullRun(const Dataset& data, std::span<const Model> models, const Options& options,
           const Draws& draws)
       : contest_(data, models, options, false),
-        shuffler_(data, options, contest_.candidates() > 1, draws.scheme),
+        shuffler_(data, options, contest_.candidates() > 1, draws, contest_.team),
         nested_(contest_, shuffler_.plan(), draws.total, shuffler_.folds_stay()) {
+    null.folds_rebuilt = shuffler_.rebuilds_folds();
     contest_.team.expect_work(static_cast<double>(draws.count) *
                               std::ssize(shuffler_.plan().splits) * std::ssize(models));
     for (Index done = 0; done < draws.count; done += nested_.batch()) {

@@ -77,7 +77,8 @@ void Record::curve(Index selection, Index first, const Ledger& ledger,
         curves.mean[selection][candidate] = spread.mean;
         curves.sd[selection][candidate] = spread.sd;
         curves.n_folds[selection][candidate] = static_cast<Code>(spread.count);
-        curves.se[selection][candidate] = ledger.standard_error(candidate, aggregate);
+        curves.se[selection][candidate] =
+            ledger.standard_error(candidate, aggregate, contest_.team);
       },
       (1e-7 + 5e-9 * rows_ranked) * ledger.folds() * candidates);
   curves.chosen[selection] = static_cast<Code>(chosen);

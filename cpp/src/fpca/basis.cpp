@@ -54,13 +54,16 @@ Centring centre(const Training& training, Team& team) {
   const Vector spreads =
       (sums.col(1) - sums.col(0).cwiseAbs2() / n).cwiseMax(0).cwiseProduct(weights);
   // A column cannot hold more rounding than it has spread: a constant one has none, however large.
-  const Vector roundings =
-      spreads.cwiseMin(n * square(kFlat) * basis.mean.cwiseAbs2().cwiseProduct(weights));
-  const Vector spread = grid.channel_sums(spreads), rounding = grid.channel_sums(roundings);
+  const Vector levels = n * basis.mean.cwiseAbs2().cwiseProduct(weights);
+  const auto spread_within = [&](double share) {
+    return grid.channel_sums(spreads.cwiseMin(square(share) * levels));
+  };
+  const Vector spread = grid.channel_sums(spreads), rounding = spread_within(kFlat),
+               flat = spread_within(flat_channel(training.size()));
   double noise = 0;
   for (Index c = 0; c < grid.channels; ++c) {
     if (training.scale_channels) {
-      if (!(spread[c] > rounding[c])) {
+      if (!(spread[c] > flat[c])) {
         throw std::invalid_argument(
             "Channel " + std::to_string(c) + " of X is the same in all " +
             std::to_string(training.size()) +

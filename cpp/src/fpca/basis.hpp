@@ -40,6 +40,9 @@ enum class Side { curves, columns };
 /// A channel's spread under this share of its level is rounding.
 inline constexpr double kFlat = 8 * kEpsilon;
 
+/// The share up to which a channel of `rows` curves counts as constant, and so cannot be scaled.
+constexpr double flat_channel(Index rows) { return std::max(kFlat, constant_tolerance(rows)); }
+
 /// The mean, scales and total of a basis with no components yet.
 struct Centring {
   Basis basis;

@@ -18,7 +18,9 @@ struct Cost {
 
 Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& demand,
                        const std::string& forced)
-    : x(x), grid(x.shape, model.grid), scale_channels(model.scaling == Scaling::dimension_sd) {
+    : x(x),
+      grid(x.shape, model.grid.empty() ? x.grid : model.grid),
+      scale_channels(model.scaling == Scaling::dimension_sd) {
   require(grid.points >= 2, "FPCA needs at least 2 points per curve.");
   require(scale_channels || model.scaling == Scaling::none || model.scaling == Scaling::center,
           "FPCA takes the scaling 'none' or 'dimension_sd'.");

@@ -8,6 +8,7 @@
 #include "fpca/reconstruction.hpp"
 #include "fpca/regression.hpp"
 #include "latentcv/fpca.hpp"
+#include "operators/table_products.hpp"
 
 namespace latentcv {
 namespace fpca {
@@ -34,6 +35,15 @@ Basis basis_for_share(const Decomposer& decomposer, Rows rows, double share, Tea
   }
 }
 
+// The standard deviation of each column of X, given their means.
+Vector column_deviations(const Table& x, const Vector& means, Team& team) {
+  Matrix ones = Matrix::Zero(skewed(x.rows), 1);
+  ones.topRows(x.rows).setOnes();
+  const Matrix sums = TableProducts(x, means, true, team).column_sums(ones, team);
+  return (sums.col(0).segment(sums.rows() / 2, x.cols) / static_cast<double>(x.rows - 1))
+      .cwiseSqrt();
+}
+
 void add_regression(const Dataset& data, Model model, const Grid& grid, const Basis& basis,
                     const Matrix& scores, State& state, Team& team) {
   const Index count = model.counts.back();
@@ -56,6 +66,7 @@ void add_regression(const Dataset& data, Model model, const Grid& grid, const Ba
   state["coef_function"] =
       to_array(slopes.cwiseQuotient(grid.factors(Vector::Ones(grid.channels)).cwiseAbs2()));
   state["intercept"] = scalar(raw(0, count) - slopes.dot(basis.mean));
+  state["x_deviations"] = to_array(column_deviations(data.x, basis.mean, team));
   state["logistic"] = scalar(data.has_classes());
 }
 

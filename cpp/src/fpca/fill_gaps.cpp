@@ -43,8 +43,9 @@ Array<double> fill_gaps(const Table& x, std::span<const Index> shape, std::span<
       for (Index j = 0; j < curve.points; ++j) {
         if (std::isnan(values[j])) continue;
         if (std::isinf(values[j])) {
-          throw std::invalid_argument(name() + " has infinity at point " + std::to_string(j) +
-                                      ". Correct it, or set it to NaN to have it filled.");
+          throw CellError(name() + " has infinity at point " + std::to_string(j) +
+                              ". Correct it, or set it to NaN to have it filled.",
+                          row, j * curve.channels + c);
         }
         if (j > left + 1) fill_gap(values, curve.times, left, j, max_gap);
         left = j;
@@ -52,8 +53,7 @@ Array<double> fill_gaps(const Table& x, std::span<const Index> shape, std::span<
       if (left >= 0) {
         fill_gap(values, curve.times, left, curve.points, max_gap);
       } else if (std::isinf(max_gap)) {
-        throw std::invalid_argument(name() +
-                                    " has no observed value to fill from. Drop that curve.");
+        throw CellError(name() + " has no observed value to fill from. Drop that curve.", row, c);
       }
     }
   }

@@ -52,6 +52,7 @@ class HeldOutRegression final : public HeldOut {
     Index done = 0;
     // Two classes are two indicator columns, with the same errors.
     const double copies = classes_ ? 2 : 1;
+    if (wants.scores) said.score_offsets = training_mean();
     if (wants.errors) said.squared_total = copies * (y_.array() - path_.mean).square().sum();
     for (Index position = 0; position < std::ssize(counts); ++position) {
       const Index count = counts[position], size = fixed_ + count;

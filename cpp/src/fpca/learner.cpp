@@ -96,11 +96,11 @@ class FpcaLearner final : public Learner {
     const Index columns = source_.x.table.cols;
     sizes.check_count(count_, columns);
     const auto draws = static_cast<double>(workload_.folds_stay ? 1 : workload_.draws);
-    const Index crossed_cells = plan.outer_count() / plan.repeats * sizes.folds;
+    const Index crossed_cells = plan.outer_count() / plan.repeats() * sizes.folds;
     whole_repeats_ = plan.crossed && 4.0 * (crossed_cells + 2) * square(columns + 2) <= 2 * kBudget;
     return {.sets = draws * std::ssize(plan.splits),
             .train_rows = sizes.largest,
-            .passes = draws * (whole_repeats_ ? plan.repeats : std::ssize(plan.partitions)),
+            .passes = draws * (whole_repeats_ ? plan.repeats() : std::ssize(plan.partitions)),
             .cells = whole_repeats_ ? crossed_cells : sizes.folds + 1};
   }
 

@@ -12,8 +12,8 @@ Vector root_weights(const Grid& grid) { return grid.factors(Vector::Ones(grid.ch
 
 // Whether a sum of squares about the mean is sound, when it was taken from the `raw` one about the
 // shift, and the shift's own is `level`. If not, the training set needs a pass of its own.
-bool is_sound(double spread, double raw, double level) {
-  return spread > 1e-3 * raw && spread > square(2 * kFlat) * level;
+bool is_sound(double spread, double raw, double level, Index rows) {
+  return spread > 1e-3 * raw && spread > square(2 * flat_channel(rows)) * level;
 }
 
 // Keeps the pairs that stand clear of the rounding of data whose sum of squares is `level`.
@@ -75,7 +75,7 @@ Grams::Fit Grams::fit(Rows train, Index count, Team& team) const {
       between += 2 * sum_at(products, train.subspan(j + 1));
     }
     const double spread = raw - (raw + between) / n;
-    if (!is_sound(spread, raw, n * levels_[c])) return fit;
+    if (!is_sound(spread, raw, n * levels_[c], n)) return fit;
     fit.mix[c] = n / spread;
   }
   const Symmetric products(
@@ -184,7 +184,7 @@ std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& trai
   Basis basis;
   basis.scales.setOnes(grid.channels);
   for (Index c = 0; training.scale_channels && c < grid.channels; ++c) {
-    if (!is_sound(spread[c], raw[c], level[c])) return {};
+    if (!is_sound(spread[c], raw[c], level[c], training.size())) return {};
     basis.scales[c] = std::sqrt(spread[c] / n);
   }
   const Vector mix = basis.scales.cwiseAbs2().cwiseInverse();

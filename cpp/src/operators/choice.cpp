@@ -75,7 +75,7 @@ class Estimator {
     if (!demand_.needs_rows && !view_.source.data.weights_of &&
         !(by_class && (single_ || folds_ > kMostBins))) {
       // Fewer outer folds at a time hold fewer cells, and take more passes.
-      for (Index together = plan_.crossed && !single_ ? plan_.outer_count() / plan_.repeats : 1;
+      for (Index together = plan_.crossed && !single_ ? plan_.outer_count() / plan_.repeats() : 1;
            together > 1; together = ceil_div(together, 2))
         found.push_back(moments(together, by_class));
       found.push_back(moments(1, by_class));
@@ -236,8 +236,9 @@ class Estimator {
         single_
             ? 1
             : workload_.draws *
-                  (crossed ? plan_.repeats * ceil_div(plan_.outer_count() / plan_.repeats, together)
-                           : partitions);
+                  (crossed
+                       ? plan_.repeats() * ceil_div(plan_.outer_count() / plan_.repeats(), together)
+                       : partitions);
     const double bins = std::min<double>(folds_, kMostBins) + 1, held = bins * together;
     const double passes = 1 + (folds_ > kMostBins ? std::log2(2 * folds_ / kMostBins) : 0);
     const double classes = by_class ? view_.source.data.classes : 1;

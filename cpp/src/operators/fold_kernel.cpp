@@ -1,5 +1,6 @@
 #include "operators/fold_kernel.hpp"
 
+#include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/scaling.hpp"
 #include "support/factorisations.hpp"
@@ -7,10 +8,14 @@
 namespace latentcv {
 namespace {
 
+Vector training_shares(const Fold& fold) {
+  return (fold.weights.size() ? fold.weights : Vector::Ones(fold.n_train)) / fold.total;
+}
+
 // Centres every row and column on the training rows, and returns the means that it removed.
 Vector centre_both_ways(Eigen::Ref<Matrix> matrix, const Fold& fold) {
   const Index train = fold.n_train;
-  const Vector shares = (fold.weights.size() ? fold.weights : Vector::Ones(train)) / fold.total;
+  const Vector shares = training_shares(fold);
   Vector means = matrix.leftCols(train) * shares;
   const double grand = means.head(train).dot(shares);
   for (Index j = 0; j < matrix.cols(); ++j)
@@ -23,15 +28,23 @@ Vector centre_both_ways(Eigen::Ref<Matrix> matrix, const Fold& fold) {
 FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& options, Team& team) {
   const Predictors& x = view.source.x;
   const Index train = fold.n_train, rows = fold.size(), p = x.table.cols;
+  double variance = 0;
   if (options.from_gram) {
     const auto all = x.gram(view.centred(), team).map();
     matrix = SquareMatrix(rows, team);
     for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
+    if (view.has_kernel() && view.model.gamma == 0) {
+      const auto training = matrix.map().topLeftCorner(train, train);
+      const Vector shares = training_shares(fold);
+      variance = variance_from_gram(view, fold, shares.dot(training.diagonal()),
+                                    shares.dot(training * shares), team);
+    }
   } else {
     Vector shift;
     columns = scale_fold(view, fold, x.table, shift, team).columns;
     matrix =
         gram_matrix({x.table, columns.mean.data(), columns.factor.data()}, fold.x_rows, 0, p, team);
+    variance = columns.total_variance;
     if (!view.keeps) columns = {};
   }
   auto values = matrix.map();
@@ -45,7 +58,8 @@ FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& op
     if (options.from_gram && view.centred() && view.model.kernel == Kernel::poly)
       centre_both_ways(used, fold);
     const Vector norms = values.diagonal();
-    apply_kernel(view.model, p, used, norms, norms.head(train), team);
+    apply_kernel(view.model, kernel_gamma(view.model, variance, p), used, norms, norms.head(train),
+                 team);
   }
   trace = weighted_trace();
   doubted = options.from_gram && spoils_shared_matrix(view, fold, trace);

@@ -1,4 +1,7 @@
+#include <map>
+
 #include "operators/bins.hpp"
+#include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/operator.hpp"
 #include "operators/scaling.hpp"
@@ -100,7 +103,26 @@ class GramOperator final : public Operator {
   GramOperator(const View& view, LaneCost cost) : view_(view), cost_(cost) {}
 
   void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    if (!matrix_) prepare(team);
+    if (!view_.has_kernel()) {
+      if (!matrix_) use(view_.source.x.gram(view_.centred(), team));
+      return run_blocks(jobs, work, team, std::identity());
+    }
+    // The jobs of the kernel at hand go first.
+    std::map<std::pair<bool, double>, std::vector<Index>> by_gamma;
+    for (Index job = 0; double gamma : job_gammas(view_, jobs, team))
+      by_gamma[{gamma != gamma_, gamma}].push_back(job++);
+    for (const auto& [key, places] : by_gamma) {
+      if (key.second != gamma_) build_kernel(key.second, team);
+      std::vector<Job> own;
+      for (Index place : places) own.push_back(jobs[place]);
+      run_blocks(own, work, team, [list = places.data()](Index i) { return list[i]; });
+    }
+  }
+
+ private:
+  // `job_of(i)` is the number under which `work` knows jobs[i].
+  template <class JobOf>
+  void run_blocks(std::span<const Job> jobs, const Work& work, Team& team, const JobOf& job_of) {
     // A few lanes and a small matrix stay in the cache together. A large one must serve more.
     const Index most =
         matrix_->size() <= 240 && view_.steering.width < kStrip
@@ -120,22 +142,31 @@ class GramOperator final : public Operator {
         }
         for_orders(waiting, 10 * kStrip, [&](auto orders) { apply(orders, in, out, team); });
       });
-      block.finish(work, [&](Index i) { return first + i; });
+      block.finish(work, [&](Index i) -> Index { return job_of(first + i); });
     });
   }
 
- private:
-  void prepare(Team& team) {
+  void use(const SquareMatrix& matrix) {
+    matrix_ = &matrix;
+    diagonal_ = matrix.map().diagonal();
+  }
+
+  // Distances do not depend on the centre, so all folds with one gamma have the same radial kernel.
+  void build_kernel(double gamma, Team& team) {
     const Predictors& x = view_.source.x;
-    if (view_.has_kernel()) {
-      // Distances do not depend on the centre, so every fold has the same radial kernel.
-      kernel_ = gram_matrix({x.table, x.shift(view_.centred()).data()}, {0, x.table.rows}, 0,
-                            x.table.cols, team);
-      const Vector norms = kernel_.map().diagonal();
-      apply_kernel(view_.model, x.table.cols, kernel_.map(), norms, norms, team);
+    const Index n = x.table.rows, p = x.table.cols;
+    gamma_ = 0;
+    kernel_ = {};
+    if (p > n) {
+      kernel_ = SquareMatrix(n, team);
+      kernel_.map() = x.gram(view_.centred(), team).map();
+    } else {
+      kernel_ = gram_matrix({x.table, x.shift(view_.centred()).data()}, {0, n}, 0, p, team);
     }
-    matrix_ = view_.has_kernel() ? &kernel_ : &x.gram(view_.centred(), team);
-    diagonal_ = matrix_->map().diagonal();
+    const Vector norms = kernel_.map().diagonal();
+    apply_kernel(view_.model, gamma, kernel_.map(), norms, norms, team);
+    gamma_ = gamma;
+    use(kernel_);
   }
 
   std::unique_ptr<KernelLane> make_lane(const Job& job) const {
@@ -177,6 +208,7 @@ class GramOperator final : public Operator {
   const View& view_;
   LaneCost cost_;
   SquareMatrix kernel_;
+  double gamma_ = 0;  // Of `kernel_`, or 0 before it is built.
   const SquareMatrix* matrix_ = nullptr;
   Vector diagonal_;
 };
@@ -184,8 +216,9 @@ class GramOperator final : public Operator {
 }  // namespace
 
 bool crosses_by_bins(const View& view) {
-  return Bins::suit(view) && view.steering.centred && view.extras == 0 && view.steering.width > 1 &&
-         view.most_folds > 2 && view.source.data.rows >= 8 * view.most_folds;
+  return Bins::suit(view) && view.steering.centred && !view.scales_y() && view.extras == 0 &&
+         view.steering.width > 1 && view.most_folds > 2 &&
+         view.source.data.rows >= 8 * view.most_folds;
 }
 
 std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost) {

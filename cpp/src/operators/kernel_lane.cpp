@@ -83,9 +83,8 @@ bool KernelLane::resolves(const double* weight, double squared_norm) {
   return !doubted;
 }
 
-void apply_kernel(const Model& model, Index variables, Eigen::Ref<Matrix> products,
+void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,
                   const Vector& row_norms, const Vector& col_norms, Team& team) {
-  const double gamma = model.gamma > 0 ? model.gamma : 1 / static_cast<double>(variables);
   constexpr Index kColumns = 32;
   team.parallel_for(
       ceil_div(products.cols(), kColumns),

@@ -26,7 +26,7 @@ class KernelLane : public RowLane {
 
 /// Replaces inner products with the model's kernel less a constant, which centring removes anyway.
 /// That keeps the digits of a kernel that is nearly flat. The norms are those of the rows squared.
-void apply_kernel(const Model& model, Index variables, Eigen::Ref<Matrix> products,
+void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,
                   const Vector& row_norms, const Vector& col_norms, Team& team);
 
 }  // namespace latentcv

@@ -68,12 +68,12 @@ double orthogonalise(const Space& space, const Matrix& basis, Index count, doubl
 }
 
 Lane::Lane(const View& view, Fold given) : view(view), fold(std::move(given)) {
-  // Uncentred rows keep their full rank if weights make them stand for more rows.
-  const bool all_rows =
-      !view.centred_scores() && fold.total >= static_cast<double>(fold.n_train + 1);
-  rank_limit = std::max<Index>(fold.n_train - !all_rows, 1);
+  rank_limit = std::max<Index>(fold.n_train - view.centred_scores(), 1);
   if (!view.has_kernel()) rank_limit = std::min(rank_limit, view.source.x.table.cols);
   if ((fold.class_totals.array() > 0).count() == 1) rank_limit = 0;
+  if (!view.scales_y()) return;
+  summary.factors = inverse_deviations(view.source.data, fold.y_train(), fold.weights);
+  summary.factors = (summary.factors.array() > 0).select(summary.factors, 1);
 }
 
 void Lane::correlate(const double* score, double* out) const {
@@ -114,10 +114,13 @@ RowLane::RowLane(const View& view, Fold given)
   }
   if (!view.centred_scores()) response.rightCols<1>().setOnes();
   if (roots.size()) response.array().colwise() *= roots.array();
+  if (view.scales_y())
+    response.leftCols(width).array().rowwise() *= summary.factors.transpose().array();
   summary.squares = summary.variation = response.leftCols(width).squaredNorm();
   if (!steering.centred) {
-    response.leftCols(width) +=
-        (roots.size() ? roots : Vector::Ones(rows)) * summary.mean.transpose();
+    const Vector mean =
+        view.scales_y() ? Vector(summary.mean.cwiseProduct(summary.factors)) : summary.mean;
+    response.leftCols(width) += (roots.size() ? roots : Vector::Ones(rows)) * mean.transpose();
     summary.squares = response.leftCols(width).squaredNorm();
   }
   // Only their directions matter, and on F's scale their units cannot sway a decision about rank.

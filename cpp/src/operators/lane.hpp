@@ -12,6 +12,8 @@ struct View {
   /// Stands for all the models in its scaling, kernel and class weights.
   const Model& model;
   const Steering& steering;
+  /// For a model's long steps to check whether the call was cancelled.
+  Team& team;
   Index extras = 0;
   /// The most components, orthogonal ones included, that a model asks for.
   Index components = 1;
@@ -30,6 +32,8 @@ struct View {
            (model.scaling != Scaling::none && model.scaling != Scaling::scale);
   }
   bool scaled() const { return model.scaling != Scaling::none && model.scaling != Scaling::center; }
+  /// The scale of a single response changes nothing.
+  bool scales_y() const { return model.scale_y && steering.width > 1; }
   bool has_kernel() const { return model.kernel != Kernel::linear; }
   /// Whether the kernel's columns are themselves the predictors.
   bool direct_kernel() const { return has_kernel() && model.method == Method::simpls; }
@@ -81,15 +85,18 @@ class Scores {
 struct ResponseSummary {
   Vector mean;           ///< Less the steering's origin.
   double squares = 0;    ///< Of the response that the model sees.
-  double variation = 0;  ///< About the mean.
+  double variation = 0;  ///< The same about the mean.
+  Vector factors;        ///< What the model multiplies each response by. Empty for 1.
 };
 
 /// Z = (X - mean) * factor, with statistics from a lane's training rows.
 struct ColumnScaling {
   Vector mean;
   Vector factor;
-  Vector squares;      ///< Of each column of Z.
-  Vector offset = {};  ///< The mean less the shift of the sums, without rounding.
+  Vector squares;             ///< Of each column of Z.
+  Vector offset = {};         ///< The mean less the shift of the sums, without rounding.
+  Vector deviations = {};     ///< Of each column of X, if the view keeps.
+  double total_variance = 0;  ///< Of Z, if the view has a kernel.
 };
 
 /// One fit's view of the data: the weighted, preprocessed training matrix Z as a map from the space

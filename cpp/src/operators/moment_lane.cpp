@@ -70,6 +70,9 @@ MomentLane::MomentLane(const View& view, const Job& job, Fold given, const Momen
     totals_[j] = sums[layout.at(p, j)];
     cross_.row(j) = ConstVectorMap(sums + layout.at(p + 1, j), width);
   }
+  // Folds share the sums, so those lack this fold's scale of the weights.
+  const double scale = fold.weight_scale;
+  if (scale != 1) squares *= scale, totals_ *= scale, cross_ *= scale;
   const Shifted x{view.source.x.table, view.source.x.shift(view.centred()).data()};
   Scaled scaled = variances_cancel(totals_, squares, fold.total)
                       ? scale_columns(view, view.source.fold(view.model, job), x, totals_, squares)
@@ -78,10 +81,16 @@ MomentLane::MomentLane(const View& view, const Job& job, Fold given, const Momen
   energy = scaled.energy;
   sizes_ = squares.cwiseProduct(columns.factor.cwiseAbs2());
 
-  const double uncentred = sums[layout.size() - 1];
-  const ConstVectorMap response_totals(sums + layout.at(p + 1, p), width);
-  summary.mean = response_totals / fold.total;
-  summary.variation = uncentred - summary.mean.dot(response_totals);
+  double uncentred = scale * sums[layout.size() - 1];
+  summary.mean = ConstVectorMap(sums + layout.at(p + 1, p), width) * scale / fold.total;
+  summary.variation = uncentred - fold.total * summary.mean.squaredNorm();
+  if (view.scales_y()) {
+    const Vector inverses = inverse_deviations(view.source.data, fold.y_train(), fold.weights);
+    summary.variation =
+        std::max(fold.total - 1, 1.0) * static_cast<double>((inverses.array() > 0).count());
+    uncentred =
+        summary.variation + fold.total * summary.mean.cwiseProduct(summary.factors).squaredNorm();
+  }
   summary.squares = view.steering.centred ? summary.variation : uncentred;
   // A plain fit has not scanned X, and leaves that to the raw operator.
   doubted = summary.variation < 1e-4 * uncentred || scaled.shifted_energy > 1e4 * energy ||
@@ -89,6 +98,7 @@ MomentLane::MomentLane(const View& view, const Job& job, Fold given, const Momen
   if (view.steering.centred || view.centred())
     cross_.noalias() -= totals_ * summary.mean.transpose();
   cross_.array().colwise() *= columns.factor.array();
+  if (view.scales_y()) cross_.array().rowwise() *= summary.factors.transpose().array();
 }
 
 void MomentLane::correlate(const double* score, double* out) const {
@@ -128,6 +138,7 @@ bool MomentLane::serve() {
     VectorMap out(request.out + 2 * k * p, p), rotation(out.data() + p, p);
     rotation = in.cwiseProduct(columns.factor);
     layout_.multiply(sums_, rotation.data(), out.data());
+    if (fold.weight_scale != 1) out *= fold.weight_scale;
     if (view.centred()) out -= totals_ * (totals_.dot(rotation) / fold.total);
     out.array() *= columns.factor.array();
     rotation = in;

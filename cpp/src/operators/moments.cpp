@@ -59,8 +59,8 @@ class Round {
     for (const std::span part :
          {std::span(blocks.begin(), alone), std::span(alone, blocks.end())}) {
       const double lanes = static_cast<double>(part.empty() ? 0 : part[0].size());
-      const bool rescores = !part.empty() && jobs_[part[0][0]].scores_training &&
-                            is_weighted(view_.source.data, view_.model);
+      const bool rescores =
+          !part.empty() && rescores_training(view_.source.data, view_.model, jobs_[part[0][0]]);
       const double bytes =
           rescores ? 8.0 * view_.source.data.rows * (view_.components + 4) : cost_.bytes * lanes;
       team_.for_each_task(
@@ -91,7 +91,7 @@ class Round {
     team_.parallel_for(
         std::ssize(jobs_),
         [&](Index job) {
-          std::ranges::copy(outlines_of(job).balancing(jobs_[job]),
+          std::ranges::copy(outlines_of(job).class_factors(jobs_[job]),
                             factors.row(output_of_[job]).begin());
         },
         2e-9 * view_.source.data.rows * std::ssize(jobs_));
@@ -196,7 +196,7 @@ class MomentsOperator final : public Operator {
     const Plan& plan = *job.draw->plan;
     if (together_ == 1 || !plan.crossed) return {job.draw, -1, job.split->partition};
     return {job.draw, job.split->repeat,
-            job.split->outer % (plan.outer_count() / plan.repeats) / together_};
+            job.split->outer % (plan.outer_count() / plan.repeats()) / together_};
   }
 
   const View& view_;

@@ -47,13 +47,17 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
   // A centred constant has no weight in a linear model, so its rounding can be dropped outright.
   // It still adds to a kernel's distances, and a multilinear weight does not vanish on it.
   const bool dropped = view.centred() && !view.has_kernel() && !view.multilinear;
-  const double of_constant = dropped ? 0 : 1, rounding = total * square(2 * kEpsilon);
+  const double of_constant = dropped ? 0 : 1,
+               rounding = total * square(constant_tolerance(fold.n_train));
   for (Index j = 0; j < p; ++j) {
     const double scale = factor[j], spread = variation[j];
     const bool varies = spread > rounding * square(mean[j]) + 1e-290;
     factor[j] = varies ? scale : of_constant;
     variation[j] = varies ? spread : 0;
   }
+  if (view.keeps) scaled.columns.deviations = (variation / divisor).cwiseSqrt();
+  if (view.has_kernel())
+    scaled.columns.total_variance = variation.dot(factor.cwiseAbs2()) / divisor;
   if (!view.centred()) {
     squares = variation += total * mean.cwiseAbs2();
     mean.setZero();
@@ -114,8 +118,8 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
 }
 
 bool near_rounding(const View& view, const Fold& fold, double energy) {
-  return view.centred() &&
-         energy < 1e6 * square(kEpsilon) * fold.total * view.source.x.typical_squared_norm();
+  return view.centred() && energy < 2.5e5 * square(constant_tolerance(fold.n_train)) * fold.total *
+                                        view.source.x.typical_squared_norm();
 }
 
 bool far_from_shift(const Shifted& x, const Fold& fold) {

@@ -54,14 +54,57 @@ void set_user_weights(const Dataset& data, Fold& fold) {
   }
 }
 
-void apply_class_weights(const Dataset& data, const Model& model, Fold& fold) {
-  std::vector<double> factors = model.class_weights;
-  if (model.balance_classes) {
-    total_classes(data, fold);
-    factors = balancing_factors(fold);
+Index class_of(const Dataset& data, Code row) { return data.has_classes() ? data.labels[row] : 0; }
+
+WeightTotals total_weights(const Dataset& data, const Fold& fold) {
+  const Eigen::ArrayXd zeros = Eigen::ArrayXd::Zero(std::max<Index>(data.classes, 1));
+  WeightTotals totals{zeros, zeros};
+  for (Index i = 0; i < fold.n_train; ++i) {
+    const Index label = class_of(data, fold.y_rows[i]);
+    totals.counts[label] += fold.weights[i] > 0;
+    totals.weights[label] += fold.weights[i];
   }
-  if (factors.empty()) return;
-  for (Index i = 0; i < fold.n_train; ++i) fold.weights[i] *= factors[data.labels[fold.y_rows[i]]];
+  return totals;
+}
+
+void apply_factors(const Dataset& data, const Model& model, Fold& fold) {
+  const auto [of_class, scale] = weight_factors(model, total_weights(data, fold));
+  for (Index i = 0; i < fold.n_train; ++i)
+    fold.weights[i] *= of_class[class_of(data, fold.y_rows[i])] * scale;
+  fold.weight_scale = scale;
+}
+
+// Sums are taken about one of the rows, so that a constant response has its exact value.
+Vector mean_response(const Dataset& data, Rows rows, const Vector& weights) {
+  Vector sums = Vector::Zero(data.responses);
+  const auto count = static_cast<double>(rows.size());
+  if (data.has_classes()) {
+    for (Code row : rows) sums[data.labels[row]] += 1;
+    return sums / count;
+  }
+  const Index width = data.responses;
+  const double *const y = data.y.data(), *const first = y + rows[0] * width;
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    const double weight = weights.size() ? weights[i] : 1;
+    for (Index k = 0; k < width; ++k) sums[k] += weight * (y[rows[i] * width + k] - first[k]);
+  }
+  return ConstVectorMap(first, width) + sums / (weights.size() ? weights.sum() : count);
+}
+
+// Describes the training rows that count in metrics, and lists them again if they are to be scored.
+void describe_training(const Dataset& data, const Model& model, const Job& job, Fold& fold) {
+  const bool rescores = rescores_training(data, model, job);
+  Codes rows;
+  rows.reserve(fold.n_train);
+  for (Index i = 0; i < fold.n_train; ++i) {
+    const Code x_row = fold.x_rows[i], y_row = fold.y_rows[i];
+    if (!data.is_scored(y_row)) continue;
+    rows.push_back(y_row);
+    if (rescores) fold.x_rows.push_back(x_row), fold.y_rows.push_back(y_row);
+  }
+  if (rows.empty()) return;
+  fold.plain_mean = mean_response(data, rows, {});
+  if (job.scales_errors) fold.error_factors = inverse_deviations(data, rows, {});
 }
 
 void drop_weightless(Fold& fold) {
@@ -72,10 +115,6 @@ void drop_weightless(Fold& fold) {
     fold.weights[kept] = fold.weights[i];
     kept += fold.weights[i] > 0;
   }
-  require(
-      kept > 0,
-      "Every row of a training set has weight zero. Give more rows a positive sample_weight, or "
-      "change the folds.");
   for (Codes* rows : {&fold.x_rows, &fold.y_rows}) {
     rows->erase(rows->begin() + kept, rows->begin() + fold.n_train);
   }
@@ -95,31 +134,39 @@ void join_rows(const Draw& draw, Fold& fold) {
   }
 }
 
-std::vector<double> balancing_factors(const Fold& fold) {
-  const auto present = static_cast<double>((fold.class_totals.array() > 0).count());
-  std::vector<double> factors;
-  for (double total : fold.class_totals)
-    factors.push_back(total > 0 ? fold.total / (present * total) : 0);
-  return factors;
+Vector inverse_deviations(const Dataset& data, Rows rows, const Vector& weights) {
+  const Eigen::ArrayXd mean = mean_response(data, rows, weights);
+  Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(data.responses);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    squares += (weights.size() ? weights[i] : 1) *
+               (data.y_matrix().row(rows[i]).transpose().array() - mean).square();
+  }
+  const double total = weights.size() ? weights.sum() : static_cast<double>(rows.size());
+  const auto rounding = total * square(constant_tolerance(std::ssize(rows))) * mean.square();
+  return (squares > rounding + 1e-290).select((std::max(total - 1, 1.0) / squares).sqrt(), 0);
 }
 
-bool is_weighted(const Dataset& data, const Model& model) {
-  return !data.weights.empty() || data.weights_of || model.balance_classes ||
-         !model.class_weights.empty();
+bool rescores_training(const Dataset& data, const Model& model, const Job& job) {
+  return job.scores_training && (job.scales_errors || is_weighted(data, model));
+}
+
+WeightTotals weight_totals(const Dataset& data, const Job& job) {
+  Fold fold;
+  list_rows(job.labels(), job.split->fold, fold);
+  join_rows(*job.draw, fold);
+  set_user_weights(data, fold);
+  return total_weights(data, fold);
 }
 
 Fold make_fold(const Dataset& data, const Model& model, const Job& job) {
   const bool weighted = is_weighted(data, model);
   Fold fold;
   list_rows(job.labels(), job.split->fold, fold);
-  if (weighted && job.scores_training) {
-    const Codes train(fold.x_train().begin(), fold.x_train().end());
-    fold.x_rows.insert(fold.x_rows.end(), train.begin(), train.end());
-  }
   join_rows(*job.draw, fold);
+  if (weighted || job.scales_errors) describe_training(data, model, job, fold);
   if (weighted) {
     set_user_weights(data, fold);
-    apply_class_weights(data, model, fold);
+    apply_factors(data, model, fold);
     drop_weightless(fold);
   }
   total_classes(data, fold);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
+#include "plan/weights.hpp"
 
 namespace latentcv {
 
@@ -10,6 +11,8 @@ struct Job {
   const Split* split;
   /// Whether its score on its own training rows will be asked for.
   bool scores_training = false;
+  /// Whether each response's errors are measured in its training standard deviation.
+  bool scales_errors = false;
 
   Rows labels() const { return draw->plan->partitions[split->partition]; }
   bool shares_partition(const Job& other) const {
@@ -25,8 +28,14 @@ struct Fold {
   Index n_test = 0;
   Vector weights;  ///< Of the training rows; empty if all are 1.
   double total = 0;
+  double weight_scale = 1;  ///< As in `WeightFactors`. The weights and totals here include it.
   Vector class_totals;
   std::vector<Index> class_counts;
+  /// The unweighted training mean of the responses or 0/1 class columns, which Q2 and the baseline
+  /// refer to. Empty if the fit is unweighted too.
+  Vector plain_mean;
+  /// One over each response's unweighted standard deviation, if the job scales errors.
+  Vector error_factors;
   /// An outline has the totals of its training rows, but neither lists them nor their weights.
   bool is_outline = false;
 
@@ -43,15 +52,19 @@ struct Fold {
 /// Turns `x_rows`, which are rows of the plan, into those of X and y that the draw joins to them.
 void join_rows(const Draw& draw, Fold& fold);
 
-/// For each class, the factor that gives all those present the same weight and keeps the total.
-std::vector<double> balancing_factors(const Fold& fold);
+/// One over the standard deviation of each response in these rows of y, or 0 for a constant one.
+/// `weights` has one entry per row, or is empty.
+Vector inverse_deviations(const Dataset& data, Rows rows, const Vector& weights);
 
-/// Whether the model gives any row a weight other than 1.
-bool is_weighted(const Dataset& data, const Model& model);
+/// Whether the job's training error has to be found from predictions, because the fit's own sums
+/// of squares are weighted or in other units.
+bool rescores_training(const Dataset& data, const Model& model, const Job& job);
 
-/// Applies the user's weights and the model's class weights. A weighted fit says nothing about
-/// unweighted training error, so if the job needs that, its training rows follow the test rows.
-/// Throws std::invalid_argument if no training row has any weight.
+/// The sample weights of the job's training rows, by class.
+WeightTotals weight_totals(const Dataset& data, const Job& job);
+
+/// Applies the user's weights and the model's class weights. If the job `rescores_training`, its
+/// training rows follow the test rows. Throws std::invalid_argument if none has any weight.
 Fold make_fold(const Dataset& data, const Model& model, const Job& job);
 
 }  // namespace latentcv

@@ -21,15 +21,19 @@ class Outlines {
   /// As `make_fold`, which it falls back on where an outline will not do.
   Fold fold(const Job& job) const;
   /// The factor that the model gives each class in the job's training rows.
-  std::vector<double> balancing(const Job& job) const;
+  Eigen::ArrayXd class_factors(const Job& job) const;
 
  private:
-  /// A column per class, or just one: the rows that have any weight, and their weight.
-  using Tally = Eigen::Array<double, 2, Eigen::Dynamic>;
+  /// Sums over some rows of positive sample weight.
+  struct Tally {
+    WeightTotals totals;
+    /// For a weighted regression: of each response, and of its magnitude.
+    Eigen::ArrayXd responses, magnitudes;
+  };
 
-  Tally tally(Rows rows, const Draw& draw) const;
-  /// With the training totals before any balancing, unless a difference would lose their digits.
-  std::optional<Fold> totals(const Job& job) const;
+  void add_rows(Rows rows, const Draw& draw, double sign, Tally& tally) const;
+  /// Of the job's training rows, unless a difference would lose their digits.
+  std::optional<Tally> training_tally(const Job& job) const;
 
   const Dataset& data_;
   const Model& model_;

@@ -20,45 +20,85 @@ Codes pick(Rows codes, Rows rows) {
   return picked;
 }
 
+bool tests_every_row(const Codes& labels) {
+  return std::ranges::all_of(labels, [](Code label) { return label >= 0; });
+}
+
+// Whether the partitions are those of a repeated k-fold splitter.
+bool are_repeats(std::span<const Codes> partitions) {
+  return partitions.size() == 1 || std::ranges::all_of(partitions, tests_every_row);
+}
+
+// The partitions as one repeat, after `before` splits. If row i is tested t_i times, N in all, the
+// mean of J fold scores has the variance of N^2 / sum t^2 rows rather than of N, and the folds
+// agree by the share of rows that two of them have in common, (sum t^2 - N) / (N (J - 1)).
+Repeat as_repeat(std::span<const Codes> partitions, Index before) {
+  Index folds = 0;
+  for (const Codes& labels : partitions) folds += count_codes(labels);
+  if (partitions.size() == 1) return {before + folds};
+  Vector times = Vector::Zero(std::ssize(partitions[0]));
+  for (const Codes& labels : partitions) {
+    for (Index row = 0; row < times.size(); ++row) times[row] += labels[row] >= 0;
+  }
+  const double retests = times.squaredNorm() / times.sum();
+  const double shared = (retests - 1) / static_cast<double>(folds - 1);
+  return {before + folds, shared < 1 ? retests / (1 - shared) : kNaN};
+}
+
+// Calls `use` with the partitions of each repeat.
+template <class Use>
+void for_each_repeat(std::span<Codes> partitions, const Use& use) {
+  const std::size_t size = are_repeats(partitions) ? 1 : partitions.size();
+  for (std::size_t first = 0; first < partitions.size(); first += size)
+    use(partitions.subspan(first, size));
+}
+
 class Planner {
  public:
-  Planner(const Dataset& data, const Options& options, bool nested, Rows responses)
+  Planner(const Dataset& data, const Options& options, bool nested, Team& team, Rows responses)
       : data_(data),
         options_(options),
         nested_(nested),
+        team_(team),
         responses_(responses.empty() ? first_codes(data.rows)
                                      : Codes(responses.begin(), responses.end())),
         strata_(pick(data.strata, responses_)) {}
 
   Plan make() && {
     require(options_.repeats >= 1, "repeats must be at least 1.");
-    plan_.repeats = options_.repeats;
+    plan_.outer_repeats.clear();
     const Codes rows = first_codes(data_.rows);
     for (repeat_ = 0; repeat_ < options_.repeats; ++repeat_) {
       Codes shared;
       std::vector<Codes> partitions;
       if (options_.outer.splitter) {
         partitions = ask(options_.outer, rows, -1);
+        if (repeat_ == 0) check_size(as_repeat(partitions, 0).end, std::ssize(partitions));
       } else {
         Dealt outer = deal_outer();
         require(outer.count >= 2, "Cross-validation needs at least 2 rows, in different groups.");
-        check_size(outer);
+        if (repeat_ == 0) check_size(outer.count, 1);
         shared = shared_inner_folds(outer);
         partitions.push_back(std::move(outer.folds));
       }
-      for (Codes& labels : partitions) add_outer(std::move(labels), shared);
+      for_each_repeat(partitions, [&](std::span<Codes> own) {
+        const Repeat repeat = as_repeat(own, std::ssize(plan_.outer_starts));
+        for (Codes& labels : own) add_outer(std::move(labels), shared);
+        plan_.outer_repeats.push_back(repeat);
+      });
     }
     plan_.outer_starts.push_back(std::ssize(plan_.splits));
     return std::move(plan_);
   }
 
  private:
-  void check_size(const Dealt& outer) const {
+  // Given the outer splits and partitions of one repeat.
+  void check_size(Index outer, Index partitions) const {
     const double repeats = static_cast<double>(options_.repeats);
-    const double inner =
-        nested_ ? static_cast<double>(std::min(options_.inner.count, outer.units)) : 0;
-    const double splits = repeats * outer.count * (1 + inner);
-    require_memory(4 * repeats * (nested_ ? outer.count : 1) * data_.rows + 200 * splits,
+    const Index units = data_.groups.empty() ? data_.rows : count_codes(data_.groups);
+    const double inner = nested_ ? static_cast<double>(std::min(options_.inner.count, units)) : 0;
+    const double splits = repeats * outer * (1 + inner);
+    require_memory(4 * repeats * (nested_ ? outer : partitions) * data_.rows + 200 * splits,
                    "The folds of this run", "Use fewer folds or repeats.");
     require(splits < 2e9, "This run has over 2e9 splits. Use fewer folds or repeats.");
   }
@@ -72,7 +112,9 @@ class Planner {
                          attempt == 0 ? Random(options_.seed, {0, repeat_})
                                       : Random(options_.seed, {0, repeat_, attempt}),
                          attempt < kEvenTries);
-      if (options_.repeats == 1 || dealt.units > kFewUnits || attempt == kTries) return dealt;
+      if (options_.repeats == 1 || dealt.units > kFewUnits || dealt.count == dealt.units ||
+          attempt == kTries)
+        return dealt;
       Codes first_rows(dealt.count, -1);
       std::uint64_t hash = 0;
       for (Code row = 0; row < data_.rows; ++row) {
@@ -142,20 +184,22 @@ class Planner {
   void open_outer(Code partition, Code fold) {
     const auto outer = static_cast<Code>(plan_.outer_starts.size());
     plan_.outer_starts.push_back(std::ssize(plan_.splits));
-    plan_.splits.push_back({partition, fold, repeat_, outer, -1});
+    plan_.splits.push_back({partition, fold, static_cast<Code>(plan_.repeats()), outer, -1});
   }
 
   void add_inner(Code partition) {
+    team_.checkpoint();
     const Index count = count_codes(plan_.partitions[partition]);
     for (Code fold = 0; fold < count; ++fold) {
       const Split last = plan_.splits.back();
-      plan_.splits.push_back({partition, fold, repeat_, last.outer, last.inner + 1});
+      plan_.splits.push_back({partition, fold, last.repeat, last.outer, last.inner + 1});
     }
   }
 
   void add_outer(Codes labels, const Codes& shared) {
     const Index count = count_codes(labels);
     if (!nested_) {
+      team_.checkpoint();
       const Code partition = keep(std::move(labels));
       for (Code fold = 0; fold < count; ++fold) open_outer(partition, fold);
       return;
@@ -171,6 +215,7 @@ class Planner {
       const Code partition = keep(std::move(roles));
       open_outer(partition, kOuterTest);
       add_inner(partition);
+      plan_.inner_repeats.push_back({{plan_.splits.back().inner + 1}});
     }
   }
 
@@ -200,32 +245,32 @@ class Planner {
     // The outer split shares a partition with its inner folds if they use all its training rows.
     const bool joined = std::ranges::find(inner[0], kUnused) == inner[0].end();
     open_outer(joined ? static_cast<Code>(plan_.partitions.size()) : keep(roles), kOuterTest);
-    for (const Codes& folds : inner) {
-      for (Index i = 0; i < std::ssize(train); ++i) roles[train[i]] = folds[i];
-      add_inner(keep(roles));
-    }
+    std::vector<Repeat>& repeats = plan_.inner_repeats.emplace_back();
+    for_each_repeat(inner, [&](std::span<Codes> own) {
+      repeats.push_back(as_repeat(own, plan_.splits.back().inner + 1));
+      for (const Codes& folds : own) {
+        for (Index i = 0; i < std::ssize(train); ++i) roles[train[i]] = folds[i];
+        add_inner(keep(roles));
+      }
+    });
   }
 
   const Dataset& data_;
   const Options& options_;
   bool nested_;
+  Team& team_;
   Codes responses_;
   Codes strata_;
-  Code repeat_ = 0;
+  Code repeat_ = 0;  // Counts `Options::repeats`, each of which a splitter may turn into several.
   std::set<std::uint64_t> dealt_before_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const Dataset& data, const Options& options, bool nested, Rows responses) {
-  return Planner(data, options, nested, responses).make();
-}
-
-std::vector<Index> Plan::repeat_ends() const {
-  std::vector<Index> ends(repeats);
-  for (Index i = 0; i < outer_count(); ++i) ends[splits[outer_starts[i]].repeat] = i + 1;
-  return ends;
+Plan make_plan(const Dataset& data, const Options& options, bool nested, Team& team,
+               Rows responses) {
+  return Planner(data, options, nested, team, responses).make();
 }
 
 Plan whole_plan(Index rows) {

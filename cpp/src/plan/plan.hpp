@@ -4,6 +4,7 @@
 
 #include "data/dataset.hpp"
 #include "latentcv/validation.hpp"
+#include "plan/repeat.hpp"
 
 namespace latentcv {
 
@@ -17,18 +18,20 @@ struct Plan {
   std::vector<Split> splits;
   /// Where each outer split stands in `splits`, with their number at the end.
   std::vector<Index> outer_starts;
-  Index repeats = 1;
+  std::vector<Repeat> outer_repeats = {{1}};
+  /// Those of each outer split's inner loop, if there is one.
+  std::vector<std::vector<Repeat>> inner_repeats = {};
   /// Within a repeat, a row has the same inner fold in every outer training set.
   bool crossed = false;
 
   Index outer_count() const { return std::ssize(outer_starts) - 1; }
-  /// The number of outer splits up to the end of each repeat.
-  std::vector<Index> repeat_ends() const;
+  Index repeats() const { return std::ssize(outer_repeats); }
 };
 
 /// `responses` holds the row of y that each row carries, or is empty if each has its own.
 /// Throws std::invalid_argument if a split has no test rows or no training rows.
-Plan make_plan(const Dataset& data, const Options& options, bool nested, Rows responses = {});
+Plan make_plan(const Dataset& data, const Options& options, bool nested, Team& team,
+               Rows responses = {});
 
 /// One split, which trains on every row.
 Plan whole_plan(Index rows);
@@ -44,20 +47,23 @@ struct Draw {
 /// Makes the draws of a permutation test.
 class Shuffler {
  public:
-  Shuffler(const Dataset& data, const Options& options, bool nested, Scheme scheme);
+  Shuffler(const Dataset& data, const Options& options, bool nested, const Draws& draws,
+           Team& team);
 
   /// Depends only on the seed and `index`. Threads may share this unless a splitter is called.
   Draw draw(Index index) const;
   const Plan& plan() const { return *plan_; }
   /// Whether every draw splits the rows of X in the same way.
   bool folds_stay() const { return !moves_x_ && !rebuilds_; }
+  bool rebuilds_folds() const { return rebuilds_; }
   bool calls_splitter() const;
 
  private:
   const Dataset& data_;
   const Options& options_;
   bool nested_;
-  Scheme scheme_;
+  Draws draws_;
+  Team& team_;
   std::shared_ptr<const Plan> plan_;
   bool moves_x_ = false;
   bool rebuilds_ = false;

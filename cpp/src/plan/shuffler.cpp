@@ -7,18 +7,46 @@
 namespace latentcv {
 namespace {
 
-// For each row, the row whose data it receives.
-Codes donors(const Dataset& data, Scheme scheme, Random random) {
-  Codes donor = first_codes(data.rows);
-  if (scheme == Scheme::rows) {
-    random.shuffle(donor);
-    return donor;
+// Puts units in the order of one draw.
+class Arranger {
+ public:
+  Arranger(std::uint64_t seed, Index draw, bool circular)
+      : draw_(draw),
+        circular_(circular),
+        random_(circular ? Random(seed, {3}) : Random(seed, {2, draw})) {}
+
+  Codes operator()(Codes units) {
+    if (!circular_) {
+      random_.shuffle(units);
+      return units;
+    }
+    // The draws take every other shift in a random order, then none, and start again. The test is
+    // then exact at any number of draws, and p is never under one over the number of units.
+    const Index size = std::ssize(units);
+    Codes shifts = first_codes(size);
+    random_.shuffle(std::span(shifts).subspan(1));
+    std::ranges::rotate(units, units.begin() + shifts[(draw_ + 1) % size]);
+    return units;
   }
-  const Buckets members(data.groups);
-  if (scheme == Scheme::within_groups) {
+
+ private:
+  Index draw_;
+  bool circular_;
+  Random random_;
+};
+
+// For each row, the row whose data it receives. Rows that are not scored keep their own.
+Codes donors(const Dataset& data, const Draws& draws, Arranger arrange) {
+  if (draws.scheme == Scheme::rows && !data.has_unscored) return arrange(first_codes(data.rows));
+  Codes donor = first_codes(data.rows);
+  Codes group_of(data.rows, -1);
+  for (Code row : data.scored_rows())
+    group_of[row] = draws.scheme == Scheme::rows ? 0 : data.groups[row];
+  const Buckets members(group_of);
+  if (draws.scheme == Scheme::rows || draws.scheme == Scheme::within_groups) {
     for (Index group = 0; group < members.size(); ++group) {
-      Codes rows(members[group].begin(), members[group].end());
-      random.shuffle(rows);
+      if (members[group].empty()) continue;
+      const Codes rows = arrange({members[group].begin(), members[group].end()});
       for (Index i = 0; i < std::ssize(rows); ++i) donor[members[group][i]] = rows[i];
     }
     return donor;
@@ -26,11 +54,12 @@ Codes donors(const Dataset& data, Scheme scheme, Random random) {
   std::map<std::size_t, Codes> exchangeable;
   for (Code group = 0; group < members.size(); ++group) {
     const std::size_t size = members[group].size();
-    if (size > 0) exchangeable[scheme == Scheme::blocks ? size : 0].push_back(group);
+    if (size > 0) exchangeable[draws.scheme == Scheme::blocks ? size : 0].push_back(group);
   }
-  for (const auto& [size, groups] : exchangeable) {
-    Codes sources = groups;
-    random.shuffle(sources);
+  for (auto& [size, groups] : exchangeable) {
+    if (draws.circular)
+      std::ranges::sort(groups, {}, [&](Code group) { return members[group][0]; });
+    const Codes sources = arrange(groups);
     for (Index g = 0; g < std::ssize(groups); ++g) {
       const Rows to = members[groups[g]], from = members[sources[g]];
       for (Index i = 0; i < std::ssize(to); ++i) donor[to[i]] = from[size > 0 ? i : 0];
@@ -41,20 +70,30 @@ Codes donors(const Dataset& data, Scheme scheme, Random random) {
 
 }  // namespace
 
-Shuffler::Shuffler(const Dataset& data, const Options& options, bool nested, Scheme scheme)
+Shuffler::Shuffler(const Dataset& data, const Options& options, bool nested, const Draws& draws,
+                   Team& team)
     : data_(data),
       options_(options),
       nested_(nested),
-      scheme_(scheme),
-      plan_(std::make_shared<Plan>(make_plan(data, options, nested))) {
+      draws_(draws),
+      team_(team),
+      plan_(std::make_shared<Plan>(make_plan(data, options, nested, team))) {
   require(data.responses > 0, "A permutation test needs a y.");
-  require(data.groups.empty() == (scheme == Scheme::rows),
-          "Rows are exchanged only without groups, and the other schemes need groups.");
+  require(
+      draws.scheme == Scheme::rows ? data.groups.empty() || draws.circular : !data.groups.empty(),
+      "Rows are shuffled only without groups, and the other schemes need groups.");
   // Folds made from the response must travel with it, or the test rejects too often. Ours see only
   // a group's mix of strata, which shuffling within it leaves alone.
-  const bool given = options.outer.splitter || (nested && options.inner.splitter);
-  const bool follow_response = given || (!data.strata.empty() && scheme != Scheme::within_groups);
-  (scheme == Scheme::groups || options.splits_by_x ? rebuilds_ : moves_x_) = follow_response;
+  const bool stratified = !data.strata.empty() && draws.scheme != Scheme::within_groups;
+  if (draws.scheme == Scheme::groups || draws.circular || options.splits_by_x) {
+    // X must stay where it is, so such folds are made again from each drawn response.
+    const auto follows = [&](const Folds& folds) {
+      return folds.splitter ? folds.reads_responses : stratified;
+    };
+    rebuilds_ = options.splits_by_x || follows(options.outer) || (nested && follows(options.inner));
+  } else {
+    moves_x_ = stratified || options.outer.splitter || (nested && options.inner.splitter);
+  }
 }
 
 bool Shuffler::calls_splitter() const {
@@ -62,10 +101,11 @@ bool Shuffler::calls_splitter() const {
 }
 
 Draw Shuffler::draw(Index index) const {
-  Codes donor = donors(data_, scheme_, Random(options_.seed, {2, index}));
+  Codes donor = donors(data_, draws_, Arranger(options_.seed, index, draws_.circular));
   if (moves_x_) return {plan_, std::move(donor), {}};
-  auto plan =
-      rebuilds_ ? std::make_shared<const Plan>(make_plan(data_, options_, nested_, donor)) : plan_;
+  auto plan = rebuilds_
+                  ? std::make_shared<const Plan>(make_plan(data_, options_, nested_, team_, donor))
+                  : plan_;
   return {std::move(plan), {}, std::move(donor)};
 }
 

@@ -16,8 +16,10 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
   const Matrix weights = state_matrix(state, "kernel_weights", known.cols());
   const Vector offsets = state_matrix(state, "kernel_offsets", weights.cols(), 1),
                known_norms = known.colwise().squaredNorm();
+  const double gamma = state_view(state, "gamma", 1, 1)(0, 0);
   if (model.device) {
-    return device::scores(model, {Predictors(x.table, {}), x}, weights, known, team).rowwise() -
+    return device::scores(model, {Predictors(x.table, {}), x}, weights, known, gamma, team)
+               .rowwise() -
            offsets.transpose();
   }
   scan_rows(x.table, team);
@@ -30,7 +32,7 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
         Matrix block(p, rows.count);
         load_rows(x, rows, 0, p, block.data(), p);
         Matrix kernel = known.transpose() * block;
-        apply_kernel(model, p, kernel, known_norms, block.colwise().squaredNorm(), team);
+        apply_kernel(model, gamma, kernel, known_norms, block.colwise().squaredNorm(), team);
         scores.middleRows(rows.first, rows.count) =
             (kernel.transpose() * weights).rowwise() - offsets.transpose();
       },
@@ -162,7 +164,7 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   const ConstRowMap rotations = state_view(state, "x_rotations", x.cols);
   if (model.device) {
     return device::scores(model, {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
-                          rotations, {}, team);
+                          rotations, {}, 0, team);
   }
   const Matrix weights = steps.factor.asDiagonal() * rotations;
   Matrix scores = project({x, steps.mean.data()}, {0, x.rows}, weights, team);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/leading.hpp"
+#include "support/product.hpp"
 
 namespace latentcv {
 namespace {
@@ -64,6 +65,7 @@ class Cross {
 
  private:
   Vector leading_of_square(Index in_turn) {
+    if (values_.cols() > kStrip) lane_.view.team.checkpoint();
     const auto has_next = [&] {
       return taken_ < ahead_.count() && ahead_.values[taken_] > 1e-4 * ahead_.values[0];
     };

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "device/device.hpp"
+#include "operators/gamma.hpp"
 #include "pls/fitted.hpp"
 #include "pls/held_out.hpp"
 #include "pls/learner.hpp"
@@ -79,7 +80,17 @@ class Writer {
     put("class_totals", head_.class_totals);
     put("y_mean", head_.intercepts);
     put("y_loadings", (inverse_.bottomRightCorner(count_, count_) * head_.loadings).transpose());
-    put("y_explained", head_.loadings.rowwise().squaredNorm() / lane_.summary.squares);
+    put("y_explained", explained_y() / lane_.summary.squares);
+    const Vector& factors = lane_.summary.factors;
+    put("y_scale",
+        factors.size() ? Vector(factors.cwiseInverse()) : Vector::Ones(head_.intercepts.size()));
+  }
+
+  // The sum of squares that each predictive component explains, of y as the model sees it.
+  Vector explained_y() const {
+    const Vector& factors = lane_.summary.factors;
+    if (factors.size() == 0) return head_.loadings.rowwise().squaredNorm();
+    return (head_.loadings * factors.asDiagonal()).rowwise().squaredNorm();
   }
 
   void write_linear() {
@@ -91,13 +102,15 @@ class Writer {
     put("x_explained",
         loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
     put("x_squares", lane_.columns.squares);
-    put("vip", vip());
+    put("x_deviations", lane_.columns.deviations);
+    put("vip", as_vip(model_.method == Method::opls ? loading_shares() : weight_shares()));
     const Shifted z{lane_.view.source.x.table, lane_.columns.mean.data(),
                     lane_.columns.factor.data()};
     Matrix own;
     if (!has_scores()) {
-      own = model_.device ? device::scores(model_, {lane_.view.source.x, z}, rotations_, {}, team_)
-                          : project(z, {0, z.table.rows}, rotations_, team_);
+      own = model_.device
+                ? device::scores(model_, {lane_.view.source.x, z}, rotations_, {}, 0, team_)
+                : project(z, {0, z.table.rows}, rotations_, team_);
     }
     const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
     put_parts("scores", scores, presentation_);
@@ -108,13 +121,12 @@ class Writer {
   }
 
   // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
-  Vector vip() const {
+  Vector weight_shares() const {
     const Index p = lane_.variables.span;
-    const bool as_found = (model_.method != Method::simpls && model_.method != Method::opls) ||
-                          lane_.view.steering.width == 1;
+    const bool as_found = model_.method != Method::simpls || lane_.view.steering.width == 1;
     Matrix orthonormal;
     if (!as_found) orthonormal = found_.weights.middleCols(first_, count_);
-    const Vector explained = head_.loadings.rowwise().squaredNorm();
+    const Vector explained = explained_y();
     Vector sums = Vector::Zero(p);
     for (Index k = 0; k < count_; ++k) {
       if (!as_found)
@@ -124,10 +136,27 @@ class Writer {
               (as_found ? found_.weights.col(first_ + k) : std::as_const(orthonormal).col(k))
                   .cwiseAbs2();
     }
+    return sums;
+  }
+
+  // VIP4,p of Galindo-Prieto, Eriksson and Trygg (2014): the unit predictive loadings, each
+  // weighted by its share of the modelled X plus its share of the modelled y.
+  Vector loading_shares() const {
+    const Vector of_x = loadings_.colwise().squaredNorm(), of_y = explained_y();
+    Vector sums = Vector::Zero(loadings_.rows());
+    for (Index k = 0; k < count_; ++k) {
+      sums += (of_x[first_ + k] / of_x.sum() + of_y[k] / of_y.sum()) / of_x[first_ + k] *
+              loadings_.col(first_ + k).cwiseAbs2();
+    }
+    return sums;
+  }
+
+  // The roots of the sums, scaled so that their squares average 1 over the variables that vary.
+  Vector as_vip(Vector sums) const {
     sums.array() *= (lane_.columns.squares.array() > 0).cast<double>();
     const auto varying = static_cast<double>((lane_.columns.squares.array() > 0).count());
     return sums.sum() > 0 ? Vector((sums * (varying / sums.sum())).cwiseSqrt())
-                          : Vector::Constant(p, kNaN);
+                          : Vector::Constant(sums.size(), kNaN);
   }
 
   void write_kernel() {
@@ -144,6 +173,8 @@ class Writer {
     load_rows({table, lane.columns.mean.data(), lane.columns.factor.data()}, lane.fold.x_rows, 0,
               table.cols, rows.values.data(), table.cols);
     put_parts("loadings", loadings, presentation_);
+    put("gamma",
+        Vector::Constant(1, kernel_gamma(model_, lane.columns.total_variance, table.cols)));
     put("kernel_weights", used);
     put("kernel_offsets", used.transpose() * lane.kernel_means);
     Matrix own;

@@ -16,27 +16,44 @@ Status status_of(const Components& found) {
 }
 
 // Sums over some scored rows, in the steering's columns, which spares expanding thousands of
-// responses: the squared errors with 0 to `most` components, then the squares about the training
-// mean, and for training rows the differences from it of each column.
+// responses: the squared errors with 0 to `most` components, then the squares about the unweighted
+// training mean, and for training rows the differences from it of each column.
 void add_errors(const LaneFit& fit, Index first, Index count, Index most, double* sums) {
   constexpr Index kRun = 1024;
   const Steering& steering = fit.steering;
   const auto scores = fit.scores.values();
   const bool has_intercept = steering.centred || fit.status == Status::one_class;
-  Matrix values(std::min(kRun, count), steering.width);
+  const Vector reduced = fit.plain_mean.size() ? steering.reduce(fit.plain_mean) : Vector();
+  const Vector& reference = fit.plain_mean.size() ? reduced : fit.summary.mean;
+  const auto factors = fit.error_factors.asDiagonal();
+  Matrix values(std::min(kRun, count), steering.width), kept;
   for (Index start = first; start < first + count; start += kRun) {
     values.resize(std::min(kRun, first + count - start), steering.width);
-    steering.gather(Rows(fit.y_rows).subspan(start, values.rows()), steering.origin.data(), values);
-    const auto mean = fit.summary.mean.transpose();
-    sums[most + 1] += (values.rowwise() - mean).squaredNorm();
+    const Rows rows = Rows(fit.y_rows).subspan(start, values.rows());
+    // The differences as the metrics count them.
+    const auto counted = [&](const Matrix& differences) -> const Matrix& {
+      if (!fit.data.has_unscored && factors.rows() == 0) return differences;
+      kept = factors.rows() ? Matrix(differences * factors) : differences;
+      for (Index i = 0; i < kept.rows(); ++i) {
+        if (!fit.data.is_scored(rows[i])) kept.row(i).setZero();
+      }
+      return kept;
+    };
+    steering.gather(rows, steering.origin.data(), values);
+    values.rowwise() -= reference.transpose();
+    const Matrix& deviations = counted(values);
+    sums[most + 1] += deviations.squaredNorm();
     if (first >= fit.n_test)
-      VectorMap(sums + most + 2, steering.width) += (values.rowwise() - mean).colwise().sum();
-    if (has_intercept) values.rowwise() -= mean;
-    sums[0] += values.squaredNorm();
+      VectorMap(sums + most + 2, steering.width) += deviations.colwise().sum();
+    if (!has_intercept || fit.plain_mean.size()) {
+      steering.gather(rows, steering.origin.data(), values);
+      if (has_intercept) values.rowwise() -= fit.summary.mean.transpose();
+    }
+    sums[0] += counted(values).squaredNorm();
     for (Index a = 0; a < most; ++a) {
       for (Index k = 0; k < steering.width; ++k)
         values.col(k) -= fit.loadings(k, a) * scores.col(a).segment(start, values.rows());
-      sums[a + 1] += values.squaredNorm();
+      sums[a + 1] += counted(values).squaredNorm();
     }
   }
 }
@@ -56,10 +73,13 @@ class PlsHeldOut final : public HeldOut {
     std::optional<Predictor> predictor;
     if (wants.values || wants.scores || wants.labels) {
       head = fit.head();
-      predictor.emplace(head, model_, fit.scores.values(), wants);
+      predictor.emplace(head, model_, fit.scores.values(),
+                        Wants{.values = wants.values || wants.scores, .labels = wants.labels});
     }
     Prediction said;
     said.status = fit.status;
+    said.error_factors = fit.error_factors;
+    if (wants.scores) said.score_offsets = head.intercepts;
     for (Index position = 0; position < std::ssize(counts); ++position) {
       const Index count = said.components = std::min(counts[position], fit.loadings.cols());
       if (fit.training_r2y.size()) {
@@ -74,13 +94,28 @@ class PlsHeldOut final : public HeldOut {
         said.squared_total = errors[most + 1];
       }
       if (predictor) predictor->predict(count, said);
-      visitor(position, said);
+      // LDA's own scores can differ a thousandfold between folds.
+      if (wants.scores) said.scores = said.values;
+      const bool is_skewed_baseline =
+          counts[position] == 0 && (fit.plain_mean.size() || !fit.steering.centred);
+      is_skewed_baseline ? visitor(position, with_plain_mean(said)) : visitor(position, said);
     }
   }
 
-  Vector training_mean() const override { return fit_->training_mean(); }
+  Vector training_mean() const override {
+    return fit_->plain_mean.size() ? fit_->plain_mean : fit_->training_mean();
+  }
 
  private:
+  // Noise would beat a baseline that predicted a weighted mean, or zero, since metrics are
+  // unweighted.
+  Prediction with_plain_mean(Prediction baseline) const {
+    baseline.squared_error = baseline.squared_total;
+    if (std::isfinite(baseline.r2y)) baseline.r2y = 0;
+    if (baseline.values.size()) baseline.values.rowwise() = training_mean().transpose();
+    return baseline;
+  }
+
   std::shared_ptr<const LaneFit> fit_;
   const Model& model_;
 };
@@ -88,15 +123,20 @@ class PlsHeldOut final : public HeldOut {
 }  // namespace
 
 LaneFit::LaneFit(const Components& found, const Model& model)
-    : steering(found.lane.view.steering),
+    : data(found.lane.view.source.data),
+      steering(found.lane.view.steering),
       summary(found.lane.summary),
       class_totals(found.lane.fold.class_totals),
+      plain_mean(found.lane.fold.plain_mean),
+      error_factors(found.lane.fold.error_factors),
       y_rows(found.lane.fold.y_scored().begin(), found.lane.fold.y_scored().end()),
       n_test(found.lane.fold.n_test),
       status(status_of(found)) {
   const Index first = found.orthogonal, count = found.count - first;
   scores = Matrix(found.scores.block(found.lane.samples.span, first, found.lane.scored, count));
   loadings = found.loadings.middleCols(first, count);
+  if (summary.factors.size())
+    loadings.topRows(steering.width).array().colwise() /= summary.factors.array();
   if (model.method == Method::svd) mixing = found.mixing.topLeftCorner(count, count);
 }
 

@@ -15,16 +15,20 @@ struct LaneFit {
 
   /// In the original responses.
   Head head() const;
+  /// Weighted, as the fit is.
   Vector training_mean() const;
 
+  const Dataset& data;
   const Steering& steering;
   /// Of the scored rows.
   Scores scores;
-  /// As in `Components`.
+  /// As in `Components`, but in the units of y.
   Matrix loadings;
   Matrix mixing;
   ResponseSummary summary;
   Vector class_totals;
+  /// As in `Fold`.
+  Vector plain_mean, error_factors;
   Codes y_rows;
   Index n_test;
   /// For each count from 0, if training rows were scored.

@@ -21,8 +21,9 @@ bool share_lanes(const Model& a, const Model& b) {
         (a.kernel == Kernel::rbf || (a.degree == b.degree && a.coef0 == b.coef0))));
   // What a device's precision can carry depends on the method.
   const bool same_device = a.device == b.device && (!a.device || a.method == b.method);
-  return same_kernel && same_device && a.scaling == b.scaling && is_ncpls(a) == is_ncpls(b) &&
-         is_multilinear(a) == is_multilinear(b) && centres_y(a) == centres_y(b);
+  return same_kernel && same_device && a.scaling == b.scaling && a.scale_y == b.scale_y &&
+         is_ncpls(a) == is_ncpls(b) && is_multilinear(a) == is_multilinear(b) &&
+         centres_y(a) == centres_y(b);
 }
 
 bool share_recipe(const Model& a, const Model& b, Index responses) {
@@ -60,6 +61,8 @@ Demand demand_of(const View& view, std::span<const Recipe> recipes) {
 // Reducing the responses takes about 3 n n steps for each. A fit multiplies each by X, and again to
 // square those products. N-CPLS and kernels would otherwise have to square all the responses.
 bool reduction_pays(const Source& source, const Model& model, const Workload& workload) {
+  // A response must keep its own column to be scaled.
+  if (model.scale_y || workload.scales_errors) return false;
   const double fits = 1.0 * workload.draws * std::ssize(workload.plan.splits);
   const Index n = source.data.rows, p = source.x.table.cols;
   return is_ncpls(model) || model.kernel != Kernel::linear ||
@@ -119,9 +122,13 @@ Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<cons
     : steering(source.data.steering(centres_y(models[indices[0]]),
                                     reduction_pays(source, models[indices[0]], workload),
                                     workload.team)),
-      view{source,   models[indices[0]],
-           steering, is_ncpls(models[indices[0]]) ? source.data.extras : 0,
-           1,        keeps} {
+      view{source,
+           models[indices[0]],
+           steering,
+           workload.team,
+           is_ncpls(models[indices[0]]) ? source.data.extras : 0,
+           1,
+           keeps} {
   require(view.model.scaling != Scaling::dimension_sd, "scaling='dimension_sd' is for FPCA.");
   view.multilinear = is_multilinear(view.model) && source.x.shape.size() > 1;
   if (!source.only_fold) {

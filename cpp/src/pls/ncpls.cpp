@@ -17,10 +17,11 @@ struct Basis {
 // Takes the column with most left of its `size`, while that is over 1e-10 of it and over `floor`.
 // Both limits are far above rounding, and near ties go to the earliest, so rounding decides
 // nothing.
-Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor) {
+Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor, Team& team) {
   const Space space{columns.rows(), columns.rows()};
   Basis basis{Matrix(columns.rows(), std::min(columns.rows(), columns.cols())), {}};
   for (Index rank = 0; rank < basis.vectors.cols(); ++rank) {
+    if (rank > 0) team.checkpoint();
     Index pivot = -1;
     double most = 1e-10;
     for (Index k = 0; k < columns.cols(); ++k) {
@@ -42,13 +43,14 @@ Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor) {
 // The unit combination of `scores` that is closest in angle to `targets`; both are orthonormal.
 // With few rows the two spans share several directions, and the one that holds most of the
 // `candidates` that made the scores wins.
-Leading closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates) {
+Leading closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates,
+                          Team& team) {
   const Matrix cosines = targets.transpose() * scores;
   Leading best = leading_right(cosines);
   if (best.value < 1 - 1e-10) return best;
-  const Matrix apart =
-      pivoted_basis((scores - targets * cosines).transpose(), Vector::Ones(scores.rows()), 1e-5)
-          .vectors;
+  const Matrix apart = pivoted_basis((scores - targets * cosines).transpose(),
+                                     Vector::Ones(scores.rows()), 1e-5, team)
+                           .vectors;
   if (scores.cols() - apart.cols() < 2) return best;
   const Matrix covariances = candidates.transpose() * scores;
   best.vector = leading_right(covariances - covariances * apart * apart.transpose()).vector;
@@ -60,8 +62,8 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
                       Vector& weight, double& correlation) {
   Lane& lane = found.lane;
   weight.setZero();
-  const Basis targets =
-      pivoted_basis(residual, residual.colwise().norm(), 1e-13 * std::sqrt(lane.summary.squares));
+  const Basis targets = pivoted_basis(residual, residual.colwise().norm(),
+                                      1e-13 * std::sqrt(lane.summary.squares), lane.view.team);
   if (targets.pivots.empty()) co_return;
   // A response that follows from the others gives a weight that follows from theirs.
   std::vector<Index> used = targets.pivots;
@@ -79,9 +81,10 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   for (Index k = 0; lane.view.extras > 0 && k < scores.cols(); ++k) {
     orthogonalise(lane.samples, found.scores, found.count, scores.col(k).data());
   }
-  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0);
+  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0, lane.view.team);
   if (spanned.pivots.empty()) co_return;
-  const Leading best = closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows));
+  const Leading best =
+      closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows), lane.view.team);
   correlation = std::min(1.0, std::sqrt(best.value));
   // Of the combinations that give this score, the shortest favours no candidate.
   const Vector units = (sizes.array() > 0).select(sizes.cwiseInverse(), 0);
@@ -124,7 +127,7 @@ Task report_correlations(Components& found, const Matrix& candidates) {
 bool make_multilinear(const Model& model, Components& found, Vector& weight) {
   const std::vector<Index>& shape = found.lane.view.source.x.shape;
   ModeRecord& record = found.modes;
-  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol);
+  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol, found.lane.view.team);
   Vector product = outer_product(closest.modes);
   record.errors.back() = (weight - weight.dot(product) * product).norm();
   record.sweeps.back() = static_cast<double>(closest.sweeps);

@@ -58,7 +58,7 @@ double steps_ahead(const Vector& step, const Vector& before) {
 }
 
 // Alternating least squares from the vectors in `found`. It always ends on a plain sweep.
-void refine(const Vector& values, Index most_sweeps, double tolerance, RankOne& found) {
+void refine(const Vector& values, Index most_sweeps, double tolerance, RankOne& found, Team& team) {
   Index size = 0;
   for (const Vector& mode : found.modes) size += mode.size();
   Vector step = Vector::Zero(size), before = step;
@@ -72,6 +72,7 @@ void refine(const Vector& values, Index most_sweeps, double tolerance, RankOne& 
       }
       step.setZero();
     }
+    team.checkpoint();
     before.swap(step);
     moved = sweep(values, found.modes, step);
   }
@@ -92,7 +93,7 @@ Vector outer_product(std::span<const Vector> modes) {
 }
 
 RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_sweeps,
-                 double tolerance) {
+                 double tolerance, Team& team) {
   RankOne found;
   if (shape.size() == 1) {
     found.modes = {values.normalized()};
@@ -103,7 +104,7 @@ RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_
   } else {
     for (Index mode = 0; mode < std::ssize(shape); ++mode)
       found.modes.push_back(leading_right(unfold(values, shape, mode)).vector);
-    refine(values, most_sweeps, tolerance, found);
+    refine(values, most_sweeps, tolerance, found, team);
   }
   return found;
 }

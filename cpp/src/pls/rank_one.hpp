@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/dense.hpp"
+#include "support/parallel.hpp"
 
 namespace latentcv {
 
@@ -14,7 +14,7 @@ struct RankOne {
 /// `values` is a non-zero array of this `shape` in C order. With three or more modes, sweeps go on
 /// until no vector moves by `tolerance`; a tolerance of 0 runs them all.
 RankOne rank_one(const Vector& values, std::span<const Index> shape, Index most_sweeps,
-                 double tolerance);
+                 double tolerance, Team& team);
 
 /// The outer product, in C order.
 Vector outer_product(std::span<const Vector> modes);

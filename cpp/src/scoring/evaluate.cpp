@@ -35,9 +35,12 @@ double evaluate(const std::string& name, const Assessed& given, Aggregate aggreg
   const std::span<const Index> sizes =
       given.fold_sizes.empty() ? std::span(&n, 1) : given.fold_sizes;
   const Index folds = std::ssize(sizes);
+  const auto suits_folds = [&](std::span<const double> table) {
+    return table.empty() || std::ssize(table) == folds * q;
+  };
   require(std::ranges::all_of(sizes, [&](Index size) { return size >= 1 && size <= n; }) &&
-              std::reduce(sizes.begin(), sizes.end()) == n &&
-              (given.training_means.empty() || std::ssize(given.training_means) == folds * q),
+              std::reduce(sizes.begin(), sizes.end()) == n && suits_folds(given.training_means) &&
+              suits_folds(given.score_offsets) && suits_folds(given.error_factors),
           "The folds do not match the predictions.");
 
   Matrix observed;
@@ -46,18 +49,29 @@ double evaluate(const std::string& name, const Assessed& given, Aggregate aggreg
     observed = classes ? indicators(given.labels, classes) : Matrix(scorer.y);
     mean = observed.row(0) + (observed.rowwise() - observed.row(0)).colwise().mean();
   }
-  Ledger ledger(scorer, {folds}, 1);
+  const auto of_fold = [&](std::span<const double> table, Index fold, double otherwise) -> Vector {
+    if (table.empty()) return Vector::Constant(q, otherwise);
+    return ConstVectorMap(&table[fold * q], q);
+  };
+  const Repeat all{folds};
+  Ledger ledger(scorer, {&all, 1}, 1);
   const Codes rows = first_codes(n);
   for (Index fold = 0, first = 0; fold < folds; first += sizes[fold++]) {
     const Index size = sizes[fold];
     Prediction said;
+    said.score_offsets = of_fold(given.score_offsets, fold, 0);
+    said.error_factors = of_fold(given.error_factors, fold, 1);
     if (wants.values || wants.errors) said.values = ConstRowMap(&given.values[first * q], size, q);
     if (wants.scores) said.scores = ConstRowMap(&given.scores[first * q], size, q);
     if (wants.labels) said.labels.assign(&given.predicted[first], &given.predicted[first] + size);
     if (wants.errors) {
       if (!given.training_means.empty()) mean = ConstRowMap(&given.training_means[fold * q], 1, q);
-      said.squared_error = (said.values - observed.middleRows(first, size)).squaredNorm();
-      said.squared_total = (observed.middleRows(first, size).rowwise() - mean).squaredNorm();
+      said.squared_error =
+          ((said.values - observed.middleRows(first, size)) * said.error_factors.asDiagonal())
+              .squaredNorm();
+      said.squared_total =
+          ((observed.middleRows(first, size).rowwise() - mean) * said.error_factors.asDiagonal())
+              .squaredNorm();
     }
     ledger.record(fold, 0, scorer.truth(Rows(rows).subspan(first, size)), said);
   }

@@ -3,6 +3,23 @@
 #include <cmath>
 
 namespace latentcv {
+namespace {
+
+// The same for only some of its rows. Its sums of squares leave the others out already.
+Prediction at_places(const Prediction& whole, const Codes& places) {
+  Prediction part = whole;
+  for (Matrix* table : {&part.values, &part.scores}) {
+    if (table->size() == 0) continue;
+    for (Index i = 0; i < std::ssize(places); ++i) table->row(i) = table->row(places[i]);
+    table->conservativeResize(std::ssize(places), Eigen::NoChange);
+  }
+  if (part.labels.empty()) return part;
+  part.labels.resize(places.size());
+  for (std::size_t i = 0; i < places.size(); ++i) part.labels[i] = whole.labels[places[i]];
+  return part;
+}
+
+}  // namespace
 
 // One candidate's results in a run of folds, scored together or with one fold left out.
 class Ledger::Pool {
@@ -13,10 +30,12 @@ class Ledger::Pool {
         scorer_(ledger.scorer_),
         candidate_(candidate),
         first_(first),
+        last_(last),
         observed_(observed) {
     if (scorer_.sums() > 0) {
       total_ = sums(first);
-      for (Index fold = first + 1; fold < last; ++fold) total_ += sums(fold);
+      for (Index fold = first + 1; fold < last; ++fold)
+        scorer_.merge(sums(fold).data(), total_.data());
       return;
     }
     starts_.push_back(0);
@@ -38,14 +57,43 @@ class Ledger::Pool {
     observed_ = own_observed_.data();
   }
 
-  double score(Index without = -1) const {
-    if (scorer_.sums() > 0) {
-      if (without < 0) return scorer_.definition->score(total_.data(), scorer_.responses);
-      const Vector rest = total_ - sums(without);
-      return scorer_.definition->score(rest.data(), scorer_.responses);
+  double score() const { return scorer_.sums() > 0 ? score_of(total_) : score_without(0, 0); }
+
+  // The finite scores that remain when each fold is left out in turn.
+  std::vector<double> jackknife(Team& team) const {
+    const Index count = last_ - first_;
+    // Taking a fold's sums from the total would lose the digits of the rest if it were wild.
+    Matrix after = Matrix::Zero(scorer_.sums(), count);
+    for (Index i = count - 1; scorer_.sums() > 0 && i > 0; --i) {
+      after.col(i - 1) = after.col(i);
+      scorer_.merge(sums(first_ + i).data(), after.col(i - 1).data());
     }
-    const Index first = without < 0 ? 0 : starts_[without - first_];
-    const Index last = without < 0 ? 0 : starts_[without - first_ + 1];
+    Vector before = Vector::Zero(scorer_.sums());
+    std::vector<double> scores;
+    scores.reserve(count);
+    for (Index i = 0; i < count; ++i) {
+      double score;
+      if (scorer_.sums() > 0) {
+        scorer_.merge(before.data(), after.col(i).data());
+        score = score_of(after.col(i));
+        scorer_.merge(sums(first_ + i).data(), before.data());
+      } else {
+        team.checkpoint();
+        score = score_without(starts_[i], starts_[i + 1]);
+      }
+      if (ledger_.has_rows_[first_ + i] && std::isfinite(score)) scores.push_back(score);
+    }
+    return scores;
+  }
+
+ private:
+  double score_of(const Eigen::Ref<const Vector>& sums) const {
+    return scorer_.definition->score(sums.data(), scorer_.responses);
+  }
+
+  // Of the kept predictions, less those at first..last-1.
+  double score_without(Index first, Index last) const {
+    if (last - first == std::ssize(rows_)) return kNaN;
     if (scorer_.is("auroc")) return auroc(first, last);
     if (scorer_.is("spearman_r")) return spearman(first, last);
     Codes rows = rows_;
@@ -56,7 +104,6 @@ class Ledger::Pool {
     return median_relative_error(scorer_.truth(rows).y, values);
   }
 
- private:
   Matrix::ConstColXpr sums(Index fold) const {
     return ledger_.sums_.col(fold * ledger_.candidates_ + candidate_);
   }
@@ -93,7 +140,7 @@ class Ledger::Pool {
 
   const Ledger& ledger_;
   const Scorer& scorer_;
-  Index candidate_, first_;
+  Index candidate_, first_, last_;
   const Ranking* observed_;
   Vector total_;
   Codes rows_;
@@ -102,11 +149,12 @@ class Ledger::Pool {
   std::vector<Ranking> rankings_, own_observed_;
 };
 
-Ledger::Ledger(const Scorer& scorer, std::vector<Index> repeat_ends, Index candidates)
+Ledger::Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates)
     : scorer_(scorer),
-      repeat_ends_(std::move(repeat_ends)),
+      repeats_(repeats),
       candidates_(candidates),
       statuses_(folds() * candidates),
+      has_rows_(folds()),
       sums_(scorer.sums(), folds() * candidates),
       kept_(scorer.sums() > 0 ? 0 : folds()) {}
 
@@ -114,13 +162,17 @@ double Ledger::bytes(const Scorer& scorer, double folds, double rows) {
   return folds * (4 + 8.0 * scorer.sums()) + 8 * rows * scorer.kept_per_row();
 }
 
-void Ledger::record(Index fold, Index candidate, const Truth& truth, const Prediction& prediction) {
+void Ledger::record(Index fold, Index candidate, const Truth& truth, const Prediction& whole) {
+  std::optional<Prediction> part;
+  if (truth.places && !has_failed(whole.status)) part = at_places(whole, *truth.places);
+  const Prediction& prediction = part ? *part : whole;
+  has_rows_[fold] = !truth.rows.empty();
   const Index slot = fold * candidates_ + candidate;
   statuses_[slot] = prediction.status;
   if (scorer_.sums() > 0) {
     sums_.col(slot).setZero();
     if (has_failed(prediction.status)) return;
-    return scorer_.definition->tally(truth, prediction, scorer_.origin, sums_.col(slot).data());
+    return scorer_.definition->tally(truth, prediction, scorer_.responses, sums_.col(slot).data());
   }
   Kept& kept = kept_[fold];
   if (kept.rows.empty()) {
@@ -130,7 +182,9 @@ void Ledger::record(Index fold, Index candidate, const Truth& truth, const Predi
   if (has_failed(prediction.status)) return;
   auto column = kept.values.col(candidate);
   if (scorer_.is("auroc")) {
-    column = prediction.scores.col(1) - prediction.scores.col(0);
+    const Vector& offsets = prediction.score_offsets;
+    column = (prediction.scores.col(1).array() - offsets[1]) -
+             (prediction.scores.col(0).array() - offsets[0]);
   } else if (scorer_.wants.labels) {
     std::ranges::copy(prediction.labels, column.begin());
   } else {
@@ -142,7 +196,7 @@ void Ledger::close() {
   if (!scorer_.is("spearman_r")) return;
   for (Index repeat = 0; repeat < repeats(); ++repeat) {
     Codes rows;
-    for (Index fold = first_fold(repeat); fold < repeat_ends_[repeat]; ++fold) {
+    for (Index fold = first_fold(repeat); fold < repeats_[repeat].end; ++fold) {
       rows.insert(rows.end(), kept_[fold].rows.begin(), kept_[fold].rows.end());
     }
     const Matrix y = scorer_.truth(rows).y;
@@ -177,10 +231,13 @@ Ledger::Spread Ledger::spread(Index candidate, Index first, Index last) const {
 }
 
 double Ledger::repeat_score(Index repeat, Index candidate, Aggregate aggregate) const {
-  const Index first = first_fold(repeat), last = repeat_ends_[repeat];
+  const Index first = first_fold(repeat), last = repeats_[repeat].end;
   if (aggregate == Aggregate::mean) return spread(candidate, first, last).mean;
-  const Ranking* observed = observed_.empty() ? nullptr : &observed_[repeat * scorer_.responses];
-  return Pool(*this, candidate, first, last, observed).score();
+  return Pool(*this, candidate, first, last, observed_ranks(repeat)).score();
+}
+
+const Ranking* Ledger::observed_ranks(Index repeat) const {
+  return observed_.empty() ? nullptr : &observed_[repeat * scorer_.responses];
 }
 
 double Ledger::score(Index candidate, Aggregate aggregate) const {
@@ -194,27 +251,24 @@ double Ledger::score(Index candidate, Aggregate aggregate) const {
   return ratio(total, count);
 }
 
-double Ledger::standard_error(Index candidate, Aggregate aggregate) const {
+double Ledger::standard_error(Index candidate, Aggregate aggregate, Team& team) const {
   if (failed_fold(candidate) >= 0) return kNaN;
   if (aggregate == Aggregate::mean) {
     const Spread all = spread(candidate, 0, folds());
-    return all.sd / std::sqrt(static_cast<double>(all.count) / repeats());
+    double factors = 0;
+    for (const Repeat& repeat : repeats_) factors += repeat.variance_factor;
+    return all.sd * std::sqrt(factors / static_cast<double>(all.count));
   }
   double variance = 0, count = 0;
   for (Index repeat = 0; repeat < repeats(); ++repeat) {
-    const Index first = first_fold(repeat), last = repeat_ends_[repeat];
-    if (last - first < 2) continue;
-    const Ranking* observed = observed_.empty() ? nullptr : &observed_[repeat * scorer_.responses];
-    const Pool pool(*this, candidate, first, last, observed);
-    Vector scores(last - first);
-    Index finite = 0;
-    for (Index fold = first; fold < last; ++fold) {
-      scores[finite] = pool.score(fold);
-      finite += std::isfinite(scores[finite]);
-    }
-    if (finite < 2) continue;
-    const auto used = scores.head(finite).array();
-    variance += (used - used.mean()).square().sum() * (finite - 1) / finite;
+    const Index first = first_fold(repeat), last = repeats_[repeat].end;
+    const std::vector<double> scores =
+        Pool(*this, candidate, first, last, observed_ranks(repeat)).jackknife(team);
+    const Index size = std::ssize(scores);
+    if (size < 2) continue;
+    const auto used = ConstVectorMap(scores.data(), size).array();
+    variance +=
+        (used - used.mean()).square().sum() * (size - 1) / size * repeats_[repeat].variance_factor;
     count += 1;
   }
   return std::sqrt(ratio(variance, count));

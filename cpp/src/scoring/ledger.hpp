@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/repeat.hpp"
 #include "scoring/ranking.hpp"
 #include "scoring/scorer.hpp"
 
@@ -9,14 +10,14 @@ namespace latentcv {
 /// Threads may record different folds at once, and score different candidates after `close`.
 class Ledger {
  public:
-  /// `repeat_ends` holds the number of folds up to the end of each repeat.
-  Ledger(const Scorer& scorer, std::vector<Index> repeat_ends, Index candidates);
+  /// `repeats` must outlive it.
+  Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates);
 
   /// The memory that `folds` folds with `rows` test rows in all take per candidate.
   static double bytes(const Scorer& scorer, double folds, double rows);
 
-  Index folds() const { return repeat_ends_.back(); }
-  Index repeats() const { return std::ssize(repeat_ends_); }
+  Index folds() const { return repeats_.back().end; }
+  Index repeats() const { return std::ssize(repeats_); }
 
   /// Replaces what was recorded before.
   void record(Index fold, Index candidate, const Truth& truth, const Prediction& prediction);
@@ -35,7 +36,7 @@ class Ledger {
   /// The mean over the repeats.
   double score(Index candidate, Aggregate aggregate) const;
   /// Of one repeat's score, as repeats reuse the same rows: by jackknife if pooled.
-  double standard_error(Index candidate, Aggregate aggregate) const;
+  double standard_error(Index candidate, Aggregate aggregate, Team& team) const;
 
   struct Spread {
     double mean, sd;
@@ -51,13 +52,15 @@ class Ledger {
     Matrix values;  ///< One column per candidate.
   };
 
-  Index first_fold(Index repeat) const { return repeat == 0 ? 0 : repeat_ends_[repeat - 1]; }
+  Index first_fold(Index repeat) const { return repeat == 0 ? 0 : repeats_[repeat - 1].end; }
+  const Ranking* observed_ranks(Index repeat) const;
 
   const Scorer& scorer_;
-  std::vector<Index> repeat_ends_;
+  std::span<const Repeat> repeats_;
   Index candidates_;
   std::vector<Status> statuses_;
-  Matrix sums_;  ///< One column per fold and candidate.
+  std::vector<char> has_rows_;  ///< Whether each fold has any row to score.
+  Matrix sums_;                 ///< One column per fold and candidate.
   std::vector<Kept> kept_;
   /// For Spearman's correlation: of each repeat and response, shared by the candidates.
   std::vector<Ranking> observed_;

@@ -6,28 +6,33 @@
 namespace latentcv {
 namespace {
 
-void tally_rmse(const Truth& truth, const Prediction& said, const Vector& origin, double* sums) {
-  sums[0] += said.squared_error;
-  sums[1] += static_cast<double>(std::ssize(truth.rows) * origin.size());
+double error_factor(const Prediction& said, Index response) {
+  return said.error_factors.size() ? said.error_factors[response] : 1;
 }
 
-void tally_q2(const Truth&, const Prediction& said, const Vector&, double* sums) {
+void tally_rmse(const Truth& truth, const Prediction& said, Index responses, double* sums) {
+  sums[0] += said.squared_error;
+  sums[1] += static_cast<double>(std::ssize(truth.rows) * responses);
+}
+
+void tally_q2(const Truth&, const Prediction& said, Index, double* sums) {
   sums[0] += said.squared_error;
   sums[1] += said.squared_total;
 }
 
-void tally_r2(const Truth&, const Prediction& said, const Vector&, double* sums) {
+void tally_r2(const Truth&, const Prediction& said, Index, double* sums) {
   if (!std::isfinite(said.r2y)) return;
   sums[0] += said.r2y;
   sums[1] += 1;
 }
 
-void tally_mae(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
-  sums[0] += (said.values - truth.y).cwiseAbs().sum();
+void tally_mae(const Truth& truth, const Prediction& said, Index, double* sums) {
+  for (Index k = 0; k < truth.y.cols(); ++k)
+    sums[0] += error_factor(said, k) * (said.values.col(k) - truth.y.col(k)).cwiseAbs().sum();
   sums[1] += static_cast<double>(truth.y.size());
 }
 
-void tally_mape(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+void tally_mape(const Truth& truth, const Prediction& said, Index, double* sums) {
   for (Index i = 0; i < truth.y.size(); ++i) {
     if (std::abs(truth.y(i)) <= kEpsilon) continue;
     sums[0] += 100 * std::abs((said.values(i) - truth.y(i)) / truth.y(i));
@@ -35,31 +40,51 @@ void tally_mape(const Truth& truth, const Prediction& said, const Vector&, doubl
   }
 }
 
-void tally_curves(const Truth&, const Prediction& said, const Vector&, double* sums) {
+void tally_curves(const Truth&, const Prediction& said, Index, double* sums) {
   sums[0] += said.values.sum();
   sums[1] += static_cast<double>(said.values.size());
 }
 
-// The count, then for each response these sums.
-enum Moment { kY, kYY, kFit, kFitFit, kYFit, kError, kErrorError, kMoments };
+// The count, then for each response: the means of y, the prediction and the scaled error; their
+// sums of squares about those means; the same for y times the prediction; and the squared error.
+// Each fold has its own means, so that a wild one costs the others no digits.
+enum Moment { kY, kFit, kError, kYY, kFitFit, kErrorError, kYFit, kSquaredError, kMoments };
 
-void tally_moments(const Truth& truth, const Prediction& said, const Vector& origin, double* sums) {
-  *sums++ += static_cast<double>(truth.y.rows());
-  for (Index k = 0; k < truth.y.cols(); ++k, sums += kMoments) {
-    Eigen::Array<double, kMoments, 1> total = Eigen::Array<double, kMoments, 1>::Zero();
+void tally_moments(const Truth& truth, const Prediction& said, Index, double* sums) {
+  const auto count = *sums++ = static_cast<double>(truth.y.rows());
+  for (Index k = 0; count > 0 && k < truth.y.cols(); ++k, sums += kMoments) {
+    const double *const y = truth.y.col(k).data(), *const fit = said.values.col(k).data();
+    const double factor = error_factor(said, k);
+    using Sums = Eigen::Array<double, kMoments, 1>;
+    Sums total = Sums::Zero();
     for (Index i = 0; i < truth.y.rows(); ++i) {
-      const double y = truth.y(i, k) - origin[k], fit = said.values(i, k) - origin[k],
-                   error = fit - y;
-      total += decltype(total){y, y * y, fit, fit * fit, y * fit, error, error * error};
+      const double a = y[i] - y[0], b = fit[i] - fit[0], error = factor * (b - a);
+      total += Sums{a, b, error, a * a, b * b, error * error, a * b, square(fit[i] - y[i])};
     }
-    Eigen::Map<decltype(total)>{sums} += total;
+    const Eigen::Array3d means = total.head<3>() / count;
+    total.segment<3>(kYY) -= total.head<3>() * means;
+    total[kYFit] -= total[kY] * means[kFit];
+    total.head<3>() = means + Eigen::Array3d(y[0], fit[0], factor * (fit[0] - y[0]));
+    Sums::Map(sums) = total;
+  }
+}
+
+// Chan, Golub and LeVeque (1979).
+void merge_moments(const double* other, Index responses, double* sums) {
+  const double before = *sums, added = *other++, count = *sums++ = before + added;
+  for (Index k = 0; added > 0 && k < responses; ++k, sums += kMoments, other += kMoments) {
+    const auto steps = (Eigen::Array3d::Map(other) - Eigen::Array3d::Map(sums)).eval();
+    const double share = added / count, weight = before * share;
+    Eigen::Array3d::Map(sums) += share * steps;
+    Eigen::Array3d::Map(sums + kYY) += Eigen::Array3d::Map(other + kYY) + weight * steps.square();
+    sums[kYFit] += other[kYFit] + weight * steps[kY] * steps[kFit];
+    sums[kSquaredError] += other[kSquaredError];
   }
 }
 
 // The sum of squares about the mean. What is left of a constant after rounding counts as zero.
-double spread(double count, double sum, double squares) {
-  const double about_mean = squares - sum * sum / count;
-  return about_mean > 16 * kEpsilon * squares ? about_mean : 0;
+double spread(double count, double mean, double squares) {
+  return squares > count * square(16 * kEpsilon * mean) ? squares : 0;
 }
 
 template <double (*Each)(double count, const double* sums)>
@@ -70,21 +95,21 @@ double mean_over_responses(const double* sums, Index responses) {
 }
 
 double rpd(double n, const double* s) {
-  return std::sqrt(ratio(ratio(spread(n, s[kY], s[kYY]), n - 1), s[kErrorError] / n));
+  return std::sqrt(ratio(ratio(spread(n, s[kY], s[kYY]), n - 1), s[kSquaredError] / n));
 }
 
 double pearson(double n, const double* s) {
   const double scale =
       std::sqrt(spread(n, s[kY], s[kYY])) * std::sqrt(spread(n, s[kFit], s[kFitFit]));
-  return std::clamp(ratio(s[kYFit] - s[kY] * s[kFit] / n, scale), -1.0, 1.0);
+  return std::clamp(ratio(s[kYFit], scale), -1.0, 1.0);
 }
 
-double bias(double n, const double* s) { return s[kError] / n; }
+double bias(double n, const double* s) { return n > 0 ? s[kError] : kNaN; }
 double sep(double n, const double* s) {
   return std::sqrt(ratio(spread(n, s[kError], s[kErrorError]), n - 1));
 }
 
-void tally_hits(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+void tally_hits(const Truth& truth, const Prediction& said, Index, double* sums) {
   Index hits = 0;
   for (std::size_t i = 0; i < truth.labels.size(); ++i) hits += truth.labels[i] == said.labels[i];
   sums[0] += static_cast<double>(hits);
@@ -94,7 +119,7 @@ void tally_hits(const Truth& truth, const Prediction& said, const Vector&, doubl
 // For each class, these counts.
 enum Count { kObserved, kPredicted, kHits, kCounts };
 
-void tally_classes(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+void tally_classes(const Truth& truth, const Prediction& said, Index, double* sums) {
   for (std::size_t i = 0; i < truth.labels.size(); ++i) {
     sums[truth.labels[i] * kCounts + kObserved] += 1;
     sums[said.labels[i] * kCounts + kPredicted] += 1;
@@ -134,7 +159,7 @@ double kappa(const double* sums, Index classes) {
 }
 
 template <double (*Loss)(double probability)>
-void tally_loss(const Truth& truth, const Prediction& said, const Vector&, double* sums) {
+void tally_loss(const Truth& truth, const Prediction& said, Index, double* sums) {
   for (Index i = 0; i < said.scores.rows(); ++i) sums[0] += Loss(said.scores(i, truth.labels[i]));
   sums[1] += static_cast<double>(said.scores.rows());
 }
@@ -167,10 +192,10 @@ constexpr MetricDefinition kMetrics[] = {
   {"mae", regression, kLow, kValues, 2, 0, tally_mae, quotient},
   {"mape", regression, kLow, kValues, 2, 0, tally_mape, quotient},
   {"mre", regression, kLow, kValues},
-  {"bias", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>},
-  {"sep", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>},
-  {"rpd", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<rpd>},
-  {"pearson_r", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<pearson>, zero},
+  {"bias", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>, nullptr, merge_moments},
+  {"sep", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>, nullptr, merge_moments},
+  {"rpd", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<rpd>, nullptr, merge_moments},
+  {"pearson_r", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<pearson>, zero, merge_moments},
   {"spearman_r", regression, kHigh, kValues, 0, 0, nullptr, nullptr, zero},
   {"q2y", either, kHigh, kErrors, 2, 0, tally_q2, explained},
   {"r2y", either, kHigh, kTraining, 2, 0, tally_r2, quotient},

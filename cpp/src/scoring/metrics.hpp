@@ -9,8 +9,8 @@ namespace latentcv {
 
 enum class Problem { regression, classes, either, curves };
 
-/// A built-in metric. Most are functions of sums that add over folds, so that no prediction is
-/// kept; those without `tally` rank the predictions.
+/// A built-in metric. Most are functions of sums that can be merged over folds, so that no
+/// prediction is kept; those without `tally` rank the predictions.
 struct MetricDefinition {
   std::string_view name;
   Problem task;
@@ -19,11 +19,13 @@ struct MetricDefinition {
   /// The sums number `fixed` and `per_response` for each response or class.
   Index fixed = 0;
   Index per_response = 0;
-  /// Adds to the sums. `origin` is a typical y, about which squares keep their digits.
-  void (*tally)(const Truth&, const Prediction&, const Vector& origin, double* sums) = nullptr;
+  /// Writes one fold's sums over the zeros in `sums`.
+  void (*tally)(const Truth&, const Prediction&, Index responses, double* sums) = nullptr;
   double (*score)(const double* sums, Index responses) = nullptr;
   /// The score of guessing, given the share of each class. Null if no components give the baseline.
   double (*chance)(const Vector& shares) = nullptr;
+  /// Joins the sums of `other` rows to `sums`. Null if they simply add.
+  void (*merge)(const double* other, Index responses, double* sums) = nullptr;
 };
 
 /// Throws std::invalid_argument at an unknown name.

@@ -2,14 +2,16 @@
 
 namespace latentcv {
 
-Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows labels, Code classes)
+Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows labels, Code classes,
+               std::span<const double> weights)
     : metric(metric),
       aggregate(aggregate),
       definition(metric.function ? nullptr : &metric_named(metric.name)),
       y(y),
       labels(labels),
       responses(std::max<Index>({classes, y.cols(), 1})),
-      greater_is_better(latentcv::greater_is_better(metric)) {
+      greater_is_better(latentcv::greater_is_better(metric)),
+      weights_(weights) {
   const Problem task = classes > 0    ? Problem::classes
                        : y.cols() > 0 ? Problem::regression
                                       : Problem::curves;
@@ -27,8 +29,6 @@ Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows la
      : metric.uses_scores        ? wants.scores
                                  : wants.labels) = true;
   }
-  origin = y.size() ? typical_row(Table::row_major(y.data(), y.rows(), y.cols()), {0, y.rows()})
-                    : Vector::Zero(responses);
 }
 
 Index Scorer::sums() const {
@@ -39,8 +39,19 @@ Index Scorer::kept_per_row() const {
   return sums() > 0 ? 0 : wants.labels || is("auroc") ? 1 : responses;
 }
 
+void Scorer::merge(const double* other, double* total) const {
+  if (definition->merge) return definition->merge(other, responses, total);
+  for (Index i = 0, size = sums(); i < size; ++i) total[i] += other[i];
+}
+
 Truth Scorer::truth(Rows rows) const {
-  Truth truth{Codes(rows.begin(), rows.end()), {}, {}};
+  Truth truth{Codes(rows.begin(), rows.end()), {}, {}, {}};
+  const auto is_unscored = [&](Code row) { return weights_[row] == 0; };
+  if (!weights_.empty() && std::erase_if(truth.rows, is_unscored) > 0) {
+    std::erase_if(truth.places.emplace(first_codes(std::ssize(rows))),
+                  [&](Code place) { return is_unscored(rows[place]); });
+    rows = truth.rows;
+  }
   if (!labels.empty()) {
     truth.labels.resize(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) truth.labels[i] = labels[rows[i]];
@@ -55,7 +66,7 @@ std::optional<double> Scorer::chance(Rows rows) const {
   if (!definition || !definition->chance) return {};
   Vector counts = Vector::Zero(responses);
   for (Code label : truth(rows).labels) counts[label] += 1;
-  return definition->chance(counts / static_cast<double>(rows.size()));
+  return definition->chance(counts / std::max(counts.sum(), 1.0));
 }
 
 }  // namespace latentcv

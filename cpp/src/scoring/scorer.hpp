@@ -7,8 +7,10 @@ namespace latentcv {
 /// A metric, joined to the responses that it compares predictions with. Threads may share one.
 class Scorer {
  public:
+  /// Rows with an entry of 0 in `weights` are not scored. The other weights have no effect.
   /// Throws std::invalid_argument if the metric does not suit these responses.
-  Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows labels, Code classes);
+  Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows labels, Code classes,
+         std::span<const double> weights = {});
 
   const Metric& metric;
   const Aggregate aggregate;
@@ -20,16 +22,20 @@ class Scorer {
   const Index responses;
   const bool greater_is_better;
   Wants wants;
-  Vector origin;
 
   /// The number of sums of a fold, or 0 if its predictions are kept instead.
   Index sums() const;
   /// The numbers kept of each prediction.
   Index kept_per_row() const;
   bool is(std::string_view name) const { return definition && definition->name == name; }
+  /// Joins the sums of `other` rows to `total`.
+  void merge(const double* other, double* total) const;
   Truth truth(Rows rows) const;
   /// The score of guessing, if that and not a fit without components is the baseline.
   std::optional<double> chance(Rows rows) const;
+
+ private:
+  std::span<const double> weights_;
 };
 
 }  // namespace latentcv

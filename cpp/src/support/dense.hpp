@@ -23,6 +23,12 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double square(double value) { return value * value; }
 constexpr Index ceil_div(Index value, Index step) { return (value + step - 1) / step; }
 
+/// The standard deviation, as a share of the mean, up to which `rows` values count as constant. An
+/// imputed mean of equal values is off by about this much.
+constexpr double constant_tolerance(Index rows) {
+  return static_cast<double>(rows > 2 ? rows : 2) * kEpsilon;
+}
+
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }

@@ -100,6 +100,16 @@ void Team::checkpoint() {
   }
 }
 
+void Team::poll_while(const std::atomic<int>& working) {
+  // Most waits are far shorter than a sleep.
+  const auto patience = Clock::now() + std::chrono::milliseconds(20);
+  while (working > 0) {
+    checkpoint();
+    Clock::now() < patience ? std::this_thread::yield()
+                            : std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+}
+
 void Team::parallel_for(Index count, const std::function<void(Index)>& body, double seconds) {
   // OpenMP rebuilds its pool whenever the size of the team changes, so it is all threads or one.
   if (threads() == 1 || count < 2 || seconds < 2 * kSecondsPerThread) {
@@ -110,15 +120,14 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body, dou
     return;
   }
   std::atomic<Index> next = 0;
+  std::atomic<int> working = 0;
   std::mutex guard;
   std::exception_ptr error;
   Index error_index = count;
   run_together(threads_, [&] {
-    inside_loop = true;
-    for (Index i; (i = next++) < count;) {
+    const auto attempt = [&](Index i, const auto& step) {
       try {
-        checkpoint();
-        body(i);
+        step();
       } catch (const Cancelled&) {
         next = count;
       } catch (...) {
@@ -126,7 +135,13 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body, dou
         const std::lock_guard lock(guard);
         if (i < error_index) error = std::current_exception(), error_index = i;
       }
-    }
+    };
+    inside_loop = true;
+    ++working;
+    for (Index i; (i = next++) < count;) attempt(i, [&] { checkpoint(), body(i); });
+    --working;
+    if (poll_ && std::this_thread::get_id() == caller_)
+      attempt(count - 1, [&] { poll_while(working); });
     inside_loop = false;
   });
   if (error) std::rethrow_exception(error);

@@ -52,6 +52,9 @@ class Team {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Only the calling thread can learn of a cancellation, so it polls until the others are done.
+  void poll_while(const std::atomic<int>& working);
+
   int threads_;
   bool callbacks_ = false;
   std::function<void(double)> poll_;

@@ -10,7 +10,7 @@ from .._fpca import FunctionalModel
 from .._fpca_stability import FPCAStability
 from .._types import Array
 from . import _style as style
-from ._sources import expect, model_of, output_of, place_of
+from ._sources import expect, model_of, output_of, place_of, positive_of
 
 _STABILITY = "the result of fpca_stability"
 
@@ -21,7 +21,9 @@ def _functional(source: Any) -> Any:
 
 def _grid_label(model: Any) -> str:
     axes, has_grid = model._fitted.axes, "grid" in model._fitted.model
-    if axes and np.array_equal(axes[0].values, model.grid_):
+    if axes and (
+        model._fitted.coordinates is not None or np.array_equal(axes[0].values, model.grid_)
+    ):
         return style.axis_label(axes[0])
     return "Time" if has_grid else "Point"
 
@@ -102,12 +104,12 @@ def coefficient_function(source: Any, *, channel: Any = None, ax: Axes | None = 
     channels = [_channel(model, entry) for entry in names]
     ax, legend = style.axes(ax), []
     for number, (place, name) in enumerate(channels):
-        curve = _along(model, model.coef_function_, place)[0]
+        curve = _along(model, model.coef_function_, place)[0] * (1 if positive_of(source) else -1)
         legend.append((ax.plot(model.grid_, curve, **style.line_style(number))[0], name))
     if len(legend) > len(style.COLOURS):
         legend = [(legend[0][0], f"one line for each of {len(legend)} channels")]
     ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
-    name = style.short(output_of("response", None, model._fitted, 1)[1], 20)
+    name = style.short(output_of("response", None, source, 1)[1], 20)
     label = f"Effect on {'log odds of ' * hasattr(model, 'classes_')}{name}"
     legend = [entry for entry in legend if entry[1]]
     return style.finish(ax, "Coefficient function", _grid_label(model), label, legend)

@@ -10,7 +10,7 @@ from .._checks import check_count
 from .._types import Array
 from .._wording import counted
 from . import _style as style
-from ._sources import axes_of, linear_model_of, model_of, output_of, place_of
+from ._sources import axes_of, linear_model_of, model_of, orientation, output_of, place_of
 
 _MOST_PROFILES = 4
 
@@ -64,7 +64,7 @@ def coefficient_surface(
     source : result, model or Pipeline
     response : optional
         A response's name or number, or a class label. By default the first; of two classes the
-        second, which is always set against the other.
+        positive one, which is always set against the other.
     against : optional
         Another response or class, whose coefficients are subtracted.
     n_components : int, optional
@@ -77,13 +77,13 @@ def coefficient_surface(
     surfaces = model.coefficients(count)[0].reshape(-1, *fitted.shape)
     if not cumulative and count > 1:
         surfaces = surfaces - model.coefficients(count - 1)[0].reshape(surfaces.shape)
-    place, name = output_of("response", response, fitted, len(surfaces))
+    place, name = output_of("response", response, source, len(surfaces))
     if fitted.classes is not None and len(fitted.classes) == 2:
         surfaces = np.concatenate([np.zeros_like(surfaces), surfaces])
         against = fitted.classes[1 - place] if against is None else against
     surface, label = surfaces[place], style.short(name, 18)
     if against is not None:
-        other, other_name = output_of("against", against, fitted, len(surfaces))
+        other, other_name = output_of("against", against, source, len(surfaces))
         surface, label = surface - surfaces[other], f"{label} vs {style.short(other_name, 18)}"
     which = counted(count, "component") if cumulative else f"component {count} alone"
     return _surface(ax, source, surface, f"Coefficients, {which}", f"Coefficient for {label}")
@@ -98,6 +98,9 @@ def weight_surface(source: Any, component: int | None = 0, *, ax: Axes | None = 
         index = check_count("component", component, 0, model.n_components_ - 1)
         weights, title = model.x_weights_[:, index], f"Weights, component {index + 1}"
     label = "Root sum of squares" if component is None else "Weight"
+    if component is not None and len(getattr(model, "classes_", ())) == 2:
+        sign, name = orientation(source, index)
+        weights, label = sign * weights, f"Weight, towards {style.short(name, 18)}"
     return _surface(ax, source, weights.reshape(model._fitted.shape), title, label)
 
 

@@ -96,7 +96,7 @@ def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
 
 
 def _has_vip(result: Result) -> bool:
-    if all(entry.name.startswith("FPCA") for entry in result.settings.configurations):
+    if all(entry.family.startswith("FPCA") for entry in result.settings.configurations):
         return False
     try:
         return "vip" in importance_table(result)

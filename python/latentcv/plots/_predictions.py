@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, roc_curve
 
@@ -44,7 +45,7 @@ def predicted_observed(
         raise ValueError(f"This plot needs a regressor, but the task is {settings.task}.")
     predicted, tested = held_out(result, "y_pred")
     y = settings.y.reshape(settings.n_rows, -1)
-    column, name = output_of("response", response, settings, y.shape[1])
+    column, name = output_of("response", response, result, y.shape[1])
     observed, predicted = y[tested, column], predicted.reshape(-1, y.shape[1])[:, column]
     ax, is_dense = style.axes(ax), len(observed) > 1000
     points = ax.scatter(
@@ -106,27 +107,29 @@ def confusion(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> A
 def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | None = None) -> Axes:
     """The ROC curve of the held-out class scores, with the area under it.
 
-    `positive` is a class label, by default the second of two. With more classes, each is set
-    against the rest, by its score's lead over the best other class; beyond seven, the curves are
-    grey unless `positive` picks one.
+    `positive` is a class label, by default the result's. With more classes, each is set against the
+    rest, by its score's lead over the best other class; beyond seven, the curves are grey unless
+    `positive` picks one. As for AUROC, each fold's scores are taken less their training mean. With
+    repeats the curve is of each sample's mean score, and for two classes a nested result's single
+    repeats lie behind it.
     """
     result = result_of(result)
     classes, labels = _labels(result)
     scores, tested = held_out(result, "y_score")
-    labels = labels[tested]
-    # A class's score alone can mislead: under LDA, one that lies between others never stands out.
+    labels, offsets = labels[tested], result._mean_offsets()
+    if offsets is not None:
+        scores = scores - offsets[tested]
+    # A class's score alone can mislead: one that lies between others never stands out.
     runner_up, best = np.sort(scores, axis=1)[:, -2:].T[..., None]
-    with np.errstate(invalid="ignore"):
-        scores = scores - np.where(scores == best, runner_up, best)
+    scores = scores - np.where(scores == best, runner_up, best)
     wanted = list(range(len(classes)))
     if positive is not None or len(classes) == 2:
-        wanted = [output_of("positive", positive, result.settings, 0)[0]]
-    curves = {}
-    for code in wanted:
-        # A class that a training set lacked scores minus infinity; only the order matters here.
-        ranks = pd.Series(scores[:, code]).rank(na_option="top")
-        if 0 < np.count_nonzero(labels == code) < len(labels):
-            curves[code] = roc_curve(labels == code, ranks)[:2]
+        wanted = [output_of("positive", positive, result, 0)[0]]
+    curves = {
+        code: roc_curve(labels == code, scores[:, code])[:2]
+        for code in wanted
+        if 0 < np.count_nonzero(labels == code) < len(labels)
+    }
     if not curves:
         raise ValueError("A ROC curve needs tested samples inside and outside the positive class.")
     ax, legend = style.axes(ax), []
@@ -139,7 +142,25 @@ def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | N
         legend.append((line, f"{'positive: ' * (len(wanted) == 1)}{name}, AUC {areas[number]:.3f}"))
     if not is_few:
         legend = [(line, f"{len(curves)} classes, AUC {min(areas):.3f} to {max(areas):.3f}")]
+    if isinstance(result, NestedCVResult) and result.settings.repeats > 1 and len(classes) == 2:
+        legend.append(_repeat_curves(ax, result, wanted[0]))
     ax.plot([0, 1], [0, 1], color=style.LIGHT, lw=1, zorder=0)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     title = _title(result, "ROC")
     return style.finish(ax, title, "False positive rate", "True positive rate", legend)
+
+
+def _repeat_curves(ax: Axes, result: NestedCVResult, code: int) -> tuple[Any, str]:
+    """The curve of each repeat, with the median that the summary gives."""
+    predictions, labels = result._held_out, _labels(result)[1]
+    offsets = predictions.offsets()
+    scores = result.arrays["scores"] - (0 if offsets is None else offsets)
+    margins, is_positive = scores[:, code] - scores[:, 1 - code], labels[predictions.rows] == code
+    curves = [
+        np.column_stack(roc_curve(is_positive[repeat.places], margins[repeat.places])[:2])
+        for repeat in predictions.scored_repeats
+        if np.ptp(is_positive[repeat.places].astype(int))
+    ]
+    lines = LineCollection(curves, colors=style.LIGHT, linewidths=0.6, zorder=1)
+    ax.add_collection(lines)
+    return lines, f"single repeats, median {result.metrics['auroc'].median():.3f}"

@@ -9,14 +9,15 @@ from sklearn.pipeline import Pipeline
 
 from .._axes import Axis, read_axes
 from .._candidates import final_step
+from .._checked_pipeline import real_steps
 from .._checks import is_integer, show, show_some
 from .._cv_result import CVResult
-from .._importance import variable_index
+from .._importance import say_towards, variable_index
 from .._nested_result import NestedCVResult
-from .._pipelines import is_step, output_names
 from .._result import Result
 from .._settings import Settings
 from .._types import Array
+from .._variables import labels_of, trace
 from .._wording import metric_name
 
 _Kind = TypeVar("_Kind")
@@ -66,7 +67,7 @@ def linear_model_of(source: Any, what: str) -> Any:
 
 
 def _has_steps(estimator: Any) -> bool:
-    return isinstance(estimator, Pipeline) and any(is_step(s) for _, s in estimator.steps[:-1])
+    return isinstance(estimator, Pipeline) and len(real_steps(estimator)) > 1
 
 
 def preprocessed(source: Any, X: Any) -> Any:
@@ -83,18 +84,14 @@ def axes_of(source: Any) -> tuple[Axis, ...]:
 def variables_of(source: Any) -> "pd.Index[Any]":
     """The names of the variables that reach the model."""
     estimator, model = _estimator(source), model_of(source)
-    fitted, names = model._fitted, model._fitted.columns
+    fitted = model._fitted
+    names = fitted.columns if fitted.variables is None else fitted.variables
     has_axes = len(fitted.shape) > 1 or fitted.axes or getattr(model, "axes", None) is not None
-    if names is None and not has_axes and _has_steps(estimator):
-        first = next(step for _, step in estimator.steps if is_step(step))
-        width = getattr(first, "n_features_in_", model.n_features_in_)
-        inputs = list(getattr(first, "feature_names_in_", [f"x{j}" for j in range(width)]))
-        own = source.settings.variable_names if isinstance(source, Result) else None
-        if own is None:
-            own = getattr(first, "feature_names_in_", np.arange(width))
-        originals = dict(zip(inputs, own.tolist(), strict=False))
-        outputs = [originals.get(name, name) for name in output_names(estimator, inputs)]
-        names = np.fromiter(outputs, dtype=object)
+    if names is None and not has_axes and _has_steps(estimator) and not isinstance(source, Result):
+        steps = real_steps(estimator)[:-1]  # of a pipeline that was fitted elsewhere
+        own = getattr(steps[0], "feature_names_in_", None)
+        variables = trace(steps, own, getattr(steps[0], "n_features_in_", model.n_features_in_))
+        names = labels_of(variables, own) if len(variables) == model.n_features_in_ else None
     return variable_index(names, axes_of(source) if has_axes else None, model.n_features_in_)
 
 
@@ -103,16 +100,29 @@ def importance_table(source: Any) -> pd.DataFrame:
     if isinstance(source, NestedCVResult):
         return source.importance()
     model = model_of(source)
-    if not (columns := model._importance()):
+    if not (columns := model._importance(positive_of(source))):
         raise ValueError(
             f"There is no importance: this {type(model).__name__} does not relate single "
             "variables to y."
         )
-    return pd.DataFrame(columns, index=variables_of(source))
+    table = pd.DataFrame(columns, index=variables_of(source))
+    return say_towards(table, model._fitted.classes, positive_of(source))
+
+
+def positive_of(source: Any) -> int:
+    """The code of the positive class, if there are two. A model's is the second."""
+    return source.settings.positive if isinstance(source, Result) else 1
+
+
+def orientation(source: Any, component: int) -> tuple[int, str]:
+    """The sign that makes a PLS component rise with the default output, and that output's name."""
+    loadings = model_of(source).y_loadings_
+    place, name = output_of("response", None, source, len(loadings))
+    return -1 if loadings[place, component] < 0 else 1, str(name)
 
 
 def held_out(result: CVResult | NestedCVResult, name: str) -> tuple[Array, Array]:
-    """The chosen candidate's `y_pred` or `y_score` for the tested rows, and which those are."""
+    """The chosen candidate's `y_pred` or `y_score` for the scored rows, and which those are."""
     values = getattr(result, name)
     if values is None:
         raise ValueError(
@@ -122,6 +132,8 @@ def held_out(result: CVResult | NestedCVResult, name: str) -> tuple[Array, Array
     if isinstance(result, CVResult):
         values = values[result.choice.index]
     tested = ~np.ma.getmaskarray(values).reshape(len(values), -1)[:, 0]
+    if result.settings.scored is not None:
+        tested &= result.settings.scored
     return np.ma.getdata(values)[tested], tested
 
 
@@ -135,13 +147,15 @@ def place_of(argument: str, value: Any, names: Sequence[Any] | Array, *, by_inde
     raise ValueError(f"{argument}={show(value)} is not among {show_some(names, 10)}.")
 
 
-def output_of(argument: str, value: Any, record: Any, n_responses: int) -> tuple[int, Any]:
-    """The place and name of a response or class; `record` is a `Settings` or a `Fitted`.
+def output_of(argument: str, value: Any, source: Any, n_responses: int) -> tuple[int, Any]:
+    """The place and name of a response or class of a result or model.
 
     By default that is the first one, or the positive one of two classes.
     """
+    record = source.settings if isinstance(source, Result) else final_step(source)._fitted
+    names: Any
     if record.classes is not None:
-        names, default = record.classes, int(len(record.classes) == 2)
+        names, default = record.classes, positive_of(source) if len(record.classes) == 2 else 0
     else:
         names = range(n_responses) if record.response_names is None else record.response_names
         default = 0

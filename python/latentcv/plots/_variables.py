@@ -9,12 +9,17 @@ from matplotlib.axes import Axes
 from .._axes import Axis
 from .._checks import check_count
 from .._nested_result import NestedCVResult
+from .._pls_family import column_ends
+from .._result import Result
+from .._types import Array
 from . import _style as style
 from ._sources import (
     importance_table,
     linear_model_of,
     model_of,
+    orientation,
     output_of,
+    positive_of,
     preprocessed,
     variables_of,
 )
@@ -49,21 +54,41 @@ def vip(source: Any, *, top: int | None = None, ax: Axes | None = None) -> Axes:
 def coefficients(
     source: Any, response: Any = None, *, top: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Coefficients in the units of X, drawn as in `vip`.
+    """Coefficients, drawn as in `vip`.
+
+    A profile is in the units of X. Bars are per standard deviation of their variable, so that faint
+    variables do not lead. A classifier's coefficients are those of its 0/1 columns.
 
     `response` is a response's name or number, or a class label; by default the first. Two classes
-    have one set of coefficients, which point towards the second unless `response` is the first.
+    have one set of coefficients, which point towards the positive one unless `response` is the
+    other.
     """
     table = importance_table(source)
-    record = source.settings if isinstance(source, NestedCVResult) else model_of(source)._fitted
-    step = 2 if "n_folds" in table else 1  # each is followed by its standard deviation
-    titles = [title for title in table.columns if title.startswith("coefficient")][::step]
-    place, name = output_of("response", response, record, len(titles))
-    if len(titles) == 1 and record.classes is not None:
-        table["coefficient"] *= 1 if place else -1
-        place = 0
+    record = source.settings if isinstance(source, Result) else model_of(source)._fitted
+    names = record.response_names if record.classes is None else record.classes
+    # Each response has a selectivity ratio, followed in a nested result by its standard deviation.
+    count = max(
+        1, table.columns.str.startswith("selectivity_ratio").sum() // (1 + ("n_folds" in table))
+    )
+    place, name = output_of("response", response, source, count)
+    end = column_ends(names, count)[place if count > 1 else 0]
+    raw, scaled = f"coefficient{end}", f"coefficient_scaled{end}"
+    if count == 1 and record.classes is not None and place != positive_of(source):
+        table[table.columns.intersection([raw, scaled])] *= -1
     label = f"Coefficient for {style.short(name)}"
-    return _per_variable(ax, source, table, titles[place], top, label, 0)
+    if scaled in table and _profile_places(table, top) is None:
+        return _per_variable(ax, source, table, scaled, top, f"{label}, per SD", 0)
+    return _per_variable(ax, source, table, raw, top, label, 0)
+
+
+def _profile_places(table: pd.DataFrame, top: int | None) -> Array | None:
+    """Where the variables lie on a numeric scale, if they are to be drawn as a profile."""
+    places = None if top or len(table) <= _MOST_BARS else style.numeric(table.index)
+    if places is None:
+        return None
+    steps = np.abs(np.diff(places))
+    # No line should join a scattered selection of variables.
+    return places if np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) >= 0.8 else None
 
 
 def _per_variable(
@@ -77,12 +102,9 @@ def _per_variable(
 ) -> Axes:
     count = 15 if top is None else check_count("top", top)
     values, index = table[column].to_numpy(), table.index
-    spread = table[f"{column}_sd"].to_numpy() if "n_folds" in table else None
-    places = None if top or len(values) <= _MOST_BARS else style.numeric(index)
-    if places is not None:
-        steps = np.abs(np.diff(places))
-        if np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) < 0.8:
-            places = None  # a scattered selection of variables, which no line should join
+    is_averaged = "n_folds" in table and table["n_folds"].any()
+    spread = table[f"{column}_sd"].to_numpy() if is_averaged else None
+    places = _profile_places(table, top)
     ax, legend = style.axes(ax), []
     title = "Variable importance" if column == "vip" else "Coefficients"
     artist: Any
@@ -125,7 +147,8 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
 
     Variables at the ends of the S, which are named, have both a large and a reliable effect. The
     covariance is of the variables as the model scales them, so autoscaling gives a straight line:
-    use it with "center" or "pareto".
+    use it with "center" or "pareto". The score is turned to rise with the positive class, or else
+    with the first response or class.
 
     Parameters
     ----------
@@ -141,7 +164,8 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
     table = table.reshape(len(table), -1)
     if len(score) < 2:
         raise ValueError("X has 1 sample, but a covariance needs at least 2. Pass the training X.")
-    score = score - score.mean()
+    direction, name = orientation(source, index)
+    score = direction * (score - score.mean())
     table = table - table[0].astype(np.float64)  # so that a constant variable is exactly 0
     covariance = score @ table / (len(score) - 1)
     spreads = table.std(axis=0, ddof=1) * score.std(ddof=1)
@@ -160,8 +184,9 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
     for sign, column, span in ((1, 0.46, (0.55, 1)), (-1, 0.54, (0, 0.45))):
         ends = np.argsort(-sign * covariance * np.abs(correlation))[:_NAMED_PER_SIDE]
         ends = ends[sign * covariance[ends] > 0]
-        texts = [style.short(_name(name), 26) for name in names[ends]]
+        texts = [style.short(_name(variable), 26) for variable in names[ends]]
         ax.scatter(covariance[ends], correlation[ends], 18, style.RED, lw=0)
         style.call_out(ax, covariance[ends], correlation[ends], texts, column, span)
     noun = f"component {index + 1}"
-    return style.finish(ax, "S-plot", f"Covariance with {noun}", f"Correlation with {noun}")
+    title = f"S-plot, towards {style.short(name, 30)}"
+    return style.finish(ax, title, f"Covariance with {noun}", f"Correlation with {noun}")

@@ -1,0 +1,104 @@
+"""Whether neighbouring samples are alike in both y and X, as replicates and drifting runs are.
+
+Shuffled folds then test on near copies of training samples, and shuffled responses are too easy a
+null. The sign is a > 0 and a b > 0.2, where a is the lag-1 autocorrelation of y, and b that of the
+standardised X after y is regressed out. The units are rows, or group means in order of appearance.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from ._dataset import Dataset
+from ._types import Array, Floats, Rows
+
+_THRESHOLD = 0.2
+_FEWEST_UNITS = 8
+# Larger tables are judged on a part, which bounds the time.
+_MOST_ROWS, _RUNS, _MOST_COLUMNS = 4096, 64, 256
+
+
+def neighbours_are_alike(data: Dataset) -> bool:
+    response = data.y if data.labels is None else data.labels
+    if response is None or data.X.table is None or data.n_units < _FEWEST_UNITS:
+        return False
+    rows, units = _sampled_units(data)
+    if data.classes is None:
+        y = response.reshape(data.n_rows, -1)
+        y = y[rows][:, _spread_out(y.shape[1], _MOST_COLUMNS // 4)]
+    else:
+        y = (response[rows, None] == _spread_out(len(data.classes), _MOST_COLUMNS)).astype(
+            np.float64
+        )
+    if units is not None:
+        total = np.var(y, axis=0).sum()
+        y = _unit_means(y, units)
+        if len(y) < _FEWEST_UNITS or np.var(y, axis=0).sum() <= total / 2:
+            return False  # y varies mostly within groups, where their order has no say
+    design = _standardised(y) if data.classes is None else y - y.mean(axis=0)
+    of_y = _lag_correlation(design)
+    if not of_y > _THRESHOLD or _is_sorted(y, by_class=data.classes is not None):
+        return False
+    X = data.X.table
+    columns = np.unravel_index(_spread_out(math.prod(X.shape[1:]), _MOST_COLUMNS), X.shape[1:])
+    x = X[(rows[:, None], *columns)].astype(np.float64)
+    x[~np.isfinite(x)] = np.nan
+    x = _standardised(
+        pd.DataFrame(x).pipe(lambda frame: frame.fillna(frame.mean())).fillna(0).to_numpy()
+    )
+    x = _standardised(x if units is None else _unit_means(x, units))
+    residuals = x - design @ np.linalg.lstsq(design, x, rcond=None)[0]
+    # Where y explains all of X, as in noise-free data, only rounding is left.
+    has_residuals = np.square(residuals).sum() > 1e-16 * np.square(x).sum()
+    return bool(has_residuals and of_y * _lag_correlation(residuals) > _THRESHOLD)
+
+
+def _sampled_units(data: Dataset) -> tuple[Rows, Rows | None]:
+    """Rows, and with groups the unit of each, numbered in order of appearance."""
+    rows = np.arange(data.n_rows) if data.scored is None else np.flatnonzero(data.scored)
+    if data.groups is None:
+        return rows[_runs(len(rows))], None
+    units = pd.factorize(data.groups[rows])[0]
+    kept = np.flatnonzero(np.isin(units, _runs(units.max() + 1)))
+    kept = kept[_spread_out(len(kept), 4 * _MOST_ROWS)]
+    return rows[kept], np.unique(units[kept], return_inverse=True)[1]
+
+
+def _runs(size: int) -> Rows:
+    """All places, or of very many some runs of neighbours that span them."""
+    if size <= _MOST_ROWS:
+        return np.arange(size)
+    length = _MOST_ROWS // _RUNS
+    places: Rows = (np.arange(_RUNS)[:, None] * (size // _RUNS) + np.arange(length)).ravel()
+    return places
+
+
+def _spread_out(size: int, most: int) -> Rows:
+    return np.arange(size) if size <= most else np.arange(most) * size // most
+
+
+def _unit_means(table: Array, units: Rows) -> Floats:
+    means: Floats = pd.DataFrame(table).groupby(units).mean().to_numpy()
+    return means
+
+
+def _standardised(table: Array) -> Floats:
+    centred = table - table[0]  # so that a constant column is exactly zero
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)
+    centred -= centred.sum(axis=0) / len(table)
+    scaled: Floats = centred / np.maximum(np.sqrt(np.square(centred).sum(axis=0)), 1e-300)
+    return scaled
+
+
+def _lag_correlation(centred: Floats) -> float:
+    total = float(np.vdot(centred, centred))
+    return float(np.vdot(centred[1:], centred[:-1])) / total if total else 0.0
+
+
+def _is_sorted(y: Array, *, by_class: bool) -> bool:
+    """A table that was sorted by its response says nothing of the order of measurement."""
+    steps = np.diff(y, axis=0)
+    if by_class:
+        return bool(((steps > 0).sum(axis=0) + (y[0] > 0) <= 1).all())
+    return bool((((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)).any())
