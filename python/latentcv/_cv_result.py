@@ -11,7 +11,7 @@ from . import _core
 from ._result import Result, masked, table
 from ._scoring import read_rule
 from ._summary import summarise_flat
-from ._types import Array, Codes, Floats
+from ._types import Array, Codes, Floats, Rows
 
 _FIRST_FAILURE = _core.STATUSES.index("separated")  # the statuses before it still give a model
 
@@ -160,6 +160,11 @@ class CVResult(Result):
         They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
         """
         return self._masked(self._held_out("classification", "scores"))
+
+    def _own_predictions(self) -> tuple[Rows, Floats]:
+        """The tested samples, with the chosen candidate's mean responses or curve errors."""
+        rows = np.flatnonzero(self.arrays["n_tested"])
+        return rows, self.arrays["values"][self.choice.index, rows]
 
     def _mean_offsets(self) -> Array | None:
         """(n, classes): what AUROC subtracts from the chosen candidate's `y_score`."""

@@ -24,6 +24,11 @@ def neighbours_are_alike(data: Dataset) -> bool:
     if response is None or data.X.table is None or data.n_units < _FEWEST_UNITS:
         return False
     rows, units = _sampled_units(data)
+    if units is None and data.response_rank == 1:
+        # Most tables are cleared here, in a few microseconds.
+        column = response.ravel()[rows]
+        if not _lag_correlation(column - column.sum() / len(column)) > _THRESHOLD:
+            return False
     if data.classes is None:
         y = response.reshape(data.n_rows, -1)
         y = y[rows][:, _spread_out(y.shape[1], _MOST_COLUMNS // 4)]

@@ -194,6 +194,10 @@ class NestedCVResult(Result):
             else self._per_sample(self._held_out.average(self.arrays["scores"]))
         )
 
+    def _own_predictions(self) -> tuple[Rows, Floats]:
+        """The sample of each held-out prediction, and its responses or its curve's error."""
+        return self.arrays["rows"], self.arrays["values"]
+
     def _mean_offsets(self) -> Array | None:
         """(n, classes): what AUROC subtracts from `y_score`."""
         offsets = self._held_out.offsets()

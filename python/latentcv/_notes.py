@@ -28,6 +28,7 @@ _POOLED_OVER_RESPONSES = ("rmse", "mae", "q2y", "r2y")
 _DOMINANT_SHARE = 0.9
 # How many times the root mean square of the other errors one must be, to be more than chance.
 _WILD_ERROR = 6
+_FEWEST_ERRORS = 8
 _RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
 _DEGENERATE = {
     "no_components": "gave no component (X or y is constant there) and predict their mean or "
@@ -156,27 +157,24 @@ def _error_notes(job: Job, result: CVResult | NestedCVResult) -> Iterator[str]:
     settings = result.settings
     if settings.classes is not None or settings.metric == "r2y":
         return
-    held_out = result.curve_errors if settings.y is None else result.y_pred
-    assert held_out is not None
-    errors = np.ma.filled(
-        held_out[result.choice.index] if isinstance(result, CVResult) else held_out, np.nan
+    rows, predicted = result._own_predictions()
+    if settings.scored is not None:
+        rows, predicted = rows[settings.scored[rows]], predicted[settings.scored[rows]]
+    observed = (
+        0 * predicted if settings.y is None else settings.y.reshape(settings.n_rows, -1)[rows]
     )
-    scored = slice(None) if settings.scored is None else settings.scored
-    if settings.y is not None:
-        errors = (errors - settings.y).reshape(settings.n_rows, -1)
-        if settings.scales_errors:
-            spreads = settings.y[scored].std(axis=0)
-            errors = errors[:, spreads > 0] / spreads[spreads > 0]
-    squares = np.square(errors).reshape(settings.n_rows, -1).sum(axis=1)
-    rows = np.arange(settings.n_rows)[scored]
-    rows = rows[np.isfinite(squares[rows])]
-    if len(rows) < 8:
+    errors = predicted - observed
+    if settings.scales_errors:
+        spreads = observed.std(axis=0)
+        errors = errors[:, spreads > 0] / spreads[spreads > 0]
+    squares = np.bincount(rows, np.einsum("ij,ij->i", errors, errors), settings.n_rows)
+    worst, total, count = int(squares.argmax()), squares.sum(), np.count_nonzero(squares)
+    if count < _FEWEST_ERRORS or not squares[worst] > (total - squares[worst]) * max(
+        1, _WILD_ERROR**2 / (count - 1)
+    ):
         return
-    worst, total = rows[squares[rows].argmax()], squares[rows].sum()
     # Errors that are all rounding have no largest one to speak of.
-    is_real = settings.y is None or total > 1e-16 * len(rows) * settings.y[scored].var(axis=0).min()
-    rest = total - squares[worst]
-    if is_real and squares[worst] > rest * max(1, _WILD_ERROR**2 / (len(rows) - 1)):
+    if total > 1e-16 * len(rows) * observed.var(axis=0).min():
         yield (
             f"One sample, {row_name(job.data.alignment.index, worst)}, makes "
             f"{squares[worst] / total:.0%} of the held-out squared error, so the score says little "

@@ -17,17 +17,22 @@ std::uint64_t hash_of(double value) {
   return Random::mix(std::bit_cast<std::uint64_t>(value + 0.0));
 }
 
-// Whether column `col` is a + b y with b not zero. `low` and `high` are the rows where y is least
-// and greatest. The tolerance allows for a copy that was stored in single precision.
-bool follows_response(const Dataset& data, Rows rows, Index col, Index response, Code low,
-                      Code high) {
-  const auto y = data.y_matrix().col(response);
-  const double start = entry(data.x, low, col), range = entry(data.x, high, col) - start;
-  const double slope = range / (y[high] - y[low]);
-  return range != 0 && std::ranges::all_of(rows, [&](Code row) {
-           return std::abs(entry(data.x, row, col) - start - slope * (y[row] - y[low])) <=
-                  1e-6 * std::abs(range);
-         });
+// The columns that are a + b y with b not zero. `low` and `high` are rows where y differs. The
+// tolerance allows for a copy that was stored in single precision.
+void add_linear_copies(const Table& x, const auto& y, Rows rows, Code low, Code high,
+                       std::vector<Index>& copies) {
+  const auto fits = [&](Index col, Code row, double share) {
+    const double start = entry(x, low, col), range = entry(x, high, col) - start;
+    return range != 0 && std::abs(entry(x, row, col) - start - share * range) <=
+                             1e-6 * std::abs(range) * (1 + std::abs(share));
+  };
+  std::vector<Index> left(x.cols);
+  std::iota(left.begin(), left.end(), 0);
+  for (auto row = rows.rbegin(); row != rows.rend() && !left.empty(); ++row) {
+    const double share = (y(*row) - y(low)) / (y(high) - y(low));
+    std::erase_if(left, [&](Index col) { return !fits(col, *row, share); });
+  }
+  copies.insert(copies.end(), left.begin(), left.end());
 }
 
 // Whether the column varies, but not within any class. `firsts` holds a row of each class, or -1.
@@ -49,15 +54,12 @@ std::vector<Index> response_copies(const Dataset& data, Rows rows) {
     }
     return copies;
   }
-  // A few rows decide nearly every column, so the extremes are taken from the first few if they
-  // differ there.
   for (Index response = 0; response < data.responses; ++response) {
     const auto y = [&](Code row) { return data.y_matrix()(row, response); };
+    // With thousands of responses, a search of every row would take longer than the rest.
     auto ends = std::ranges::minmax(rows.first(kFewestScreened), {}, y);
     if (y(ends.min) == y(ends.max)) ends = std::ranges::minmax(rows, {}, y);
-    for (Index col = 0; y(ends.min) < y(ends.max) && col < data.x.cols; ++col) {
-      if (follows_response(data, rows, col, response, ends.min, ends.max)) copies.push_back(col);
-    }
+    if (y(ends.min) < y(ends.max)) add_linear_copies(data.x, y, rows, ends.min, ends.max, copies);
   }
   std::ranges::sort(copies);
   copies.erase(std::ranges::unique(copies).begin(), copies.end());

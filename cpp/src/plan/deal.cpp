@@ -32,7 +32,7 @@ void deal_rows(Rows strata, Random& random, Dealt& dealt) {
 
 // Each group goes to the fold that has least of its strata, and then fewest rows.
 void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size, Random& random,
-                 Dealt& dealt) {
+                 Team& team, Dealt& dealt) {
   const auto stratum_of = [&](Code row) { return strata.empty() ? 0 : strata[row]; };
   const Index n_strata = std::max<Index>(1, count_codes(strata));
   std::vector<double> totals(n_strata);
@@ -53,6 +53,7 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size,
   Array<Index> held({n_strata, dealt.count});
   std::vector<Index> sizes(dealt.count), crowding(dealt.count);
   for (Code group : order) {
+    if (dealt.count > 100) team.checkpoint();
     std::ranges::fill(crowding, 0);
     for (Code row : members[group]) {
       const Index* present = held[stratum_of(row)];
@@ -74,7 +75,8 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size,
 
 }  // namespace
 
-Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, bool by_size) {
+Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, Team& team,
+           bool by_size) {
   require(count >= 2, "Cross-validation needs at least 2 folds.");
   const Buckets members(groups);
   Codes present;
@@ -90,7 +92,7 @@ Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, boo
   } else if (units == rows) {
     deal_rows(strata, random, dealt);
   } else {
-    deal_groups(members, std::move(present), strata, by_size, random, dealt);
+    deal_groups(members, std::move(present), strata, by_size, random, team, dealt);
   }
   return dealt;
 }
@@ -101,7 +103,8 @@ Codes make_folds(Index rows, Index count, Rows groups, Rows strata, std::uint64_
     require(codes.empty() || (std::ssize(codes) == rows && *std::ranges::min_element(codes) >= 0),
             "groups and strata need one code, counted from 0, per row.");
   }
-  return deal(rows, count, groups, strata, Random(seed, {0, 0})).folds;
+  Team team(1, {});
+  return deal(rows, count, groups, strata, Random(seed, {0, 0}), team).folds;
 }
 
 }  // namespace latentcv

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/dense.hpp"
+#include "support/parallel.hpp"
 #include "support/random.hpp"
 
 namespace latentcv {
@@ -14,6 +14,7 @@ struct Dealt {
 /// Shuffles rows, or whole groups, into `count` folds that are as even as possible in size and in
 /// each stratum. `groups` and `strata` have one code per row, with gaps allowed, or are empty.
 /// Unless `by_size`, large groups do not go first, which gives more variety and less balance.
-Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, bool by_size = true);
+Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, Team& team,
+           bool by_size = true);
 
 }  // namespace latentcv

@@ -111,7 +111,7 @@ class Planner {
       Dealt dealt = deal(data_.rows, options_.outer.count, data_.groups, strata_,
                          attempt == 0 ? Random(options_.seed, {0, repeat_})
                                       : Random(options_.seed, {0, repeat_, attempt}),
-                         attempt < kEvenTries);
+                         team_, attempt < kEvenTries);
       if (options_.repeats == 1 || dealt.units > kFewUnits || dealt.count == dealt.units ||
           attempt == kTries)
         return dealt;
@@ -149,7 +149,7 @@ class Planner {
     Codes cells = outer.folds;
     for (Index row = 0; row < std::ssize(strata_); ++row) cells[row] += strata_[row] * outer.count;
     return deal(data_.rows, options_.inner.count, data_.groups, cells,
-                Random(options_.seed, {1, repeat_, -1}))
+                Random(options_.seed, {1, repeat_, -1}), team_)
         .folds;
   }
 
@@ -233,7 +233,7 @@ class Planner {
       inner = ask(options_.inner, train, outer);
     } else {
       Dealt dealt = deal(std::ssize(train), options_.inner.count, pick(data_.groups, train),
-                         pick(strata_, train), Random(options_.seed, {1, repeat_, outer}));
+                         pick(strata_, train), Random(options_.seed, {1, repeat_, outer}), team_);
       if (dealt.count < 2) {
         throw std::invalid_argument(
             "Outer fold " + std::to_string(outer) +

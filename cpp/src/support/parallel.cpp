@@ -19,8 +19,6 @@ namespace {
 // Waking another thread costs about this much.
 constexpr double kSecondsPerThread = 4e-5;
 
-struct Cancelled {};
-
 thread_local bool inside_loop = false;
 
 #ifdef _OPENMP
@@ -87,7 +85,7 @@ int Team::threads() const { return inside_loop ? 1 : threads_; }
 double Team::bytes_per_thread() const { return std::max(kBudget / threads_, 5e6); }
 
 void Team::checkpoint() {
-  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
+  if (cancelled_.load(std::memory_order_acquire)) std::rethrow_exception(cancellation_);
   if (!poll_ || std::this_thread::get_id() != caller_) return;
   const auto now = Clock::now();
   if (now - polled_ < std::chrono::milliseconds(100)) return;
@@ -95,6 +93,7 @@ void Team::checkpoint() {
   try {
     poll_(std::min(1.0, static_cast<double>(finished_) / expected_));
   } catch (...) {
+    cancellation_ = std::current_exception();
     cancelled_ = true;
     throw;
   }
@@ -128,8 +127,6 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body, dou
     const auto attempt = [&](Index i, const auto& step) {
       try {
         step();
-      } catch (const Cancelled&) {
-        next = count;
       } catch (...) {
         next = count;
         const std::lock_guard lock(guard);

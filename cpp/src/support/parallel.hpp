@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <thread>
 
 #include "support/dense.hpp"
@@ -61,6 +62,9 @@ class Team {
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point polled_ = Clock::now();
   double expected_ = 1;
+  /// What `poll` threw. Every later checkpoint throws it again, since a coroutine may have caught
+  /// it.
+  std::exception_ptr cancellation_;
   std::atomic<bool> cancelled_ = false;
   alignas(64) std::atomic<Index> finished_ = 0;
 };
