@@ -23,7 +23,7 @@ print(reconstruction, end="\n\n")
 print(lcv.fpca_stability(reconstruction.model, X, groups=participant), end="\n\n")
 
 # 3. Prediction: which components help to predict each trial's outcome? Fix the rule beforehand.
-model = lcv.FPCAClassifier(8, penalty="firth", **settings)
+model = lcv.FPCAClassifier(8, **settings)
 prediction = lcv.nested_cv(
     model, X, data.labels, groups=participant, rule="one_se", n_permutations=199
 )

@@ -59,6 +59,15 @@ def items():
             param_grid={"scaling": ["center", "pareto"]},
             n_permutations=9,
         ),
+        "kernel_unscaled": lcv.KernelPLSRegressor(3).fit(0.05 * TABLE, Y),
+        "nested_weighted_votes": lcv.nested_cv(
+            lcv.PLSClassifier(3, class_weight="balanced"),
+            TABLE,
+            np.cos(ROWS**2) > 0.5,
+            repeats=2,
+            sample_weight=ROWS % 5,
+        ),
+        "nested_pipeline": lcv.nested_cv(make_pipeline(lcv.FPCA(5), lcv.PLSRegressor()), TABLE, Y),
         "stability": lcv.fpca_stability(lcv.FPCA(2), CUBE, n_bootstrap=5),
     }
 
@@ -74,6 +83,7 @@ def facts(item):
         found |= {"folds": item.folds[["n_components", "score"]], "y_pred": item.y_pred}
         found |= {"importance": item.importance(), "variables": item.importance().index.map(str)}
         found |= {"inner": item.inner[-1].fold_scores, "metrics": item.metrics[item.metric]}
+        found |= {"all_metrics": item.metrics, "confusion": item.confusion, "y_score": item.y_score}
         found["null"] = item.permutation and item.permutation.null
     if hasattr(item, "splits"):
         found |= {"score": item.score, "count": item.n_components, "test": item.splits[1][1]}
@@ -82,6 +92,8 @@ def facts(item):
     for method in ("transform", "predict", "decision_function"):
         if hasattr(model, method):
             found[method] = getattr(model, method)(X[:4])
+    if hasattr(model, "vip_"):
+        found["limits"] = [*model.distances()[2:], *model.distances(X[:4])[2:]]
     for name in ("classes_", "coef_", "vip_", "mean_", "coef_function_", "feature_names_in_"):
         found[name] = getattr(model, name, None)
     return {name: np.asarray(value).tolist() for name, value in found.items() if value is not None}

@@ -1,5 +1,6 @@
 """Each generator's data agree with the ground truth that it returns."""
 
+import latentcv as lcv
 import numpy as np
 import pytest
 from latentcv.datasets import make_multiway, make_spectra, make_trajectories
@@ -119,3 +120,11 @@ def test_track_loss_hides_points_and_changes_nothing_else():
 def test_a_bad_argument_is_named(make, name, value):
     with pytest.raises(ValueError, match=name):
         make(**{name: value})
+
+
+def test_multiway_data_come_with_labels_and_axes():
+    data = lcv.datasets.make_multiway((12, 8), (9, 4, 6))
+    model = lcv.NCPLSClassifier(axes=data.axes).fit(data.X, data.class_names[data.labels])
+    assert [axis.name for axis in model.axes_] == ["retention time", "mode 2", "m/z"]
+    assert model.classes_.tolist() == ["class 0", "class 1"]
+    assert len(set(data.sample_names)) == 20 and len(data.response_names) == data.y.shape[1]

@@ -182,7 +182,8 @@ def test_pooling_ranks_over_single_rows_warns(target, metric):
 def test_a_users_metric_equals_the_built_in_one(target, name, function, options, aggregate):
     model, X, y = problem(target)
     if name == "auroc":  # so that every fold has the same training mean for it to take out
-        model.set_params(class_weight="balanced")
+        rows = np.concatenate([np.flatnonzero(y == label)[:27] for label in np.unique(y)])
+        X, y = X[rows], y[rows]
     ours, theirs = (
         lcv.nested_cv(
             model, X, y, outer=3, inner=3, n_permutations=2, metric=m, aggregate=aggregate

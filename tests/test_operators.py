@@ -63,6 +63,56 @@ def test_class_weights_are_recomputed_in_each_fold(name, class_weight, decision,
 
 
 @both_shapes
+@pytest.mark.parametrize("class_weight", [None, "balanced", {0: 0.01, 1: 0.2, 2: 0}], ids=str)
+@pytest.mark.parametrize("name", ["simpls", "rbf", "ncpls"])
+def test_small_weights_are_scaled_up_in_each_training_set(name, class_weight, shape):
+    X, y = make_problem(shape, "3class", name)
+    model = make_model(name, "3class", class_weight=class_weight, scaling="pareto")
+    weights = make_weights(len(y)) / 1000
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 4, sample_weight=weights)
+
+
+@both_shapes
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "none"])
+@every_model
+def test_scaled_responses(name, scaling, weighted, shape):
+    X, y = make_problem(shape, "3y", name)
+    model, folds = make_model(name, scaling=scaling, scale_y=True), np.arange(len(y)) % 3
+    weights = make_weights(len(y)) if weighted else None
+    plain = assert_equals_refits(model, X, y, folds, sample_weight=weights)
+    for operator, result in plain.items():
+        with forced(operator):
+            units = lcv.cross_validate(
+                model, X, y * [1e-6, 1, 1e6], cv=folds, sample_weight=weights
+            )
+        assert_same(units.y_pred / [1e-6, 1, 1e6], result.y_pred, y, operator)
+        assert_allclose(units.fold_scores, result.fold_scores, rtol=1e-7, err_msg=operator)
+
+
+@both_shapes
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e4])
+@pytest.mark.parametrize("name", ["rbf", "direct"])
+def test_each_fold_has_the_default_gamma_of_its_own_training_rows(name, unit, shape):
+    X, y = make_problem(shape)
+    folds = np.arange(len(y)) % 4
+    X[folds == 0] *= 6
+    model = make_model(name)
+    assert (
+        len({model.fit(unit * X[folds != fold], y[folds != fold]).gamma_ for fold in range(4)}) > 1
+    )
+    assert_equals_refits(model, unit * X, y, folds)
+
+
+@pytest.mark.parametrize("scaling", ["none", "scale"])
+def test_an_uncentred_fit_reaches_as_many_components_as_rows(scaling):
+    X, y = make_problem((8, 20, 1))
+    model = lcv.PLSRegressor(9, scaling=scaling).fit(X, y)
+    assert model.n_components_ == 8
+    assert_same(model.predict(X), y)
+
+
+@both_shapes
 @pytest.mark.parametrize("scaling", ["center", "autoscale"])
 @every_model
 def test_more_responses_than_rows(name, scaling, shape):

@@ -193,6 +193,33 @@ def test_the_s_plot_shows_covariance_and_correlation():
     assert_allclose(plots.s_plot(model, X).collections[0].get_offsets(), expected)
 
 
+def test_the_score_plot_takes_an_order_colours_and_markers():
+    three = np.array(["low", "mid", "high"])[rows % 3]
+    model = lcv.PLSClassifier().fit(X, three)
+    ax = plots.scores(model, three, order=["mid", "low"], colors={"low": "red"}, markers=["x", "^"])
+    assert legend(ax) == ["mid", "low", "1 more"]
+    assert_allclose(ax.collections[1].get_offsets(), model.x_scores_[three == "low"])
+    assert tuple(ax.collections[1].get_facecolor()[0, :3]) == (1, 0, 0)
+    assert len(ax.collections[1].get_paths()[0]) == 4  # a closed triangle
+    assert legend(plots.scores(model, pd.Categorical(three, ["low", "mid", "high"]))) == [
+        "low",
+        "mid",
+        "high",
+    ]
+    with pytest.raises(ValueError, match="order='top'"):
+        plots.scores(model, three, order=["top"])
+
+
+def test_coefficient_bars_rank_by_effect_and_not_by_units():
+    faint = X.assign(peak5=X["peak5"] / 1e4)
+    result = lcv.nested_cv(lcv.PLSRegressor(3, scaling="autoscale"), faint, y)
+    assert result.importance()["coefficient"].abs().idxmax() == "peak5"
+    assert {text.get_text() for text in plots.coefficients(result, top=2).get_yticklabels()} == {
+        "peak0",
+        "peak1",
+    }
+
+
 def test_a_far_new_sample_is_named(classes):
     new = X[:2].mul([0, 50], axis=0).set_axis(["usual", "far"])
     ax, found = plots.distances(classes, new), classes.model.distances(new)

@@ -106,6 +106,19 @@ def test_functions_and_extras_are_named():
     check(result, [*says, "labels given"])
 
 
+def test_the_best_count_and_the_one_se_count_stand_together():
+    X = np.random.default_rng(0).normal(size=(60, 9)) * 0.7 ** np.arange(9)
+    y = X.sum(axis=1) + 0.5 * np.random.default_rng(1).normal(size=60)
+    best, small = (
+        lcv.cross_validate(lcv.PLSRegressor(9), X, y, rule=rule) for rule in ("best", "one_se")
+    )
+    assert best.n_components > small.n_components > 1
+    check(best, [f"one-standard-error rule would have taken {small.n_components} components"], [])
+    check(
+        small, [f"The best score, {best.score:.4g}, was that of {best.n_components} components"], []
+    )
+
+
 def test_training_fit_is_not_called_held_out():
     check(lcv.nested_cv(lcv.PLSRegressor(), X, y, metric="r2y"), ["training R²Y"], ["held-out"])
 

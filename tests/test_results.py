@@ -106,6 +106,15 @@ def test_votes_confusion_and_outliers_follow_from_the_predictions(classes):
     assert_allclose(classes.metrics_by_response["sensitivity"], np.median(recalls, axis=0))
 
 
+def test_a_flat_result_has_a_split_table_too():
+    result = lcv.cross_validate(lcv.PLSClassifier(), X, labels, cv=3, repeats=2)
+    table = result.split_table()
+    assert table.columns.tolist() == [(repeat, fold) for repeat in range(2) for fold in range(3)]
+    for (_, roles), (train, test) in zip(table.items(), result.splits, strict=True):
+        assert_array_equal(np.flatnonzero(roles == "train"), train)
+        assert_array_equal(np.flatnonzero(roles == "test"), test)
+
+
 def test_split_table_shows_every_split(classes):
     table = classes.split_table()
     assert table.shape == (36, 4 * 4 * (1 + 3))

@@ -77,6 +77,31 @@ def test_files_of_every_format_still_open(file):
         assert "latentcv" in item.report()
 
 
+def test_format_1_keeps_the_defaults_and_wording_of_its_time():
+    kernel = lcv.load(FOLDER / "format1" / "kernel_unscaled.lcv")
+    assert kernel.gamma is None and kernel.gamma_ == 1 / 12
+    result = lcv.load(FOLDER / "format1" / "nested_weighted_votes.lcv")
+    is_tied = result.votes[:, 0] == result.votes[:, 1]
+    assert is_tied.any() and not result.y_pred[is_tied].any()
+    assert result.positive is True and "partial least squares" in result.report()
+
+
+@pytest.mark.parametrize(("new", "old"), [("Y-DEC", "A-DEC"), ("h", "H"), ("15min", "15T")])
+def test_periods_open_under_the_names_that_older_pandas_gave_their_frequencies(path, new, old):
+    index = pd.period_range("2001-01-01", periods=24, freq=new)
+    lcv.save(lcv.nested_cv(lcv.PLSRegressor(), TABLE.set_axis(index), Y), path)
+    replace_text(path, f'"{index.freqstr}"'.encode(), f'"{old}"'.encode())
+    assert lcv.load(path).split_table().index.tolist() == index.tolist()
+
+
+def test_a_write_protected_file_is_not_replaced(path):
+    path.write_bytes(b"kept")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="write-protected"):
+        lcv.save(lcv.PLSRegressor(), path)
+    assert path.read_bytes() == b"kept"
+
+
 def test_tables_and_notes_of_a_degenerate_partial_run_survive(again):
     X = TABLE.iloc[:, [0, 1, 0, 1]].set_axis(list("abcd"), axis=1)
     outer = [(ROWS[6:], ROWS[:6]), (ROWS[:18], ROWS[18:])]

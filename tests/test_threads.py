@@ -91,28 +91,40 @@ import latentcv as lcv
 import numpy as np
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
-X = np.random.default_rng(0).random({shape})
-model = lcv.PLSRegressor(20, scaling="autoscale")
+rng = np.random.default_rng(0)
+X, model = rng.random({shape}), lcv.PLSRegressor(20, scaling="autoscale")
+y = rng.random(len(X))
 try:
     print("started", flush=True)
-    lcv.nested_cv(model, X, X[:, 0] + X[:, 1], progress=False, {options})
+    {call}
 except KeyboardInterrupt:
     print("interrupted", flush=True)
-print(lcv.cross_validate(model, X[:30, :5], X[:30, 0]).n_components)
+print(lcv.cross_validate(model, rng.random((30, 5)), y[:30]).n_components)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one child")
 @pytest.mark.parametrize(
-    ("shape", "options"),
+    ("shape", "call"),
     [
-        ((200, 3000), "n_permutations=1_000_000, n_threads=1"),
-        ((200, 3000), "n_permutations=1_000_000, n_threads=2"),
-        ((400, 20_000), "outer=100, inner=100, n_threads=2"),
+        ((200, 3000), "lcv.nested_cv(model, X, y, n_permutations=1_000_000, n_threads=1)"),
+        ((200, 3000), "lcv.nested_cv(model, X, y, n_permutations=1_000_000, n_threads=2)"),
+        ((400, 20_000), "lcv.nested_cv(model, X, y, outer=100, inner=100, n_threads=2)"),
+        (
+            (30, 9, 9, 9),
+            "lcv.nested_cv(lcv.NCPLSRegressor(tol=0, max_iter=10**9), X, y, n_threads=2)",
+        ),
+        ((1600, 1500), "lcv.NCPLSRegressor(50).fit(X, X[::-1])"),
+        ((200_000, 2), "lcv.cross_validate(model, X, y, cv=90_000, groups=np.arange(len(X)) // 2)"),
+        ((60, 20), "lcv.nested_cv(model, X, y, repeats=100_000)"),
+        (
+            (50_000, 3),
+            "lcv.cross_validate(lcv.PLSClassifier(), X, y > 0.5, cv='loo', metric='auroc')",
+        ),
     ],
 )
-def test_ctrl_c_stops_a_run_within_a_second_and_leaves_the_library_usable(shape, options):
-    script = INTERRUPTED.format(shape=shape, options=options)
+def test_ctrl_c_stops_a_run_within_a_second_and_leaves_the_library_usable(shape, call):
+    script = INTERRUPTED.format(shape=shape, call=call)
     child = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True)
     with child, ThreadPoolExecutor(1) as pool:
         try:

@@ -50,8 +50,8 @@ def column_names(value: Any) -> Array | None:
         names = value.indexes[value.dims[1]]
     else:
         return None
-    if hasattr(names, "to_numpy"):
-        return np.array(names.to_numpy(), dtype=object)
+    if isinstance(names, pd.Index):
+        return names.to_numpy(dtype=object, copy=True)  # NumPy would turn times into integers
     return np.array(names, dtype=object)
 
 

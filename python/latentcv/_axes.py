@@ -1,5 +1,8 @@
 """Names, values and units of the modes of one sample."""
 
+import contextlib
+import datetime
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +11,8 @@ import pandas as pd
 
 from ._checks import show, show_some
 from ._types import Array, Floats
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Axis(NamedTuple):
@@ -35,6 +40,11 @@ def as_positions(labels: Array) -> Floats | None:
     Times become seconds, counted from the first if they are dates.
     """
     index = pd.Index(labels.tolist() if labels.dtype == object else labels, tupleize_cols=False)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    elif len(index) and _is_date(index[0]):
+        with contextlib.suppress(TypeError, ValueError):  # the others are not dates
+            index = pd.to_datetime(index.map(str), format="ISO8601")
     if isinstance(index, pd.DatetimeIndex):
         index = index - index[0]
     if isinstance(index, pd.TimedeltaIndex):
@@ -44,6 +54,10 @@ def as_positions(labels: Array) -> Floats | None:
     except ValueError:
         return None
     return numbers if np.isfinite(numbers).all() else None
+
+
+def _is_date(label: Any) -> bool:
+    return type(label) is datetime.date or (isinstance(label, str) and bool(_ISO_DATE.match(label)))
 
 
 def rising(times: Floats) -> list[float]:

@@ -28,7 +28,7 @@ from ._dataset import Dataset, read_dataset
 from ._exceptions import warn
 from ._fpca_curves import grid_of_data
 from ._inputs import Predictors, read_predictors
-from ._labels import case_notes
+from ._labels import case_notes, refuse_lookalikes
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS
 from ._names import check_same_columns, check_same_names
 from ._types import Array, Floats, Task
@@ -376,7 +376,8 @@ def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: A
         if not fitted.flat_y and len(np.shape(y)) == 2 and np.shape(y)[1] > 1:
             check_same_columns("y", fitted.response_names, column_names(y))
     else:
-        rows.labels("y", y)
+        labels = dict.fromkeys([*rows.labels("y", y)[1].tolist(), *fitted.classes.tolist()])
+        refuse_lookalikes("y, beside the model's classes,", list(labels))
     if sample_weight is not None:
         rows.numbers("sample_weight", sample_weight)
 

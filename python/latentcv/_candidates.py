@@ -11,11 +11,11 @@ from sklearn.base import clone
 from ._axes import rising
 from ._backends import on_backend, resolve_backend
 from ._base import MOST_COUNTS, LatentModel
-from ._checked_pipeline import is_step
 from ._checks import check_count, show, show_some
 from ._dataset import Dataset
 from ._pipelines import Preprocessor, fit_pipeline, is_pipeline, leading_steps, seed_steps
 from ._settings import Configuration, plain
+from ._variables import is_step
 
 if TYPE_CHECKING:
     from ._core import Model

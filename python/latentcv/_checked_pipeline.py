@@ -5,22 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
-from ._arrays import column_names, is_frame, is_numbered, is_pandas, is_xarray
+from ._arrays import as_array, column_names, is_frame, is_numbered, is_pandas, is_xarray
 from ._axes import Axis, xarray_axes
 from ._base import LatentModel, check_observed
 from ._fpca_curves import fill_gaps
 from ._names import check_same_names
+from ._step_errors import explain_new_rows
 from ._types import Array
-
-
-def is_step(step: Any) -> bool:
-    return step is not None and not isinstance(step, str)  # not "passthrough"
-
-
-def real_steps(pipeline: Any) -> list[Any]:
-    return [step for _, step in pipeline.steps if is_step(step)]
+from ._variables import real_steps
 
 
 def as_steps_take(pipeline: Any, X: Any) -> Any:
@@ -51,11 +47,34 @@ class InputNames:
         return X.set_axis(wanted, axis=1) if is_pandas(X) else X
 
 
+def _preprocessing(pipeline: Any) -> list[Any]:
+    return [step for step in real_steps(pipeline) if step is not pipeline.steps[-1][1]]
+
+
+def _picks_by_name(pipeline: Any, X: Any) -> bool:
+    """Whether the first step finds its columns in X wherever they stand, and needs no others."""
+    first = real_steps(pipeline)[0]
+    if isinstance(first, LatentModel) or not is_frame(X) or X.shape[1] < 2:
+        return False
+    some = X.head(20)
+    try:
+        outputs = [np.asarray(first.transform(t)) for t in (some, some[list(X.columns)[::-1]])]
+    except Exception:  # whatever a step raises for a column that it lacks
+        return False
+    return bool(pd.DataFrame(outputs[0]).equals(pd.DataFrame(outputs[1])))
+
+
 def _checked_method(name: str) -> Any:
     def method(self: "NameChecks", X: Any, *arguments: Any, **options: Any) -> Any:
-        return getattr(super(NameChecks, self), name)(self._conform(X), *arguments, **options)
+        table = self._conform(X)
+        try:
+            return getattr(super(NameChecks, self), name)(table, *arguments, **options)
+        except ValueError as error:
+            if blame := explain_new_rows(_preprocessing(self), X, table):
+                raise ValueError(blame) from error
+            raise
 
-    method.__name__ = name
+    method.__name__, method.__doc__ = name, f"As in `Pipeline.{name}`, once X's names are checked."
     return available_if(lambda self: hasattr(super(NameChecks, self), name))(method)
 
 
@@ -77,7 +96,14 @@ class NameChecks:
     steps: list[Any]
 
     def _conform(self, X: Any) -> Any:
-        return as_steps_take(self, X if self._input_names is None else self._input_names.conform(X))
+        if not hasattr(type(X), "shape"):
+            as_array("X", X)  # which explains what is wrong with a LazyFrame or a dict
+        try:
+            X = X if self._input_names is None else self._input_names.conform(X)
+        except ValueError:
+            if not _picks_by_name(self, X):
+                raise
+        return as_steps_take(self, X)
 
     fit = _fitting_method("fit")
     fit_transform = _fitting_method("fit_transform")

@@ -163,7 +163,7 @@ class Flat(Outcome):
     values: _Floats  # (candidates, n, q)
     scores: _Floats  # (candidates, n, G)
     labels: _Codes  # (candidates, n)
-    score_offsets: _Floats  # (models, n, G): what auroc subtracts from the scores
+    score_offsets: _Floats  # (candidates, splits, G): what auroc subtracts from the scores
 
 class Nested(Outcome):
     repeat_scores: _Floats  # (repeats,)

@@ -168,8 +168,14 @@ class CVResult(Result):
 
     def _mean_offsets(self) -> Array | None:
         """(n, classes): what AUROC subtracts from the chosen candidate's `y_score`."""
-        offsets = self.arrays.get("score_offsets")
-        return None if offsets is None else offsets[self._candidates[self.choice.index, 0]]
+        if "score_offsets" not in self.arrays:
+            return None
+        offsets = self.arrays["score_offsets"][self.choice.index]
+        totals = np.zeros((self.settings.n_rows, offsets.shape[1]))
+        for (_, test), of_split in zip(self.splits, offsets, strict=True):
+            totals[test] += of_split
+        means: Array = totals / np.maximum(self.arrays["n_tested"], 1)[:, None]
+        return means
 
     @cached_property
     def curve_errors(self) -> Array | None:

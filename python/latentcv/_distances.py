@@ -46,7 +46,9 @@ class Distances(NamedTuple):
 
 def limits(state: Mapping[str, Floats], confidence: float, *, new: bool) -> tuple[float, float]:
     """Those on T2 and on Q, from the arrays of a fitted linear PLS model."""
-    n, level = state["weight_total"].item(), math.sqrt(confidence)
+    # A model from file format 1 keeps the limits that it had: each by itself, from the training Q.
+    is_joint = "separate_limits" not in state
+    n, level = state["weight_total"].item(), math.sqrt(confidence) if is_joint else confidence
     n_scores, squares = len(state["score_basis"]), state["x_squares"].ravel()
     q, t2 = state["q_residuals"].ravel(), state["t2"].ravel()
     weights = state["sample_weight"].ravel() if "sample_weight" in state else np.ones(len(q))
@@ -54,7 +56,7 @@ def limits(state: Mapping[str, Floats], confidence: float, *, new: bool) -> tupl
     on_t2 = _t2_limit(n, n_scores, level, new=new)
     # Where the components span all of X, Q is rounding and must flag nothing.
     rounding = _ROUNDING * squares.sum() / n
-    if new and n_scores < np.count_nonzero(squares):
+    if new and is_joint and n_scores < np.count_nonzero(squares):
         left_out = 1 - 1 / n - t2 / max(n - 1, 1)  # one less the leverage
         usable = left_out > _ROUNDING**0.5
         if not usable.any():

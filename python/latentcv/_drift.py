@@ -6,6 +6,7 @@ standardised X after y is regressed out. The units are rows, or group means in o
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,48 +16,88 @@ from ._types import Array, Floats, Rows
 
 _THRESHOLD = 0.2
 _FEWEST_UNITS = 8
+# n units with autocorrelation a are worth n (1 - a) / (1 + a) independent ones.
+_FEWEST_INDEPENDENT = 7
 # Larger tables are judged on a part, which bounds the time.
 _MOST_ROWS, _RUNS, _MOST_COLUMNS = 4096, 64, 256
 
 
-def neighbours_are_alike(data: Dataset) -> bool:
+class Drift(NamedTuple):
+    is_present: bool = False
+    is_trend: bool = False  # so slow that the ends of y, which a shift joins, are far apart
+
+
+def measure_drift(data: Dataset) -> Drift:
     response = data.y if data.labels is None else data.labels
     if response is None or data.X.table is None or data.n_units < _FEWEST_UNITS:
-        return False
+        return Drift()
     rows, units = _sampled_units(data)
     if units is None and data.response_rank == 1:
         # Most tables are cleared here, in a few microseconds.
         column = response.ravel()[rows]
         if not _lag_correlation(column - column.sum() / len(column)) > _THRESHOLD:
-            return False
-    if data.classes is None:
-        y = response.reshape(data.n_rows, -1)
-        y = y[rows][:, _spread_out(y.shape[1], _MOST_COLUMNS // 4)]
-    else:
-        y = (response[rows, None] == _spread_out(len(data.classes), _MOST_COLUMNS)).astype(
-            np.float64
-        )
+            return Drift()
+    y = _responses(data, rows)
     if units is not None:
         total = np.var(y, axis=0).sum()
         y = _unit_means(y, units)
         if len(y) < _FEWEST_UNITS or np.var(y, axis=0).sum() <= total / 2:
-            return False  # y varies mostly within groups, where their order has no say
+            return Drift()  # y varies mostly within groups, where their order has no say
     design = _standardised(y) if data.classes is None else y - y.mean(axis=0)
     of_y = _lag_correlation(design)
     if not of_y > _THRESHOLD or _is_sorted(y, by_class=data.classes is not None):
+        return Drift()
+    x = _predictors(data, rows)
+    of_x = _residual_correlation(x if units is None else _unit_means(x, units), design)
+    independent = data.n_units * (1 - of_y) / (1 + of_y)
+    return Drift(of_y * of_x > _THRESHOLD, independent < _FEWEST_INDEPENDENT)
+
+
+def drifts_within_groups(data: Dataset) -> bool:
+    """The same sign for each group's own rows about their mean, as in a subject's time course."""
+    if data.groups is None or data.X.table is None:
         return False
+    rows = np.argsort(data.groups, kind="stable")[_runs(data.n_rows)]
+    units = np.unique(data.groups[rows], return_inverse=True)[1]
+    y = _responses(data, rows)
+    design = _standardised(y - _unit_means(y, units)[units])
+    of_y = _lag_correlation(design)
+    parts = np.split(y, np.flatnonzero(np.diff(units)) + 1)
+    if not of_y > _THRESHOLD or all(
+        _is_sorted(part, by_class=data.classes is not None) or not np.ptp(part, axis=0).any()
+        for part in parts
+    ):
+        return False
+    x = _predictors(data, rows)
+    return of_y * _residual_correlation(x - _unit_means(x, units)[units], design) > _THRESHOLD
+
+
+def _responses(data: Dataset, rows: Rows) -> Floats:
+    """Some of the responses, or of the classes' 0/1 columns."""
+    if data.labels is not None and data.classes is not None:
+        codes = _spread_out(len(data.classes), _MOST_COLUMNS)
+        return np.asarray(data.labels[rows, None] == codes, dtype=np.float64)
+    assert data.y is not None
+    y = data.y.reshape(data.n_rows, -1)
+    return y[rows][:, _spread_out(y.shape[1], _MOST_COLUMNS // 4)]
+
+
+def _predictors(data: Dataset, rows: Rows) -> Floats:
+    """Some columns of X, standardised, with 0 where a value is missing."""
     X = data.X.table
+    assert X is not None
     columns = np.unravel_index(_spread_out(math.prod(X.shape[1:]), _MOST_COLUMNS), X.shape[1:])
     x = X[(rows[:, None], *columns)].astype(np.float64)
-    x[~np.isfinite(x)] = np.nan
-    x = _standardised(
-        pd.DataFrame(x).pipe(lambda frame: frame.fillna(frame.mean())).fillna(0).to_numpy()
-    )
-    x = _standardised(x if units is None else _unit_means(x, units))
+    frame = pd.DataFrame(np.where(np.isfinite(x), x, np.nan))
+    return _standardised(frame.fillna(frame.mean()).fillna(0).to_numpy())
+
+
+def _residual_correlation(x: Floats, design: Floats) -> float:
+    x = _standardised(x)
     residuals = x - design @ np.linalg.lstsq(design, x, rcond=None)[0]
     # Where y explains all of X, as in noise-free data, only rounding is left.
     has_residuals = np.square(residuals).sum() > 1e-16 * np.square(x).sum()
-    return bool(has_residuals and of_y * _lag_correlation(residuals) > _THRESHOLD)
+    return _lag_correlation(residuals) if has_residuals else 0.0
 
 
 def _sampled_units(data: Dataset) -> tuple[Rows, Rows | None]:

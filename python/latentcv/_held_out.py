@@ -113,7 +113,7 @@ class HeldOut:
         ]
         table = pd.DataFrame(records, index=pd.RangeIndex(settings.repeats, name="repeat"))
         if "r2y" in settings.metrics:
-            table["r2y"] = pd.Series(self.arrays["r2y"]).groupby(self.repeats).mean().to_numpy()
+            table["r2y"] = [self.arrays["r2y"][own.folds].mean() for own in self.scored_repeats]
         table[settings.metric] = self.arrays["repeat_scores"]
         return table
 

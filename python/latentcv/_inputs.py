@@ -12,7 +12,7 @@ from . import _core
 from ._arrays import as_array, column_names, is_frame, is_pandas, is_xarray, row_index, row_name
 from ._axes import Axis, xarray_axes
 from ._checks import show
-from ._numbers import as_numbers
+from ._numbers import as_numbers, numeric_part
 from ._types import Array, Rows
 
 LARGEST_VALUE = 1e100  # the core's limit, past which squares could overflow
@@ -135,11 +135,11 @@ def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
 
 
 def finite_table(X: Predictors) -> Array | None:
-    """The table as it is now, with a typical value for each NaN that a pipeline is to fill."""
-    if X.table is None or X.source is None:
+    """The table as it is now, with a typical value for whatever a pipeline is to fill or encode."""
+    if X.source is None:
         return X.table
-    table = as_numbers("X", X.source).reshape(X.n_rows, -1)
-    missing = np.isnan(table)
+    table = numeric_part(X.source)
+    missing = ~np.isfinite(table)
     if not missing.any():
         return table
     some = np.sort(table[:: max(1, X.n_rows // 50)], axis=0)  # NaN comes last

@@ -23,7 +23,7 @@ from ._checks import (
     thread_count,
 )
 from ._dataset import Dataset, FoldWeights, read_dataset
-from ._drift import neighbours_are_alike
+from ._drift import Drift, measure_drift
 from ._folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
 from ._inputs import read_pipeline_input, read_predictors
 from ._scoring import RuleCall, Scoring, read_metric, read_rule
@@ -51,8 +51,8 @@ class Job:
     positive: int  # of two classes, an index into them
 
     @cached_property
-    def neighbours_are_alike(self) -> bool:
-        return neighbours_are_alike(self.data)
+    def drift(self) -> Drift:
+        return measure_drift(self.data)
 
     @property
     def scales_errors(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._arrays import as_array, row_index, row_name
+from ._arrays import as_array, is_pandas, row_index, row_name
 from ._checks import show
 from ._types import Array, Codes
 
@@ -54,7 +54,7 @@ def encode(name: str, value: Any) -> tuple[Codes, Array]:
     if levels.dtype.kind in "OSUT":
         is_blank = np.array([_text(level) in _MISSING for level in levels.tolist()], dtype=bool)
         _refuse_missing(name, value, labels, is_blank[codes])
-        _refuse_lookalikes(name, levels.tolist())
+        refuse_lookalikes(name, levels.tolist(), is_pandas(value))
     return codes, levels
 
 
@@ -115,7 +115,7 @@ def _clashes(levels: list[Any], key: Callable[[Any], Hashable]) -> Iterator[tupl
             yield earlier, level
 
 
-def _refuse_lookalikes(name: str, levels: list[Any]) -> None:
+def refuse_lookalikes(name: str, levels: list[Any], has_index: bool = False) -> None:
     others = {level for level in levels if _text(level) is None}
     as_text = {str(level): level for level in others}
 
@@ -127,18 +127,27 @@ def _refuse_lookalikes(name: str, levels: list[Any]) -> None:
         return number if number in others else as_text.get(text, text)
 
     for first, second in _clashes(levels, meaning):
-        remedy = "pandas.Series({0}).str.normalize('NFC').str.split().str.join(' ')"
-        if first in others or second in others:
-            is_whole = str(first).strip() == str(second).strip()
+        call = _equalising_call(first, second) if name.isidentifier() else None
+        remedy = "Replace one by the other"
+        if call is not None:
+            series = name if has_index else f"pandas.Series({name})"
             remedy = (
-                "pandas.Series({0}).astype(str).str.strip()"
-                if is_whole
-                else "pandas.to_numeric({0})"
+                f"Make them equal, as {call.format(series)}{'.to_numpy()' * (not has_index)} does"
             )
         raise ValueError(
             f"{name} has the labels {show(first)} and {show(second)}, which read alike but would "
-            f"count as two. Make them equal, as {remedy.format(name)} does, or rename one."
+            f"count as two. {remedy}, or rename one."
         )
+
+
+def _equalising_call(first: Any, second: Any) -> str | None:
+    if str(first).strip() == str(second).strip():
+        return "{}.astype(str).str.strip()"
+    if _text(first) is None or _text(second) is None:
+        return "pandas.to_numeric({})"
+    if any(invisible in f"{first}{second}" for invisible in "\u200b\ufeff"):
+        return None
+    return "{}.str.normalize('NFC').str.split().str.join(' ')"
 
 
 def case_notes(name: str, levels: Array | None) -> Iterator[str]:

@@ -19,6 +19,8 @@ def _fitted(fields: dict[str, Any]) -> None:
     model, state = fields["model"], fields["state"]
     if "y_mean" in state:
         state["y_scale"] = np.ones_like(state["y_mean"])
+    if "q_residuals" in state:
+        state["separate_limits"] = np.ones((1, 1))
     if "kernel" in model:
         state["gamma"] = np.array([[model["gamma"] or 1 / math.prod(fields["shape"])]])
 

@@ -34,7 +34,7 @@ _DEGENERATE = {
     "no_components": "gave no component (X or y is constant there) and predict their mean or "
     "commonest class",
     "one_class": "hold a single class and predict it",
-    "missing_class": "lack a class, whose test rows then count as errors",
+    "missing_class": "lack a class, which they then never predict",
     "not_converged": "gave mode weights that did not converge (raise max_iter or tol)",
 }
 _WAYS_OUT = {
@@ -129,7 +129,7 @@ def _is_at_baseline(result: CVResult | NestedCVResult) -> bool:
 def _neighbour_notes(
     job: Job, result: CVResult | NestedCVResult, scheme: str | None
 ) -> Iterator[str]:
-    if not job.neighbours_are_alike:
+    if not job.drift.is_present:
         return
     groups = job.data.groups
     units = np.arange(job.data.n_rows) if groups is None else pd.factorize(groups)[0]
@@ -138,13 +138,19 @@ def _neighbour_notes(
     is_flattered = np.mean(
         np.isin(test - 1, train) | np.isin(test + 1, train)
     ) > 0.5 and not _is_one_run(test)
-    effects = ["the score"] * bool(is_flattered) + ["the p-value"] * (scheme not in (None, "shift"))
-    if effects:
+    # A shift keeps neighbours together, but not across its seam, which shuffled folds notice most.
+    is_p_flattered = scheme is not None and (scheme != "shift" or is_flattered)
+    if effects := ["the score"] * bool(is_flattered) + ["the p-value"] * bool(is_p_flattered):
         yield (
             f"Neighbouring {'rows' if groups is None else 'groups'} are alike in both X and y, "
             f"which flatters {' and '.join(effects)}. If they are replicates, give them one label "
             "in groups. If the data drift, test on consecutive blocks with "
             f"{job.outer.name}=KFold(5), and permute with permute='shift'."
+        )
+    if scheme == "shift" and job.drift.is_trend:
+        yield (
+            "y changes so slowly that it amounts to a few independent values, and even shifts give "
+            "too small a p-value. Remove the trend, or model the changes from one row to the next."
         )
 
 

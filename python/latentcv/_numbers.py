@@ -1,5 +1,6 @@
 """Users' tables as numbers, and errors that point at the cell or column that is not one."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,10 @@ def as_numbers(name: str, value: Any, advice: str = _ENCODE) -> Array:
     try:
         return np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except TypeError as error:
-        raise TypeError(f"{name} must hold numbers: {error}") from None
+        is_odd = np.vectorize(lambda item: not isinstance(item, Real), otypes=[bool])(array)
+        odd = np.argwhere(np.atleast_1d(is_odd & ~pd.isna(array)))
+        where = "".join(f" See {_cell(value, tuple(place))}." for place in odd[:1])
+        raise TypeError(f"{name} must hold numbers: {error}.{where}") from None
 
 
 def as_finite(name: str, value: Any, advice: str = _ENCODE) -> Floats:
@@ -54,6 +58,15 @@ def as_finite(name: str, value: Any, advice: str = _ENCODE) -> Floats:
         what = "NaN" if np.isnan(array[place]) else "infinity"
         raise ValueError(f"{name} contains {what} in {_cell(value, place)}. Drop or mend the row.")
     return array
+
+
+def numeric_part(table: Any) -> Floats:
+    """Each sample as a row, with NaN for whatever is not a number."""
+    try:
+        return as_numbers("X", table).astype(np.float64).reshape(len(table), -1)
+    except (TypeError, ValueError):
+        cells = pd.DataFrame(np.asarray(table, dtype=object).reshape(len(table), -1))
+        return np.asarray(cells.apply(pd.to_numeric, errors="coerce"), dtype=np.float64)
 
 
 def _cell(value: Any, place: tuple[int, ...]) -> str:

@@ -10,13 +10,13 @@ from sklearn.base import clone
 
 from ._axes import rising
 from ._base import LatentModel
-from ._checked_pipeline import InputNames, as_steps_take, real_steps, with_name_checks
+from ._checked_pipeline import InputNames, as_steps_take, with_name_checks
 from ._dataset import Dataset
 from ._inputs import LARGEST_VALUE, Predictors, read_predictors, take_rows
 from ._numbers import as_numbers
-from ._step_errors import STEPS_OUTPUT, find_bad_value, naming_grid_point
+from ._step_errors import STEPS_OUTPUT, explain_fit, naming_grid_point
 from ._types import Array, Rows
-from ._variables import Variable, labels_of, trace
+from ._variables import Variable, labels_of, real_steps, trace
 
 _TRACED_ROWS = 100
 
@@ -68,11 +68,11 @@ def fit_steps(
         parts = [_checked(output, train)]
         if len(others):
             parts.append(_checked(steps.transform(step_input(steps, X, others)), others))
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         # A later step may have refused what an earlier one made.
         rows = np.concatenate([train, others])
         inputs = step_input(steps, X, train), step_input(steps, X, rows)
-        if blame := find_bad_value(real_steps(clone(steps)), X, rows, *inputs, y):
+        if blame := explain_fit(error, real_steps(clone(steps)), X, rows, inputs, y):
             raise ValueError(blame) from error
         raise
     return output, np.concatenate(parts)

@@ -12,6 +12,7 @@ from scipy.special import gammaln
 
 from ._checks import check_choice
 from ._dataset import Dataset
+from ._drift import drifts_within_groups
 from ._job import Job
 from ._types import Array
 
@@ -41,7 +42,7 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
             "n_permutations needs a y to shuffle against X, and this model predicts none."
         )
     loops = [job.outer] if job.inner is None else [job.outer, job.inner]
-    if scheme is None and job.neighbours_are_alike:
+    if scheme is None and job.drift.is_present:
         raise ValueError(
             f"Neighbouring {'rows' if data.groups is None else 'groups'} are alike in both X and "
             "y, so shuffling them would give too small a p-value. If they are replicates, give "
@@ -154,7 +155,8 @@ def _default_scheme(data: Dataset) -> Unit:
         return "rows"
     if _sizes_differ(data) and not _varies_within_groups(data):
         return "groups"
-    if _varies_within_groups(data) == "y" and _share_left(data.groups, data) < 0.5 - 1e-9:
+    is_within = _varies_within_groups(data) == "y" and _share_left(data.groups, data) < 0.5 - 1e-9
+    if is_within and not drifts_within_groups(data):
         return "within_groups"  # most of the response's variation lies there
     if data.labels is not None and data.classes is not None:
         n_classes = len(data.classes)

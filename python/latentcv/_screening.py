@@ -28,10 +28,15 @@ def refuse_leaking_columns(data: Dataset, recipes: list[Recipe]) -> None:
                 f"covariates holds the response, as its column {show(name)}, so any score would "
                 "be near perfect. Drop that column."
             )
+        if _is_row_numbers(str(name), data.covariates[:, place]):
+            raise ValueError(
+                f"The covariate {show(name)} holds the row numbers of a file. Drop that column."
+            )
     responses = {str(name) for name in (() if data.response_names is None else data.response_names)}
+    keyword = "" if type(data.X.source).__module__.startswith("polars") else "columns="
     for place, name in enumerate(() if data.X.columns is None else data.X.columns.tolist()):
         text = name if isinstance(name, str) else str(name)
-        drop = f"Drop it, as X.drop(columns={show(name)}) does"
+        drop = f"Drop it, as X.drop({keyword}{show(name)}) does"
         if text in responses and _is_response(name, _column(data, place), data):
             problem = (
                 f"X holds the response, as its column {show(name)}, which would predict itself. "
@@ -62,8 +67,11 @@ def _is_response(name: Any, values: Array, data: Dataset) -> bool:
     ):
         if str(response) != str(name) or not known.any():
             continue
-        if y.dtype.kind == values.dtype.kind == "f":  # X may have been stored in single precision
-            return bool(np.allclose(values[known], y[known], rtol=1e-6, atol=0))
+        if y.dtype.kind == "f":
+            # In any units, or as a logarithm, it rises or falls with y.
+            numbers = pd.to_numeric(pd.Series(values[known]), errors="coerce")
+            ranks = np.array([numbers.rank(), pd.Series(y[known]).rank()])
+            return bool(np.ptp(ranks, axis=1).all() and abs(np.corrcoef(ranks)[0, 1]) > 0.9999)
         return bool(values[known].tolist() == y[known].tolist())
     return False
 

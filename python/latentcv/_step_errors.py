@@ -1,19 +1,26 @@
 """What to say when a pipeline's step fails, or puts out a value that no model can take."""
 
 import contextlib
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ._arrays import row_name
-from ._inputs import LARGEST_VALUE, Predictors
+from ._arrays import column_names, row_name
+from ._checks import show
+from ._inputs import LARGEST_VALUE, Predictors, read_pipeline_input
 from ._numbers import as_numbers
 from ._settings import plain
 from ._types import Array, Rows
+from ._variables import Made, Variable, trace
 
 STEPS_OUTPUT = "The output of the pipeline's steps"
+_CAUSES = (
+    "A logarithm of 0 or less does that, as does a division by 0. Add an offset, as numpy.log1p "
+    "does, or replace such values in an earlier step, such as SimpleImputer(missing_values=0)."
+)
 
 
 @contextlib.contextmanager
@@ -30,51 +37,65 @@ def naming_grid_point(grid_point: str) -> Iterator[None]:
         raise
 
 
-def find_bad_value(
-    steps: list[Any], X: Predictors, rows: Rows, training: Any, table: Any, y: Array | None
+def explain_fit(
+    error: Exception, steps: list[Any], X: Predictors, rows: Rows, tables: tuple[Any, Any], y: Any
 ) -> str | None:
-    """Fits the steps one by one to `training`, and says which of them spoils a value of `table`.
-
-    `table` holds these `rows` of X. A NaN that a later step fills does not count.
-    """
-    before, blame = _as_matrix(table), None
-    for step in steps:
+    """Why unfitted `steps` failed. `tables` are their training rows, and these `rows` of X."""
+    if "convert" in str(error) or isinstance(error, np.exceptions.DTypePromotionError):
         try:
+            as_numbers("X", X.source)
+        except (TypeError, ValueError) as cause:
+            return f"A step of the pipeline needs numbers. {cause}"
+    return _find_bad_value(_fit_each(steps, tables[0], y), X, rows, tables[1])
+
+
+def explain_new_rows(steps: list[Any], X: Any, table: Any) -> str | None:
+    """Why fitted `steps` gave the model a value that it refused. `table` is X as they took it."""
+    given = read_pipeline_input(X, numeric=False)
+    return _find_bad_value(steps, given, np.arange(given.n_rows), table)
+
+
+def _fit_each(steps: list[Any], training: Any, y: Any) -> Iterator[Any]:
+    for step in steps:
+        training = step.fit_transform(training, y)
+        yield step
+
+
+def _find_bad_value(steps: Iterable[Any], X: Predictors, rows: Rows, table: Any) -> str | None:
+    """Which step spoils a value of these `rows` of X. A NaN that a later one fills is no fault."""
+    before, blame = _as_matrix(table), None
+    variables: list[Variable] = list(range(math.prod(X.shape)))
+    try:
+        for step in steps:
             with np.errstate(all="ignore"):
-                training = step.fit_transform(training, y)
-                table = step.transform(table)
-        except ValueError:
-            return blame
-        after = _as_matrix(table)
-        if after is not None and len(after) != len(rows):
-            return None
-        if after is not None:
-            is_huge = np.abs(after) > LARGEST_VALUE
-            was_complete = before is not None and ~np.isnan(before).any(axis=1, keepdims=True)
-            is_bad = is_huge if is_huge.any() else np.isnan(after) & was_complete
-            if is_bad.any():
-                cell = tuple(np.argwhere(is_bad)[0])
-                source = (
-                    f", from {before[cell]:g}"
-                    if before is not None and before.shape == after.shape
-                    else ""
-                )
-                blame = (
-                    f"The step {plain(step)} gives {_describe(X, rows, after, cell)}{source}. A "
-                    "logarithm of 0 or less does that, as does a division by 0. Add an offset, as "
-                    "numpy.log1p does, or replace such values in an earlier step, such as "
-                    "SimpleImputer(missing_values=0)."
-                )
-            if is_huge.any():
-                return blame
-            blame = blame if np.isnan(after).any() else None
-        before = after
+                sources = trace([step], column_names(table), len(variables), table)
+                table = step.transform(copy.deepcopy(table))
+            variables = [v if isinstance(v, Made) else variables[v] for v in sources]
+            after = _as_matrix(table)
+            if after is not None and after.shape != (len(rows), len(variables)):
+                return None
+            if after is not None:
+                is_huge = np.abs(after) > LARGEST_VALUE
+                was_complete = before is not None and ~np.isnan(before).any(axis=1, keepdims=True)
+                is_bad = is_huge if is_huge.any() else np.isnan(after) & was_complete
+                if is_bad.any():
+                    row, column = np.argwhere(is_bad)[0]
+                    what = _describe(X, rows[row], variables[column], after[row, column])
+                    if before is not None and not isinstance(sources[column], Made):
+                        what += f", from {before[row, sources[column]]:g}"
+                    blame = f"The step {plain(step)} gives {what}. {_CAUSES}"
+                if is_huge.any():
+                    return blame
+                blame = blame if np.isnan(after).any() else None
+            before = after
+    except (TypeError, ValueError):  # a later step refused what an earlier one made
+        return blame
     if blame or before is None or not np.isnan(before).any():
         return blame
-    missing = _describe(X, rows, before, tuple(np.argwhere(np.isnan(before))[0]))
+    row, column = np.argwhere(np.isnan(before))[0]
     return (
-        f"{STEPS_OUTPUT} contains {missing}. Add a step that fills missing values, such as "
-        "scikit-learn's SimpleImputer."
+        f"{STEPS_OUTPUT} contains {_describe(X, rows[row], variables[column], np.nan)}. Add a step "
+        "that fills missing values, such as scikit-learn's SimpleImputer."
     )
 
 
@@ -87,9 +108,11 @@ def _as_matrix(table: Any) -> Array | None:
     return array.astype(np.float64).reshape(len(array), -1) if array.size else None
 
 
-def _describe(X: Predictors, rows: Rows, output: Array, cell: tuple[int, ...]) -> str:
-    value = output[cell]
+def _describe(X: Predictors, row: int, variable: Variable, value: float) -> str:
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-    is_as_wide = output.shape[1] == math.prod(X.shape)
-    column = X.column_name(cell[1]) if is_as_wide else f"column {cell[1]} of the output"
-    return f"{what} for {row_name(X.index, rows[cell[0]])} of X, in {column}"
+    column = (
+        f"its column {show(variable.name)}"
+        if isinstance(variable, Made)
+        else X.column_name(variable)
+    )
+    return f"{what} for {row_name(X.index, row)} of X, in {column}"

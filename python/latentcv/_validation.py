@@ -101,7 +101,7 @@ def cross_validate(
     refit : bool
         Fit the winner to all rows, as the result's `model`.
     sample_weight : array-like of shape (n,) or callable, optional
-        Weights for fitting; metrics stay unweighted, but leave out rows of weight 0. A function
+        Weights for fitting; metrics stay unweighted, but leave out an array's zeros. A function
         gets (train_rows, y_train) and returns that training set's weights.
     y_extra, covariates : array-like of shape (n, ...), optional
         N-CPLS's additional responses, and FPCA regression's covariates.

@@ -1,15 +1,18 @@
 """Which variable of X each column stands for, once a pipeline's steps have run."""
 
 import copy
+import functools
 import math
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import _safe_indexing
 
-from ._arrays import column_names, is_numbered, is_pandas
-from ._numbers import as_numbers
+from ._arrays import column_names, is_frame, is_numbered, is_pandas, is_xarray
+from ._numbers import numeric_part
 from ._types import Array, Floats
 
 _PROBED_COLUMNS = 8
@@ -23,6 +26,14 @@ class Made(NamedTuple):
 
 # A variable of X is known by its place in a flattened sample.
 Variable: TypeAlias = int | Made
+
+
+def is_step(step: Any) -> bool:
+    return step is not None and not isinstance(step, str)  # not "passthrough"
+
+
+def real_steps(pipeline: Any) -> list[Any]:
+    return [step for _, step in pipeline.steps if is_step(step)]
 
 
 def trace(
@@ -39,7 +50,7 @@ def trace(
         found = _by_name(step, variables, own_names, rows, output)
         if found is None and rows is None:
             return []
-        variables, rows = found or _by_value(step, variables, rows, output), output
+        variables, rows = found or _by_parts(step, variables, rows, output), output
     return variables
 
 
@@ -85,31 +96,56 @@ def _by_name(
     return [known.get(name, Made(name)) for name in put_out.tolist()]
 
 
+def _by_parts(step: Any, variables: list[Variable], rows: Any, output: Any) -> list[Variable]:
+    """Looks inside a Pipeline or ColumnTransformer, of which only some part names nothing."""
+    if hasattr(step, "steps"):
+        parts = [(real_steps(step), np.arange(len(variables)), rows)]
+    elif hasattr(step, "output_indices_"):
+        parts = list(_column_parts(step, rows))
+    else:
+        return _by_value(step, variables, rows, output)
+    found = [
+        variable if isinstance(variable, Made) else variables[places[variable]]
+        for steps, places, part in parts
+        for variable in trace(steps, column_names(part), len(places), part)
+    ]
+    uses = Counter(found)
+    return [v if uses[v] == 1 else Made(f"output{place}") for place, v in enumerate(found)]
+
+
+def _column_parts(transformer: Any, rows: Any) -> Iterator[tuple[list[Any], Array, Any]]:
+    """The step of each part that has output, the places of its columns, and those of `rows`."""
+    places = pd.DataFrame([range(rows.shape[1])], columns=column_names(rows))
+    for name, step, columns in transformer.transformers_:
+        span = transformer.output_indices_[name]
+        if span.stop > span.start:
+            own = np.ravel(_safe_indexing(places, columns, axis=1))
+            yield [step] * is_step(step), own, _safe_indexing(rows, columns, axis=1)
+
+
 def _flat(table: Any) -> Floats | None:
-    """Columns of text are NaN. None if the table is sparse."""
-    if hasattr(table, "toarray"):
-        return None
-    try:
-        return as_numbers("X", table).astype(np.float64).reshape(len(table), -1)
-    except (TypeError, ValueError):
-        cells = pd.DataFrame(np.asarray(table, dtype=object).reshape(len(table), -1))
-        return np.asarray(cells.apply(pd.to_numeric, errors="coerce"), dtype=np.float64)
+    return None if hasattr(table, "toarray") else numeric_part(table)
 
 
 def _by_value(step: Any, variables: list[Variable], rows: Any, output: Any) -> list[Variable]:
     before, after = _flat(rows), _flat(output)
     width = math.prod(output.shape[1:])
+    sources: list[int | None] = [None] * width
     if before is not None and after is not None:
         sources = _sources(before, after)
-        if None not in sources and len(set(sources)) == width:
-            return [variables[source] for source in sources if source is not None]
-        if width == len(variables) and _keeps_positions(step, rows, before, after):
+        is_in_place = all(source in (None, place) for place, source in enumerate(sources))
+        is_unsure = None in sources and width == len(variables)
+        if is_unsure and is_in_place and _keeps_positions(step, rows, before, after):
             return variables
-    return [Made(f"output{place}") for place in range(width)]
+    uses = Counter(sources)
+    return [
+        Made(f"output{place}") if source is None or uses[source] > 1 else variables[source]
+        for place, source in enumerate(sources)
+    ]
 
 
 def _sources(before: Floats, after: Floats) -> list[int | None]:
-    """For each output, the input that it copies, or that orders the rows in the same way.
+    """For each output, the input that it copies, or that sorts the rows alike or in reverse.
 
     That follows a variable through selection, reordering, scaling and logarithms.
     """
@@ -118,8 +154,9 @@ def _sources(before: Floats, after: Floats) -> list[int | None]:
         return [column.tobytes() for column in np.ascontiguousarray(table.T)]
 
     sources: list[int | None] = [None] * after.shape[1]
-    for summarise in (np.asarray, lambda table: np.argsort(table, axis=0, kind="stable")):
-        inputs, outputs = keys(summarise(before)), keys(summarise(after))
+    order = functools.partial(np.argsort, axis=0, kind="stable")
+    for summarise, sign in ((np.asarray, 1), (order, 1), (order, -1)):
+        inputs, outputs = keys(summarise(before)), keys(summarise(sign * after))
         places: dict[bytes, list[int]] = {}
         for place, key in enumerate(inputs):
             places.setdefault(key, []).append(place)
@@ -134,29 +171,29 @@ def _sources(before: Floats, after: Floats) -> list[int | None]:
 
 
 def _keeps_positions(step: Any, rows: Any, before: Floats, after: Floats) -> bool:
-    """Whether a change to a column shows most at or near it, as under SNV or a derivative."""
-    width = before.shape[1]
-    for column in np.unique(
-        np.linspace(0, width - 1, _PROBED_COLUMNS + 2)[1:-1].round().astype(int)
-    ):
+    """Whether a change to a column shows at or around it, as under SNV or a derivative."""
+    width, offsets = before.shape[1], []
+    for column in np.unique(np.linspace(0, width - 1, _PROBED_COLUMNS + 2)[1:-1].round()):
         changed = before.copy()
-        changed[:, column] += 1e-3 * (
-            np.abs(before[:, column]) + np.abs(np.nan_to_num(before[:, column])).max()
-        )
-        probe: Any = changed.reshape(rows.shape)
-        if column_names(rows) is not None and not hasattr(rows, "dims"):
-            names = rows.columns
-            probe = (
-                pd.DataFrame(probe, rows.index, names)
-                if is_pandas(rows)
-                else type(rows)(probe, names, orient="row")
-            )
-        elif hasattr(rows, "dims"):
-            probe = rows.copy(data=probe)
-        moved = _flat(step.transform(probe))
+        sizes = np.abs(np.nan_to_num(before[:, int(column)]))
+        changed[:, int(column)] += 1e-3 * (sizes + sizes.max())
+        try:
+            moved = _flat(step.transform(_like(rows, changed)))
+        except Exception:  # the step needs the user's own types, such as text or integers
+            return False
         if moved is None or moved.shape != after.shape:
             return False
         effect = np.nansum((moved - after) ** 2, axis=0)
-        if effect.any() and abs(int(effect.argmax()) - column) > width // 5:
-            return False
-    return True
+        if effect.any():
+            offsets.append(np.average(np.arange(width) - column, weights=effect > effect.max() / 2))
+    distances = np.abs(offsets or [0])
+    return bool(np.median(distances) < 0.75 and distances.max() <= max(width // 5, 1))
+
+
+def _like(rows: Any, values: Floats) -> Any:
+    values = values.reshape(rows.shape)
+    if is_pandas(rows):
+        return pd.DataFrame(values, rows.index, rows.columns)
+    if is_frame(rows):  # polars
+        return type(rows)(values, rows.columns, orient="row")
+    return rows.copy(data=values) if is_xarray(rows) else values

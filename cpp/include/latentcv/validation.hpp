@@ -55,7 +55,7 @@ struct FlatOutcome : Outcome {
   Codes n_tested;
   Array<double> values, scores;
   Array<Code> labels;
-  /// (models, rows, classes): the scores that no components would give, which AUROC subtracts.
+  /// (candidates, splits, classes): the training rows' mean scores, which AUROC subtracts.
   Array<double> score_offsets;
 };
 

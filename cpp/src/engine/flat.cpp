@@ -9,7 +9,6 @@ class Combiner {
  public:
   Combiner(const Contest& contest, const Plan& plan, FlatOutcome& outcome)
       : outcome_(outcome),
-        model_of_(contest.model_of),
         rows_(contest.data.rows),
         classes_(contest.data.classes),
         width_(contest.scorer.responses) {
@@ -24,8 +23,7 @@ class Combiner {
     outcome.values = large_array({candidates, rows_, classes_ ? 0 : width_});
     outcome.scores = large_array({candidates, rows_, classes_});
     outcome.labels = large_array<Code>({candidates, classes_ ? rows_ : 0}, -1);
-    outcome.score_offsets =
-        large_array({candidates ? std::ssize(contest.models) : 0, rows_, classes_});
+    outcome.score_offsets = large_array({candidates, std::ssize(plan.splits), classes_});
     if (*std::ranges::max_element(outcome.n_tested) > 1)
       votes_ = Array<Code>({candidates, rows_, classes_});
   }
@@ -36,9 +34,9 @@ class Combiner {
     return of_metric;
   }
 
-  void add(Index candidate, Rows rows, const Prediction& said) {
-    for (Index i = 0; classes_ && opens_model(candidate) && i < std::ssize(rows); ++i)
-      offsets(candidate).row(rows[i]) += said.score_offsets.transpose();
+  void add(Index split, Index candidate, Rows rows, const Prediction& said) {
+    if (classes_)
+      std::ranges::copy(said.score_offsets, outcome_.score_offsets[candidate] + split * classes_);
     if (has_failed(said.status)) {
       for (Code row : rows) sums(candidate).row(row).setConstant(kNaN);
       return;
@@ -60,9 +58,7 @@ class Combiner {
       const Code times = outcome_.n_tested[row];
       if (times == 1) continue;
       total.row(row) /= times > 0 ? times : kNaN;
-      if (!classes_) continue;
-      if (opens_model(candidate)) offsets(candidate).row(row) /= times > 0 ? times : kNaN;
-      if (times == 0) continue;
+      if (!classes_ || times == 0) continue;
       outcome_.labels[candidate][row] =
           most_voted(votes_[candidate] + row * classes_, &total(row, 0), classes_);
     }
@@ -73,16 +69,7 @@ class Combiner {
     return {(classes_ ? outcome_.scores : outcome_.values)[candidate], rows_, width_};
   }
 
-  // A model's candidates share their offsets, which its first one records.
-  bool opens_model(Index candidate) const {
-    return candidate == 0 || model_of_[candidate] != model_of_[candidate - 1];
-  }
-  Eigen::Map<RowMatrix> offsets(Index candidate) {
-    return {outcome_.score_offsets[model_of_[candidate]], rows_, classes_};
-  }
-
   FlatOutcome& outcome_;
-  Rows model_of_;
   Index rows_, classes_, width_;
   Array<Code> votes_;
 };
@@ -129,7 +116,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
       contest.visit(model, fit, wants, [&](Index column, const Prediction& said) {
         ledger.record(split, column, truth, said);
         record.fit(split, column, said);
-        if (column < combined) combiner.add(column, rows, said);
+        if (column < combined) combiner.add(split, column, rows, said);
       });
     };
     // The fits of several partitions wait, so that each row's predictions are added in order.

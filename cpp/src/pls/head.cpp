@@ -49,8 +49,7 @@ Discriminant::Discriminant(const Head& head) : offsets(head.class_totals.size())
   priors_.resize(classes);
   for (Index g = 0; g < classes; ++g) {
     const double weight = head.class_totals[g];
-    means_.col(g) = (head.loadings.col(g) + head.intercepts[g] * head.score_sums) *
-                    (weight > 0 ? 1 / weight : 0);
+    means_.col(g) = head.class_mean(g);
     priors_[g] = weight > 0 ? std::log(weight / total) : kAbsent;
   }
   freedom_ = std::max(1.0, total - present);

@@ -14,6 +14,11 @@ struct Head {
   Matrix mixing;
 
   Index components() const { return loadings.rows(); }
+  /// The weighted mean scores of a class's training rows; zero if it has none.
+  auto class_mean(Index g) const {
+    const double weight = class_totals[g];
+    return (loadings.col(g) + intercepts[g] * score_sums) * (weight > 0 ? 1 / weight : 0);
+  }
 };
 
 /// Linear discriminant analysis on each prefix of a head's scores.

@@ -79,7 +79,7 @@ class PlsHeldOut final : public HeldOut {
     Prediction said;
     said.status = fit.status;
     said.error_factors = fit.error_factors;
-    if (wants.scores) said.score_offsets = head.intercepts;
+    const Vector centre = wants.scores ? plain_centre(head) : Vector();
     for (Index position = 0; position < std::ssize(counts); ++position) {
       const Index count = said.components = std::min(counts[position], fit.loadings.cols());
       if (fit.training_r2y.size()) {
@@ -95,7 +95,12 @@ class PlsHeldOut final : public HeldOut {
       }
       if (predictor) predictor->predict(count, said);
       // LDA's own scores can differ a thousandfold between folds.
-      if (wants.scores) said.scores = said.values;
+      if (wants.scores) {
+        said.scores = said.values;
+        said.score_offsets = head.intercepts;
+        for (Index a = 0; a < std::min(count, centre.size()); ++a)
+          said.score_offsets += centre[a] * head.loadings.row(a).transpose();
+      }
       const bool is_skewed_baseline =
           counts[position] == 0 && (fit.plain_mean.size() || !fit.steering.centred);
       is_skewed_baseline ? visitor(position, with_plain_mean(said)) : visitor(position, said);
@@ -107,6 +112,18 @@ class PlsHeldOut final : public HeldOut {
   }
 
  private:
+  // The components' mean when each class counts by its rows; empty if that is zero. Balancing
+  // centres them between the classes instead, at a point that moves with each fold's counts.
+  Vector plain_centre(const Head& head) const {
+    if (fit_->plain_mean.size() == 0 && fit_->steering.centred) return {};
+    const Vector shares = training_mean();
+    Vector centre = Vector::Zero(head.components());
+    for (Index g = 0; g < head.class_totals.size(); ++g) {
+      if (head.class_totals[g] > 0) centre += shares[g] * head.class_mean(g);
+    }
+    return centre;
+  }
+
   // Noise would beat a baseline that predicted a weighted mean, or zero, since metrics are
   // unweighted.
   Prediction with_plain_mean(Prediction baseline) const {

@@ -171,7 +171,7 @@ void Ledger::record(Index fold, Index candidate, const Truth& truth, const Predi
   statuses_[slot] = prediction.status;
   if (scorer_.sums() > 0) {
     sums_.col(slot).setZero();
-    if (has_failed(prediction.status)) return;
+    if (has_failed(prediction.status) || truth.rows.empty()) return;
     return scorer_.definition->tally(truth, prediction, scorer_.responses, sums_.col(slot).data());
   }
   Kept& kept = kept_[fold];

@@ -25,8 +25,8 @@ struct Prediction {
   /// Responses, or class indicators or probabilities; for FPCA, each curve's error.
   Matrix values;
   Matrix scores;
-  /// With `scores`: those that no components would give. They differ between folds by the rows
-  /// that were held out, so ranks over several folds are taken without them.
+  /// With `scores`: the training rows' unweighted mean scores. They differ between folds by the
+  /// rows that were held out, so ranks over several folds are taken without them.
   Vector score_offsets;
   Codes labels;
   /// `errors`: sums of squares of y about the prediction, and about the training mean.

@@ -135,13 +135,17 @@ def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | N
     ax, legend = style.axes(ax), []
     areas = [auc(*curve) for curve in curves.values()]
     is_few = len(curves) <= len(style.COLOURS)
+    area = "AUC" if result.settings.aggregate == "pooled" else "pooled AUC"
+    area += " of mean scores" * (result.settings.repeats > 1)
     for number, (code, curve) in enumerate(curves.items()):
         look = style.line_style(number) if is_few else {"color": style.GREY, "alpha": 0.3, "lw": 1}
         (line,) = ax.plot(*curve, **look)
         name = style.short(classes[code], 30 if len(curves) == 1 else 14)
-        legend.append((line, f"{'positive: ' * (len(wanted) == 1)}{name}, AUC {areas[number]:.3f}"))
+        legend.append(
+            (line, f"{'positive: ' * (len(wanted) == 1)}{name}, {area} {areas[number]:.3f}")
+        )
     if not is_few:
-        legend = [(line, f"{len(curves)} classes, AUC {min(areas):.3f} to {max(areas):.3f}")]
+        legend = [(line, f"{len(curves)} classes, {area} {min(areas):.3f} to {max(areas):.3f}")]
     if isinstance(result, NestedCVResult) and result.settings.repeats > 1 and len(classes) == 2:
         legend.append(_repeat_curves(ax, result, wanted[0]))
     ax.plot([0, 1], [0, 1], color=style.LIGHT, lw=1, zorder=0)

@@ -133,7 +133,11 @@ def _looks(
     looks: list[Any] = [defaults[number % len(defaults)] for number in range(len(labels))]
     if isinstance(given, Mapping):
         for label in given:
-            place_of(name, label, classes, by_index=False)
+            if label not in classes:
+                raise ValueError(
+                    f"{name} has the key {show(label)}, which is not among "
+                    f"{show_some(classes, 10)}."
+                )
         return [given.get(label, look) for label, look in zip(labels, looks, strict=True)]
     if isinstance(given, str):
         return [given] * len(labels)

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 
 from .._axes import Axis, read_axes
 from .._candidates import final_step
-from .._checked_pipeline import real_steps
 from .._checks import is_integer, show, show_some
 from .._cv_result import CVResult
 from .._importance import say_towards, variable_index
@@ -17,7 +16,7 @@ from .._nested_result import NestedCVResult
 from .._result import Result
 from .._settings import Settings
 from .._types import Array
-from .._variables import labels_of, trace
+from .._variables import labels_of, real_steps, trace
 from .._wording import metric_name
 
 _Kind = TypeVar("_Kind")
@@ -66,14 +65,15 @@ def linear_model_of(source: Any, what: str) -> Any:
     return model
 
 
-def _has_steps(estimator: Any) -> bool:
+def has_steps(source: Any) -> bool:
+    estimator = source.model if isinstance(source, Result) else source
     return isinstance(estimator, Pipeline) and len(real_steps(estimator)) > 1
 
 
 def preprocessed(source: Any, X: Any) -> Any:
     """X as it reaches the model."""
     estimator = _estimator(source)
-    return estimator[:-1].transform(X) if _has_steps(estimator) else X
+    return estimator[:-1].transform(X) if has_steps(estimator) else X
 
 
 def axes_of(source: Any) -> tuple[Axis, ...]:
@@ -87,7 +87,7 @@ def variables_of(source: Any) -> "pd.Index[Any]":
     fitted = model._fitted
     names = fitted.columns if fitted.variables is None else fitted.variables
     has_axes = len(fitted.shape) > 1 or fitted.axes or getattr(model, "axes", None) is not None
-    if names is None and not has_axes and _has_steps(estimator) and not isinstance(source, Result):
+    if names is None and not has_axes and has_steps(estimator) and not isinstance(source, Result):
         steps = real_steps(estimator)[:-1]  # of a pipeline that was fitted elsewhere
         own = getattr(steps[0], "feature_names_in_", None)
         variables = trace(steps, own, getattr(steps[0], "n_features_in_", model.n_features_in_))

@@ -14,6 +14,7 @@ from .._result import Result
 from .._types import Array
 from . import _style as style
 from ._sources import (
+    has_steps,
     importance_table,
     linear_model_of,
     model_of,
@@ -109,6 +110,11 @@ def _per_variable(
     title = "Variable importance" if column == "vip" else "Coefficients"
     artist: Any
     if places is not None:
+        # The line breaks where variables were left out.
+        steps = np.abs(np.diff(places))
+        gaps = np.flatnonzero((steps > 1.9 * np.median(steps)) & has_steps(source)) + 1
+        places, values = (np.insert(a.astype(float), gaps, np.nan) for a in (places, values))
+        spread = None if spread is None else np.insert(spread, gaps, np.nan)
         (artist,) = ax.plot(places, values, color=style.BLUE, lw=1)
         if spread is not None:
             band = ax.fill_between(places, values - spread, values + spread, alpha=0.3, lw=0)
