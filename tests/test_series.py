@@ -119,10 +119,10 @@ def test_a_shift_is_not_trusted_with_shuffled_folds_or_a_trend():
     (note,) = neighbour_notes(lcv.nested_cv(model, *drifting(), **options))
     assert "flatters the score and the p-value" in note
     noted = {1: 0, 0.6: 0}
-    for memory, seed in product(noted, range(20)):
+    for memory, seed in product(noted, range(100)):
         notes = lcv.nested_cv(model, *drifting(seed, 80, memory), **options, **BLOCKS).notes
         noted[memory] += any("changes so slowly" in note for note in notes)
-    assert noted[1] >= 15 and noted[0.6] == 0
+    assert noted[1] >= 80 and noted[0.6] == 0
 
 
 @pytest.mark.parametrize(("memory", "scheme"), [(0, "within_groups"), (0.9, "blocks")])
