@@ -127,11 +127,15 @@ def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
     if table is not None and (infinite := np.isinf(table)).any():
         # A step may fill in NaN, but infinity is always a mistake.
         raise predictors.cell_error(*np.argwhere(infinite.reshape(len(table), -1))[0])
-    if table is not None and table.dtype == np.float32:
-        # Steps would keep that precision, and an imputed mean would not match a constant column.
-        source = source.astype(np.float64) if hasattr(source, "astype") else source.cast(float)
     predictors.source = source
     return predictors
+
+
+def widen_source(X: Predictors) -> None:
+    """Steps would keep float32, in which an imputed mean does not match a constant column."""
+    if X.table is not None and X.table.dtype == np.float32:
+        source = X.source
+        X.source = source.astype(np.float64) if hasattr(source, "astype") else source.cast(float)
 
 
 def finite_table(X: Predictors) -> Array | None:

@@ -25,7 +25,7 @@ from ._checks import (
 from ._dataset import Dataset, FoldWeights, read_dataset
 from ._drift import Drift, measure_drift
 from ._folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
-from ._inputs import read_pipeline_input, read_predictors
+from ._inputs import read_pipeline_input, read_predictors, widen_source
 from ._scoring import RuleCall, Scoring, read_metric, read_rule
 from ._screening import refuse_leaking_columns
 from ._settings import Settings, plain
@@ -158,6 +158,9 @@ def _read_data(recipes: list[Recipe], given: Mapping[str, Any], seed: int) -> Da
         predictors = read_predictors(X)
     else:
         predictors = read_pipeline_input(X, numeric=any(is_direct))
+        # Metal takes only single precision.
+        if all(resolve_backend(recipe.estimator.backend) != "metal" for recipe in recipes):
+            widen_source(predictors)
     data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
     data.reads_table = any(is_direct)
     data.strata = read_strata(
