@@ -30,7 +30,7 @@ foreach(source IN LISTS core_sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 # In a large unit the compiler runs out of its budget for inlining, on which this kernel depends.
-set_source_files_properties(cpp/src/support/product.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cpp/src/linalg/gemm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 foreach(level IN LISTS levels)
   set(core latentcv_core_${level})

@@ -1,7 +1,7 @@
 # Turns LATENTCV_LEVELS into `levels`, lowest first, and sets each one's `flags_<level>`.
 
 include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(LATENTCV_X86_64 "${PROJECT_SOURCE_DIR}/cpp/processor/level.hpp"
+check_cxx_symbol_exists(LATENTCV_X86_64 "${PROJECT_SOURCE_DIR}/cpp/cpu_level/level.hpp"
                         LATENTCV_TARGETS_X86_64)
 set(known_levels baseline)
 if(LATENTCV_TARGETS_X86_64)
@@ -24,7 +24,7 @@ endif()
 set(host_level baseline)
 if(LATENTCV_TARGETS_X86_64 AND NOT CMAKE_CROSSCOMPILING)
   try_run(LATENTCV_HOST_STATUS LATENTCV_HOST_COMPILED "${PROJECT_BINARY_DIR}/host_level"
-          "${PROJECT_SOURCE_DIR}/cpp/processor/print_level.cpp"
+          "${PROJECT_SOURCE_DIR}/cpp/cpu_level/print_level.cpp"
           CXX_STANDARD 20 RUN_OUTPUT_VARIABLE host_level)
 endif()
 

@@ -22,7 +22,7 @@ function(latentcv_add_module target)
   install(TARGETS ${target} LIBRARY DESTINATION latentcv COMPONENT python)
 endfunction()
 
-latentcv_add_module(_processor cpp/processor/module.cpp)
+latentcv_add_module(_processor cpp/cpu_level/module.cpp)
 foreach(level IN LISTS levels)
   latentcv_add_module(_core_${level} $<TARGET_OBJECTS:latentcv_bindings>)
   target_link_libraries(_core_${level} PRIVATE latentcv::core_${level})

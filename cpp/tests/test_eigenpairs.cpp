@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "check.hpp"
-#include "support/leading.hpp"
+#include "linalg/leading_eigenpair.hpp"
+#include "linalg/tridiagonal.hpp"
 #include "support/random.hpp"
-#include "support/tridiagonal.hpp"
 
 namespace latentcv::tests {
 namespace {

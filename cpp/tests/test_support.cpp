@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "check.hpp"
+#include "linalg/gemm.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
-#include "support/product.hpp"
 #include "support/random.hpp"
 
 namespace latentcv::tests {

@@ -10,7 +10,7 @@ struct DeviceArray {
   std::int64_t cols = 0;
 };
 
-/// An element-wise function of up to four arrays. cpp/gpu/formulas.hpp defines them.
+/// An element-wise function of up to four arrays. cpp/backends/common/formulas.hpp defines them.
 struct Formula {
   enum class Kind : int { product, standard, misfit, scale, energy, radial, polynomial, pick };
   Kind kind;

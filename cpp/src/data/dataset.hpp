@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/predictors.hpp"
-#include "data/steering.hpp"
+#include "data/response_basis.hpp"
 #include "latentcv/data.hpp"
 
 namespace latentcv {

@@ -1,6 +1,6 @@
 #include "data/predictors.hpp"
 
-#include "support/factorisations.hpp"
+#include "linalg/factorisations.hpp"
 
 namespace latentcv {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "linalg/gemm.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
-#include "support/product.hpp"
 
 namespace latentcv {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/station.hpp"
+#include "device/transfer_buffer.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv::device {

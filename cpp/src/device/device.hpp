@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/choice.hpp"
+#include "operators/cost_model.hpp"
 
 // What the models call when `Model::device` is set. All throw BackendError if it cannot serve.
 namespace latentcv::device {

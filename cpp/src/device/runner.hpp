@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "device/station.hpp"
+#include "device/transfer_buffer.hpp"
 
 namespace latentcv::device {
 

@@ -1,5 +1,5 @@
 #include "engine/fitter.hpp"
-#include "engine/record.hpp"
+#include "engine/outcome_writer.hpp"
 
 namespace latentcv {
 namespace {

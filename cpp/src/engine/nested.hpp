@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/fitter.hpp"
-#include "engine/record.hpp"
+#include "engine/outcome_writer.hpp"
 
 namespace latentcv {
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "fpca/passes.hpp"
-#include "operators/table_products.hpp"
-#include "support/factorisations.hpp"
+#include "data/outer_products.hpp"
+#include "data/table_products.hpp"
+#include "linalg/factorisations.hpp"
 
 namespace latentcv::fpca {
 namespace {

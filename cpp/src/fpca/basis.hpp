@@ -2,7 +2,7 @@
 
 #include "data/table.hpp"
 #include "fpca/grid.hpp"
-#include "support/lanczos.hpp"
+#include "linalg/lanczos.hpp"
 
 namespace latentcv::fpca {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fpca/shared.hpp"
+#include "fpca/shared_products.hpp"
 #include "latentcv/model.hpp"
 
 namespace latentcv::fpca {

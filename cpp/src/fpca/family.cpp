@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "engine/contest.hpp"
+#include "data/outer_products.hpp"
+#include "data/table_products.hpp"
+#include "engine/model_search.hpp"
 #include "fpca/decomposer.hpp"
-#include "fpca/passes.hpp"
 #include "fpca/reconstruction.hpp"
 #include "fpca/regression.hpp"
 #include "latentcv/fpca.hpp"
-#include "operators/table_products.hpp"
 
 namespace latentcv {
 namespace fpca {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/learner.hpp"
+#include "model/learner.hpp"
 
 namespace latentcv {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/learner.hpp"
 #include "fpca/regression.hpp"
+#include "model/learner.hpp"
 
 namespace latentcv::fpca {
 

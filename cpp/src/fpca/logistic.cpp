@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "fpca/cholesky.hpp"
+#include "linalg/cholesky.hpp"
 
 namespace latentcv::fpca {
 namespace {

@@ -1,6 +1,6 @@
 #include "fpca/reconstruction.hpp"
 
-#include "fpca/cholesky.hpp"
+#include "linalg/cholesky.hpp"
 
 namespace latentcv::fpca {
 namespace {

@@ -1,7 +1,7 @@
-#include "engine/learner.hpp"
-#include "fpca/assignment.hpp"
 #include "fpca/decomposer.hpp"
 #include "latentcv/fpca.hpp"
+#include "linalg/assignment.hpp"
+#include "model/learner.hpp"
 #include "support/buckets.hpp"
 #include "support/random.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fpca/regression.hpp"
-#include "fpca/shared.hpp"
+#include "fpca/shared_products.hpp"
 #include "plan/fold.hpp"
 
 namespace latentcv::fpca {

@@ -1,9 +1,9 @@
 #include "operators/fold_kernel.hpp"
 
+#include "linalg/factorisations.hpp"
 #include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/scaling.hpp"
-#include "support/factorisations.hpp"
 
 namespace latentcv {
 namespace {

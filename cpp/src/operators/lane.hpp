@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/steering.hpp"
-#include "engine/learner.hpp"
+#include "data/response_basis.hpp"
+#include "model/learner.hpp"
 #include "operators/task.hpp"
 
 namespace latentcv {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "operators/moment_lane.hpp"
-#include "plan/outline.hpp"
+#include "plan/fold_summaries.hpp"
 
 namespace latentcv {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "plan/deal.hpp"
+#include "plan/assign_folds.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv {

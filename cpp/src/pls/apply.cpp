@@ -1,5 +1,5 @@
+#include "data/in_place.hpp"
 #include "device/device.hpp"
-#include "operators/in_place.hpp"
 #include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
 #include "pls/fitted.hpp"

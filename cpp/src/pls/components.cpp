@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "support/leading.hpp"
-#include "support/product.hpp"
+#include "linalg/gemm.hpp"
+#include "linalg/leading_eigenpair.hpp"
 
 namespace latentcv {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pls/components.hpp"
-#include "pls/head.hpp"
+#include "pls/score_regression.hpp"
 
 namespace latentcv {
 

@@ -1,5 +1,5 @@
+#include "data/table_products.hpp"
 #include "device/device.hpp"
-#include "operators/table_products.hpp"
 #include "pls/fitted.hpp"
 #include "pls/state.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/choice.hpp"
+#include "operators/cost_model.hpp"
 #include "pls/components.hpp"
 
 namespace latentcv {

@@ -1,9 +1,9 @@
 #include <cmath>
 
+#include "linalg/factorisations.hpp"
+#include "linalg/leading_eigenpair.hpp"
 #include "pls/components.hpp"
 #include "pls/rank_one.hpp"
-#include "support/factorisations.hpp"
-#include "support/leading.hpp"
 
 namespace latentcv {
 namespace {

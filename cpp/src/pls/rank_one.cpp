@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "support/leading.hpp"
+#include "linalg/leading_eigenpair.hpp"
 
 namespace latentcv {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pls/head.hpp"
+#include "pls/score_regression.hpp"
 
 // Reading the arrays of a fitted PLS model.
 

@@ -1,4 +1,4 @@
-#include "scoring/ledger.hpp"
+#include "scoring/fold_scores.hpp"
 
 namespace latentcv {
 namespace {

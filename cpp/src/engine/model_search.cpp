@@ -1,0 +1,140 @@
+#include "engine/model_search.hpp"
+
+namespace latentcv {
+
+Contest::Contest(const Dataset& data, std::span<const Model> models, const Options& options,
+                 bool baseline)
+    : data(data),
+      models(models),
+      options(options),
+      scorer(options.metric, options.aggregate, data.y_matrix(), data.labels, data.classes,
+             data.has_unscored ? data.weights : std::span<const double>()),
+      team(options.threads, options.progress),
+      baseline_(baseline) {
+  require(!models.empty(), "There must be at least one model.");
+  bool callbacks = data.weights_of || options.metric.function || options.rule.function;
+  bool reads_x = false;
+  for (Code i = 0; i < std::ssize(models); ++i) {
+    check_model(models[i], data.classes);
+    firsts_.push_back(candidates());
+    model_of.insert(model_of.end(), models[i].counts.size(), i);
+    for (Index count : models[i].counts) count_of.push_back(static_cast<Code>(count));
+    callbacks |= static_cast<bool>(models[i].decide);
+    scales_errors_ |= models[i].scale_y && data.responses > 1;
+    reads_x |= !models[i].preprocess;
+  }
+  with_baseline_ = models[0].counts;
+  with_baseline_.insert(with_baseline_.begin(), 0);
+  if (callbacks) team.expect_callbacks();
+  if (reads_x && data.predictors) data.predictors->scan(team);
+}
+
+void Contest::visit(Index model, const HeldOut& fit, const Wants& wants,
+                    const HeldOut::Visitor& visitor) const {
+  if (model == 0 && baseline_) {
+    return fit.visit(with_baseline_, wants, [&](Index position, const Prediction& said) {
+      visitor(position == 0 ? candidates() : position - 1, said);
+    });
+  }
+  if (model == 0) return fit.visit(models[0].counts, wants, visitor);
+  fit.visit(models[model].counts, wants, [&](Index position, const Prediction& said) {
+    visitor(firsts_[model] + position, said);
+  });
+}
+
+std::vector<double> Contest::scores(const Ledger& ledger, Aggregate aggregate) {
+  std::vector<double> scores(columns());
+  team.for_each_fit(
+      columns(), [&](Index column) { scores[column] = ledger.score(column, aggregate); },
+      scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * ledger.repeats());
+  return scores;
+}
+
+Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code outer) {
+  const auto fold_scores = [&] {
+    Array<double> table({ledger.folds(), candidates()}, kNaN);
+    for (Index candidate = 0; candidate < candidates(); ++candidate) {
+      if (ledger.failed_fold(candidate) >= 0) continue;
+      for (Index fold = 0; fold < ledger.folds(); ++fold) {
+        table[fold][candidate] = ledger.fold_score(fold, candidate);
+      }
+    }
+    return table;
+  };
+  const auto standard_error = [&](Index c) {
+    return ledger.standard_error(c, options.aggregate, team);
+  };
+  const Index chosen =
+      select(options.rule, {scores.first(candidates()), model_of, count_of,
+                            scorer.greater_is_better, standard_error, fold_scores});
+  const Index fold = ledger.failed_fold(chosen);
+  if (fold < 0) return chosen;
+  for (Index other = 0; !options.rule.function && other < candidates(); ++other) {
+    if (ledger.failed_fold(other) < 0) return other;
+  }
+  const std::string place =
+      outer < 0 ? "fold " + std::to_string(fold)
+                : "inner fold " + std::to_string(fold) + " of outer fold " + std::to_string(outer);
+  throw fit_error(std::string(options.rule.function ? "The rule chose a failed candidate"
+                                                    : "Every candidate failed") +
+                      ": in " + place + ", the fit with " + std::to_string(count_of[chosen]) +
+                      " component(s)",
+                  ledger.status(fold, chosen));
+}
+
+void Contest::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
+  if (options.rule.function || options.rule.kind == Rule::best || candidates() == 1) return;
+  if (options.rule.kind == Rule::one_se) {
+    // A jackknife needs two folds in a repeat, and a spread of fold scores two in all.
+    const auto has_error = [&](const std::vector<Repeat>& repeats) {
+      return repeats.back().end >
+             (options.aggregate == Aggregate::pooled ? std::ssize(repeats) : 1);
+    };
+    return require(
+        nested ? std::ranges::all_of(plan.inner_repeats, has_error) : has_error(plan.outer_repeats),
+        "rule='one_se' needs a standard error, and a single split has none. Select on "
+        "two or more splits, or use rule='best'.");
+  }
+  Index folds = 0, single = 0;
+  for (std::size_t i = 0; i < n_test.size(); ++i) {
+    if (nested && plan.splits[i].inner < 0) continue;
+    ++folds;
+    single += n_test[i] == 1;
+  }
+  require(
+      2 * single <= folds,
+      "rule='median' lets each fold vote, and one-row folds vote at random. Use fewer folds, or "
+      "rule='best' or 'one_se'.");
+}
+
+FitError fit_error(const std::string& subject, Status status) {
+  const char* cause = "failed.";
+  switch (status) {
+    case Status::separated:
+      cause =
+          "is separated: the predictors split the classes perfectly, so the coefficients are "
+          "infinite. Use penalty='firth', or fewer components.";
+      break;
+    case Status::diverged:
+      cause = "did not converge. Use penalty='firth', or fewer components or covariates.";
+      break;
+    case Status::rank_deficient:
+      cause =
+          "has a rank-deficient design: a score or covariate is constant there, or follows from "
+          "the others. Use fewer components, drop that covariate, or use more folds.";
+      break;
+    case Status::single_class:
+      cause = "has only one class in its training rows. Use stratified folds, or more folds.";
+      break;
+    case Status::hidden_window:
+      cause =
+          "cannot be scored, as a component lies inside one hidden window. Use more blocks, a "
+          "smaller buffer, or metric='integrated_rmse'.";
+      break;
+    default:
+      break;
+  }
+  return FitError(subject + " " + cause);
+}
+
+}  // namespace latentcv

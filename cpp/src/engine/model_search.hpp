@@ -1,0 +1,56 @@
+#pragma once
+
+#include "model/learner.hpp"
+#include "scoring/fold_scores.hpp"
+
+namespace latentcv {
+
+/// The candidates of one call, and how they are scored and chosen.
+class Contest {
+ public:
+  /// Checks the arguments and X. With `baseline`, ledgers have one more column, after the
+  /// candidates, for the first model without components.
+  Contest(const Dataset& data, std::span<const Model> models, const Options& options,
+          bool baseline);
+
+  const Dataset& data;
+  const std::span<const Model> models;
+  const Options& options;
+  const Scorer scorer;
+  Team team;
+  /// Of each candidate.
+  Codes model_of, count_of;
+
+  Index candidates() const { return std::ssize(model_of); }
+  Index columns() const { return candidates() + baseline_; }
+
+  /// Visits a model's candidates, and the baseline, by their column.
+  void visit(Index model, const HeldOut& fit, const Wants& wants,
+             const HeldOut::Visitor& visitor) const;
+
+  /// Whether the metric is of each fold's own training rows.
+  bool scores_training() const { return scorer.wants.training; }
+  /// Whether each response's errors are measured in its training standard deviation.
+  bool scales_errors() const { return scales_errors_; }
+
+  /// The score of each column.
+  std::vector<double> scores(const Ledger& ledger, Aggregate aggregate);
+
+  /// Applies the rule. Throws FitError if that leaves no usable candidate; `outer` is -1 or the
+  /// outer split whose inner folds these are.
+  Index choose(const Ledger& ledger, std::span<const double> scores, Code outer);
+
+  /// Throws std::invalid_argument if the rule cannot work on the folds that select.
+  void check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const;
+
+ private:
+  bool baseline_;
+  bool scales_errors_ = false;
+  std::vector<Index> firsts_;
+  std::vector<Index> with_baseline_;
+};
+
+/// "<subject> <what went wrong>. <the way out>"
+FitError fit_error(const std::string& subject, Status status);
+
+}  // namespace latentcv

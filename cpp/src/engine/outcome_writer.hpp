@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/model_search.hpp"
+
+namespace latentcv {
+
+/// Writes down the observed run. Threads may record different splits or selections at once.
+class Record {
+ public:
+  Record(Contest& contest, const Plan& plan, Index selections, Outcome& outcome);
+
+  void fold(Index split, const Fold& fold);
+  void fit(Index split, Index candidate, const Prediction& prediction);
+  /// The curve of a selection whose folds start at split `first`. `rows` are those it tested.
+  void curve(Index selection, Index first, const Ledger& ledger, std::span<const double> pooled,
+             Index chosen, Rows rows);
+
+ private:
+  Contest& contest_;
+  Outcome& outcome_;
+};
+
+}  // namespace latentcv

@@ -1,0 +1,114 @@
+#include "linalg/gemm.hpp"
+
+namespace latentcv {
+namespace {
+
+using Packet = Eigen::internal::packet_traits<double>::type;
+
+// Three packets by this many columns of sums, with their operands, fill the vector registers.
+constexpr int kWidth = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 8 : 4;
+// A strip of the left side this deep stays in the first-level cache.
+constexpr Index kDepth = 2400 / kStrip;
+
+// The steps of a sum: all of them up to `count`, or some that are listed.
+struct Every {
+  Index count;
+  Index size() const { return count; }
+  Index operator[](Index step) const { return step; }
+};
+
+template <int Packets, int Width, class Steps>
+EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
+                            Columns<double> out, bool add) {
+  using namespace Eigen::internal;
+
+  const auto place = [&](int s) {
+    return out.data + s / Packets * out.stride + s % Packets * kPacket;
+  };
+  Packet sums[Packets * Width];
+  unroll<Packets * Width>(
+      [&](int s) { sums[s] = add ? ploadu<Packet>(place(s)) : pset1<Packet>(0); });
+  for (Index step = 0, count = steps.size(); step < count; ++step) {
+    const double* entries = left.data + steps[step] * left.stride;
+    const double* factors = right.data + steps[step] * right.row_stride;
+    Packet column[Packets];
+    unroll<Packets>([&](int i) {
+      Packet loaded = ploadu<Packet>(entries + i * kPacket);
+#if EIGEN_COMP_GNUC_STRICT && defined(EIGEN_VECTORIZE_AVX)
+      // Or GCC reloads it for every column. Clang would pass it through the stack for this.
+      EIGEN_OPTIMIZATION_BARRIER(loaded);
+#endif
+      column[i] = loaded;
+    });
+    unroll<Packets * Width>([&](int s) {
+      sums[s] = pmadd(column[s % Packets], pset1<Packet>(factors[s / Packets * right.col_stride]),
+                      sums[s]);
+    });
+  }
+  unroll<Packets * Width>([&](int s) { pstoreu(place(s), sums[s]); });
+}
+
+template <class Steps, int Packets,
+          int Width = (Packets == 3   ? kWidth
+                       : Packets == 2 ? 6
+                                      : 8)>
+void strip(Index cols, Steps steps, Columns<const double> left, Strided right, Columns<double> out,
+           bool add) {
+  for (; cols >= Width; cols -= Width) {
+    tile<Packets, Width>(steps, left, right, out, add);
+    right.data += Width * right.col_stride;
+    out.data += Width * out.stride;
+  }
+  if constexpr (Width > 1) {
+    if (cols > 0) strip<Steps, Packets, Width - 1>(cols, steps, left, right, out, add);
+  }
+}
+
+template <class Steps>
+auto strip_of(Index packets) {
+  return packets == 3 ? strip<Steps, 3> : packets == 2 ? strip<Steps, 2> : strip<Steps, 1>;
+}
+
+// `cols_of(row)` is the number of columns wanted from the strip that ends before that row.
+template <class ColsOf>
+void strips(Index first, Index last, ColsOf cols_of, Index depth, Columns<const double> left,
+            Strided right, Columns<double> out, bool add) {
+  const Index step =
+      depth <= kDepth + kDepth / 8 ? depth : ceil_div(depth, ceil_div(depth, kDepth));
+  Index done = 0;
+  do {
+    const Index size = std::min(step, depth - done);
+    const Strided factors{right.data + done * right.row_stride, right.row_stride, right.col_stride};
+    for (Index row = first; row < last;) {
+      const Index remaining = ceil_div(last - row, kPacket);
+      // A strip of one packet cannot hide the latency of its sums, so four go as two and two.
+      const Index packets = remaining == 4 ? 2 : std::min<Index>(remaining, 3);
+      strip_of<Every>(packets)(cols_of(row + packets * kPacket), {size},
+                               {left.data + done * left.stride + row, left.stride}, factors,
+                               {out.data + row, out.stride}, add || done > 0);
+      row += packets * kPacket;
+    }
+    done += size;
+  } while (done < depth);
+}
+
+}  // namespace
+
+void multiply(Index rows, Index cols, Index depth, Columns<const double> left, Strided right,
+              Columns<double> out, Write write) {
+  strips(0, rows, [cols](Index) { return cols; }, depth, left, right, out, write == Write::add);
+}
+
+void multiply_listed(Index rows, Index cols, Listed steps, Columns<const double> left,
+                     Strided right, Columns<double> out, Write write) {
+  strip_of<Listed>(ceil_div(rows, kPacket))(cols, steps, left, right, out, write == Write::add);
+}
+
+void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,
+                      Columns<double> out) {
+  strips(
+      first, last, [cols](Index end) { return std::min(cols, end); }, depth, left,
+      {left.data, left.stride, 1}, out, true);
+}
+
+}  // namespace latentcv

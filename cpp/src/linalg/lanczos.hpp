@@ -1,0 +1,29 @@
+#pragma once
+
+#include "linalg/packed_symmetric.hpp"
+
+namespace latentcv {
+
+/// Descending eigenvalues, with an orthonormal vector for each.
+struct Eigenpairs {
+  Vector values;
+  Matrix vectors;
+
+  Index count() const { return values.size(); }
+};
+
+/// What sets the rounding errors of a matrix of cross-products, beside its norm.
+struct Rounding {
+  const Vector& squares;  ///< Its diagonal before any centring.
+  double cancelled = 0;   ///< The norm of what centring takes off.
+};
+
+/// The `count` leading pairs of a positive semi-definite matrix, within the space orthogonal to the
+/// orthonormal columns of `excluded`. Repeated eigenvalues appear as often as they occur.
+///
+/// If `rounding` leaves a wanted pair uncertain, only the pairs that are large beside the norm come
+/// back, and the rest must be sought in data from which these have been removed.
+Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
+                               const Rounding& rounding, Team& team);
+
+}  // namespace latentcv

@@ -1,0 +1,277 @@
+#include "scoring/fold_scores.hpp"
+
+#include <cmath>
+
+namespace latentcv {
+namespace {
+
+// The same for only some of its rows. Its sums of squares leave the others out already.
+Prediction at_places(const Prediction& whole, const Codes& places) {
+  Prediction part = whole;
+  for (Matrix* table : {&part.values, &part.scores}) {
+    if (table->size() == 0) continue;
+    for (Index i = 0; i < std::ssize(places); ++i) table->row(i) = table->row(places[i]);
+    table->conservativeResize(std::ssize(places), Eigen::NoChange);
+  }
+  if (part.labels.empty()) return part;
+  part.labels.resize(places.size());
+  for (std::size_t i = 0; i < places.size(); ++i) part.labels[i] = whole.labels[places[i]];
+  return part;
+}
+
+}  // namespace
+
+// One candidate's results in a run of folds, scored together or with one fold left out.
+class Ledger::Pool {
+ public:
+  Pool(const Ledger& ledger, Index candidate, Index first, Index last,
+       const Ranking* observed = nullptr)
+      : ledger_(ledger),
+        scorer_(ledger.scorer_),
+        candidate_(candidate),
+        first_(first),
+        last_(last),
+        observed_(observed) {
+    if (scorer_.sums() > 0) {
+      total_ = sums(first);
+      for (Index fold = first + 1; fold < last; ++fold)
+        scorer_.merge(sums(fold).data(), total_.data());
+      return;
+    }
+    starts_.push_back(0);
+    for (Index fold = first; fold < last; ++fold) {
+      rows_.insert(rows_.end(), ledger.kept_[fold].rows.begin(), ledger.kept_[fold].rows.end());
+      starts_.push_back(std::ssize(rows_));
+    }
+    values_.resize(std::ssize(rows_), scorer_.kept_per_row());
+    for (Index fold = first; fold < last; ++fold) {
+      const Index size = std::ssize(ledger.kept_[fold].rows);
+      values_.middleRows(starts_[fold - first], size) =
+          ledger.kept_[fold].values.col(candidate).reshaped(size, values_.cols());
+    }
+    if (!scorer_.is("auroc") && !scorer_.is("spearman_r")) return;
+    for (Index k = 0; k < values_.cols(); ++k) rankings_.emplace_back(values_.col(k));
+    if (observed_ || scorer_.is("auroc")) return;
+    const Matrix y = scorer_.truth(rows_).y;
+    for (Index k = 0; k < y.cols(); ++k) own_observed_.emplace_back(y.col(k));
+    observed_ = own_observed_.data();
+  }
+
+  double score() const { return scorer_.sums() > 0 ? score_of(total_) : score_without(0, 0); }
+
+  // The finite scores that remain when each fold is left out in turn.
+  std::vector<double> jackknife(Team& team) const {
+    const Index count = last_ - first_;
+    // Taking a fold's sums from the total would lose the digits of the rest if it were wild.
+    Matrix after = Matrix::Zero(scorer_.sums(), count);
+    for (Index i = count - 1; scorer_.sums() > 0 && i > 0; --i) {
+      after.col(i - 1) = after.col(i);
+      scorer_.merge(sums(first_ + i).data(), after.col(i - 1).data());
+    }
+    Vector before = Vector::Zero(scorer_.sums());
+    std::vector<double> scores;
+    scores.reserve(count);
+    for (Index i = 0; i < count; ++i) {
+      double score;
+      if (scorer_.sums() > 0) {
+        scorer_.merge(before.data(), after.col(i).data());
+        score = score_of(after.col(i));
+        scorer_.merge(sums(first_ + i).data(), before.data());
+      } else {
+        team.checkpoint();
+        score = score_without(starts_[i], starts_[i + 1]);
+      }
+      if (ledger_.has_rows_[first_ + i] && std::isfinite(score)) scores.push_back(score);
+    }
+    return scores;
+  }
+
+ private:
+  double score_of(const Eigen::Ref<const Vector>& sums) const {
+    return scorer_.definition->score(sums.data(), scorer_.responses);
+  }
+
+  // Of the kept predictions, less those at first..last-1.
+  double score_without(Index first, Index last) const {
+    if (last - first == std::ssize(rows_)) return kNaN;
+    if (scorer_.is("auroc")) return auroc(first, last);
+    if (scorer_.is("spearman_r")) return spearman(first, last);
+    Codes rows = rows_;
+    rows.erase(rows.begin() + first, rows.begin() + last);
+    Matrix values(std::ssize(rows), values_.cols());
+    values << values_.topRows(first), values_.bottomRows(values_.rows() - last);
+    if (!scorer_.definition) return scorer_.metric.function(rows, to_array(values));
+    return median_relative_error(scorer_.truth(rows).y, values);
+  }
+
+  Matrix::ConstColXpr sums(Index fold) const {
+    return ledger_.sums_.col(fold * ledger_.candidates_ + candidate_);
+  }
+
+  double auroc(Index first, Index last) const {
+    const Vector ranks = rankings_[0].centred_ranks(first, last);
+    double sum = 0, positives = 0;
+    for (Index i = 0; i < ranks.size(); ++i) {
+      const double positive = scorer_.labels[rows_[i]] & ((i < first) | (i >= last));
+      sum += positive * ranks[i];
+      positives += positive;
+    }
+    return 0.5 +
+           ratio(sum, positives * (static_cast<double>(ranks.size() - (last - first)) - positives));
+  }
+
+  double spearman(Index first, Index last) const {
+    double total = 0;
+    for (Index k = 0; k < values_.cols(); ++k) {
+      const Vector a = rankings_[k].centred_ranks(first, last),
+                   b = observed_[k].centred_ranks(first, last);
+      total += ratio(a.dot(b), std::sqrt(a.squaredNorm() * b.squaredNorm()));
+    }
+    return total / static_cast<double>(values_.cols());
+  }
+
+  static double median_relative_error(const Matrix& y, const Matrix& values) {
+    std::vector<double> errors;
+    for (Index i = 0; i < y.size(); ++i) {
+      if (std::abs(y(i)) > kEpsilon) errors.push_back(100 * std::abs((values(i) - y(i)) / y(i)));
+    }
+    return median_of(std::move(errors));
+  }
+
+  const Ledger& ledger_;
+  const Scorer& scorer_;
+  Index candidate_, first_, last_;
+  const Ranking* observed_;
+  Vector total_;
+  Codes rows_;
+  std::vector<Index> starts_;
+  Matrix values_;
+  std::vector<Ranking> rankings_, own_observed_;
+};
+
+Ledger::Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates)
+    : scorer_(scorer),
+      repeats_(repeats),
+      candidates_(candidates),
+      statuses_(folds() * candidates),
+      has_rows_(folds()),
+      sums_(scorer.sums(), folds() * candidates),
+      kept_(scorer.sums() > 0 ? 0 : folds()) {}
+
+double Ledger::bytes(const Scorer& scorer, double folds, double rows) {
+  return folds * (4 + 8.0 * scorer.sums()) + 8 * rows * scorer.kept_per_row();
+}
+
+void Ledger::record(Index fold, Index candidate, const Truth& truth, const Prediction& whole) {
+  std::optional<Prediction> part;
+  if (truth.places && !has_failed(whole.status)) part = at_places(whole, *truth.places);
+  const Prediction& prediction = part ? *part : whole;
+  has_rows_[fold] = !truth.rows.empty();
+  const Index slot = fold * candidates_ + candidate;
+  statuses_[slot] = prediction.status;
+  if (scorer_.sums() > 0) {
+    sums_.col(slot).setZero();
+    if (has_failed(prediction.status) || truth.rows.empty()) return;
+    return scorer_.definition->tally(truth, prediction, scorer_.responses, sums_.col(slot).data());
+  }
+  Kept& kept = kept_[fold];
+  if (kept.rows.empty()) {
+    kept.rows = truth.rows;
+    kept.values.resize(std::ssize(truth.rows) * scorer_.kept_per_row(), candidates_);
+  }
+  if (has_failed(prediction.status)) return;
+  auto column = kept.values.col(candidate);
+  if (scorer_.is("auroc")) {
+    const Vector& offsets = prediction.score_offsets;
+    column = (prediction.scores.col(1).array() - offsets[1]) -
+             (prediction.scores.col(0).array() - offsets[0]);
+  } else if (scorer_.wants.labels) {
+    std::ranges::copy(prediction.labels, column.begin());
+  } else {
+    column = (scorer_.wants.scores ? prediction.scores : prediction.values).reshaped();
+  }
+}
+
+void Ledger::close() {
+  if (!scorer_.is("spearman_r")) return;
+  for (Index repeat = 0; repeat < repeats(); ++repeat) {
+    Codes rows;
+    for (Index fold = first_fold(repeat); fold < repeats_[repeat].end; ++fold) {
+      rows.insert(rows.end(), kept_[fold].rows.begin(), kept_[fold].rows.end());
+    }
+    const Matrix y = scorer_.truth(rows).y;
+    for (Index k = 0; k < y.cols(); ++k) observed_.emplace_back(y.col(k));
+  }
+}
+
+Index Ledger::failed_fold(Index candidate) const {
+  for (Index fold = 0; fold < folds(); ++fold) {
+    if (has_failed(status(fold, candidate))) return fold;
+  }
+  return -1;
+}
+
+double Ledger::fold_score(Index fold, Index candidate) const {
+  if (has_failed(status(fold, candidate))) return kNaN;
+  if (scorer_.sums() == 0) return Pool(*this, candidate, fold, fold + 1).score();
+  return scorer_.definition->score(sums_.col(fold * candidates_ + candidate).data(),
+                                   scorer_.responses);
+}
+
+Ledger::Spread Ledger::spread(Index candidate, Index first, Index last) const {
+  double mean = 0, squares = 0;
+  Index count = 0;
+  for (Index fold = first; fold < last; ++fold) {
+    const double score = fold_score(fold, candidate), step = score - mean;
+    if (!std::isfinite(score)) continue;
+    mean += step / static_cast<double>(++count);
+    squares += step * (score - mean);
+  }
+  return {count > 0 ? mean : kNaN, count > 1 ? std::sqrt(squares / (count - 1)) : kNaN, count};
+}
+
+double Ledger::repeat_score(Index repeat, Index candidate, Aggregate aggregate) const {
+  const Index first = first_fold(repeat), last = repeats_[repeat].end;
+  if (aggregate == Aggregate::mean) return spread(candidate, first, last).mean;
+  return Pool(*this, candidate, first, last, observed_ranks(repeat)).score();
+}
+
+const Ranking* Ledger::observed_ranks(Index repeat) const {
+  return observed_.empty() ? nullptr : &observed_[repeat * scorer_.responses];
+}
+
+double Ledger::score(Index candidate, Aggregate aggregate) const {
+  if (failed_fold(candidate) >= 0) return kNaN;
+  if (aggregate == Aggregate::mean) return spread(candidate, 0, folds()).mean;
+  double total = 0, count = 0;
+  for (Index repeat = 0; repeat < repeats(); ++repeat) {
+    const double score = repeat_score(repeat, candidate, aggregate);
+    if (std::isfinite(score)) total += score, count += 1;
+  }
+  return ratio(total, count);
+}
+
+double Ledger::standard_error(Index candidate, Aggregate aggregate, Team& team) const {
+  if (failed_fold(candidate) >= 0) return kNaN;
+  if (aggregate == Aggregate::mean) {
+    const Spread all = spread(candidate, 0, folds());
+    double factors = 0;
+    for (const Repeat& repeat : repeats_) factors += repeat.variance_factor;
+    return all.sd * std::sqrt(factors / static_cast<double>(all.count));
+  }
+  double variance = 0, count = 0;
+  for (Index repeat = 0; repeat < repeats(); ++repeat) {
+    const Index first = first_fold(repeat), last = repeats_[repeat].end;
+    const std::vector<double> scores =
+        Pool(*this, candidate, first, last, observed_ranks(repeat)).jackknife(team);
+    const Index size = std::ssize(scores);
+    if (size < 2) continue;
+    const auto used = ConstVectorMap(scores.data(), size).array();
+    variance +=
+        (used - used.mean()).square().sum() * (size - 1) / size * repeats_[repeat].variance_factor;
+    count += 1;
+  }
+  return std::sqrt(ratio(variance, count));
+}
+
+}  // namespace latentcv
