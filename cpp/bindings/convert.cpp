@@ -79,10 +79,11 @@ Metric to_metric(const py::object& given) {
   if (py::isinstance<py::str>(given)) return {given.cast<std::string>()};
   const py::dict settings = given;
   Metric metric{"custom"};
-  metric.function = [function = hold(lookup(settings, "function"))](auto rows,
-                                                                    const Array<double>& said) {
-    return in_python(
-        [&] { return double{py::float_((*function)(rows_to_numpy(rows), copy_to_numpy(said)))}; });
+  metric.function = [function = hold(lookup(settings, "function"))](
+                        auto rows, const Array<double>& prediction) {
+    return in_python([&] {
+      return double{py::float_((*function)(rows_to_numpy(rows), copy_to_numpy(prediction)))};
+    });
   };
   read(settings, "greater_is_better", metric.greater_is_better);
   read(settings, "uses_scores", metric.uses_scores);
@@ -128,8 +129,8 @@ py::array Borrowed::aligned(const py::array& array) {
 }
 
 Table Borrowed::table(const py::object& object) {
-  const bool single = py::isinstance<py::array_t<float>>(object);
-  py::array array = aligned(single || py::isinstance<py::array_t<double>>(object)
+  const bool single_precision = py::isinstance<py::array_t<float>>(object);
+  py::array array = aligned(single_precision || py::isinstance<py::array_t<double>>(object)
                                 ? py::reinterpret_borrow<py::array>(object)
                                 : py::array_t<double>(object));
   if (array.ndim() < 2)
@@ -150,7 +151,7 @@ Table Borrowed::table(const py::object& object) {
             listed.size(),
             1,
             0,
-            single,
+            single_precision,
             static_cast<const Index*>(listed.data())};
   }
   if (array.ndim() > 2) array = array.attr("reshape")(array.shape(0), -1);
@@ -159,7 +160,7 @@ Table Borrowed::table(const py::object& object) {
   };
   if (stride(0) != 1 && stride(1) != 1) array = array.attr("copy")();
   kept_.push_back(array);
-  return {array.data(), array.shape(0), array.shape(1), stride(0), stride(1), single};
+  return {array.data(), array.shape(0), array.shape(1), stride(0), stride(1), single_precision};
 }
 
 StateView Borrowed::state(const py::dict& arrays) {
@@ -271,6 +272,6 @@ Options to_options(const py::dict& settings) {
   return options;
 }
 
-Running running(int threads) { return {threads, check_signals}; }
+ExecutionOptions execution(int threads) { return {threads, check_signals}; }
 
 }  // namespace latentcv::bindings

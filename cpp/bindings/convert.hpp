@@ -102,7 +102,7 @@ Rule to_rule(const py::object& rule);
 Aggregate to_aggregate(const std::string& name);
 Scheme to_scheme(const std::string& name);
 /// Watches for Ctrl-C.
-Running running(int threads);
+ExecutionOptions execution(int threads);
 py::dict to_dict(State&& state);
 
 void bind_validation(py::module_& module);

@@ -16,7 +16,7 @@ class HeldFit {
     const Model model = placed(device);
     Borrowed borrowed;
     const Table x = borrowed.table(rows);
-    const Running run = running(threads);
+    const ExecutionOptions run = execution(threads);
     return to_numpy(without_gil([&] { return latentcv::transform(model, state_, x, run); }));
   }
 
@@ -27,12 +27,12 @@ class HeldFit {
     Borrowed borrowed;
     const Table x = borrowed.table(rows);
     const auto others = borrowed.span<double>(covariates);
-    const Running run = running(threads);
+    const ExecutionOptions run = execution(threads);
     const Outputs outputs{output == "values", output == "scores", output == "labels"};
-    Predictions said =
+    Predictions prediction =
         without_gil([&] { return latentcv::predict(model, state_, x, others, run, outputs); });
-    if (outputs.labels) return to_numpy(std::move(said.labels));
-    return to_numpy(std::move(outputs.scores ? said.scores : said.values));
+    if (outputs.labels) return to_numpy(std::move(prediction.labels));
+    return to_numpy(std::move(outputs.scores ? prediction.scores : prediction.values));
   }
 
  private:
@@ -49,7 +49,7 @@ class HeldFit {
 
 py::dict run_fit(const HeldData& held, const py::dict& settings, int threads) {
   const Model model = to_model(settings);
-  const Running run = running(threads);
+  const ExecutionOptions run = execution(threads);
   return to_dict(without_gil([&] { return fit(held.data, model, run); }));
 }
 
@@ -68,7 +68,7 @@ py::tuple run_distances(const py::dict& state, Object x, int threads) {
   Borrowed borrowed;
   const StateView arrays = borrowed.state(state);
   const Table rows = borrowed.table(x);
-  const Running run = running(threads);
+  const ExecutionOptions run = execution(threads);
   Distances found = without_gil([&] { return distances(arrays, rows, run); });
   return py::make_tuple(to_numpy(std::move(found.hotelling_t2)),
                         to_numpy(std::move(found.q_residuals)));

@@ -105,19 +105,19 @@ std::vector<double> run_evaluate(const std::vector<std::string>& metrics, Object
                                  Object fold_sizes, Object training_means, Object score_offsets,
                                  Object error_factors, const std::string& aggregate) {
   Borrowed borrowed;
-  const Assessed given{static_cast<Index>(py::len(!y.is_none()        ? y
-                                                  : !labels.is_none() ? labels
-                                                                      : values)),
-                       borrowed.span<double>(y),
-                       borrowed.span<Code>(labels),
-                       classes,
-                       borrowed.span<double>(values),
-                       borrowed.span<double>(scores),
-                       borrowed.span<Code>(predicted),
-                       borrowed.span<Index>(fold_sizes),
-                       borrowed.span<double>(training_means),
-                       borrowed.span<double>(score_offsets),
-                       borrowed.span<double>(error_factors)};
+  const MetricInputs given{static_cast<Index>(py::len(!y.is_none()        ? y
+                                                      : !labels.is_none() ? labels
+                                                                          : values)),
+                           borrowed.span<double>(y),
+                           borrowed.span<Code>(labels),
+                           classes,
+                           borrowed.span<double>(values),
+                           borrowed.span<double>(scores),
+                           borrowed.span<Code>(predicted),
+                           borrowed.span<Index>(fold_sizes),
+                           borrowed.span<double>(training_means),
+                           borrowed.span<double>(score_offsets),
+                           borrowed.span<double>(error_factors)};
   return without_gil([&] {
     std::vector<double> results;
     for (const std::string& metric : metrics)

@@ -11,7 +11,7 @@ namespace {
 // Every pair must solve its equation, and orthonormal vectors then leave no eigenvalue out.
 void check_all_pairs(const Vector& diagonal, const Vector& off) {
   const Index size = diagonal.size();
-  const Bands bands{diagonal.data(), off.data(), size};
+  const TridiagonalView bands{diagonal.data(), off.data(), size};
   Team team(1, {});
   const Vector values = largest_eigenvalues(bands, size, team);
   const Matrix vectors = eigenvectors(bands, values, size, team);
@@ -72,7 +72,7 @@ TEST(the_leading_pair_is_found_in_any_units_and_beside_a_close_second) {
         mirror.normalize();
         const Matrix vectors = Matrix::Identity(size, size) - 2 * mirror * mirror.transpose();
         const Matrix scaled = unit * values.asDiagonal() * vectors;
-        const Leading top = leading_eigenpair(vectors.lazyProduct(scaled));
+        const Eigenpair top = leading_eigenpair(vectors.lazyProduct(scaled));
         const double sign = std::copysign(1.0, top.vector.dot(vectors.col(0)));
         CHECK(std::abs(top.value / unit - 1) < 1e-13);
         CHECK((sign * top.vector - vectors.col(0)).norm() < 2e-12 / gap);

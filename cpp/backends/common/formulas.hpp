@@ -35,8 +35,8 @@ LATENTCV_ANYWHERE T squared_factor(const T& mean, const T& square, const T& shif
 
 /// A column's mean square in the table that the products use. Infinite if its variance cancelled.
 template <class T>
-LATENTCV_ANYWHERE T column_energy(const T& mean, const T& square, const T& shift, const T& scale,
-                                  const T* constants, bool centred) {
+LATENTCV_ANYWHERE T column_mean_square(const T& mean, const T& square, const T& shift,
+                                       const T& scale, const T* constants, bool centred) {
   const T &least_share = constants[0], &infinity = constants[1];
   const T variance = square - mean * mean, level = mean + shift;
   return where(variance < least_share * square, infinity,
@@ -73,8 +73,8 @@ LATENTCV_ANYWHERE T evaluate(const Formula& formula, const T* constants, const T
       return (a - b) * (a - b);
     case Formula::Kind::scale:
       return squared_factor(a, b, c, d, constants, formula.option != 0);
-    case Formula::Kind::energy:
-      return column_energy(a, b, c, d, constants, formula.option != 0);
+    case Formula::Kind::mean_square:
+      return column_mean_square(a, b, c, d, constants, formula.option != 0);
     case Formula::Kind::radial: {
       const T exponent = constants[0] * (2.0f * a - (b + c));
       return where(exponent < 0.0f, expm1(exponent), constants[1]);

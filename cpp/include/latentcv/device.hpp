@@ -12,7 +12,7 @@ struct DeviceArray {
 
 /// An element-wise function of up to four arrays. cpp/backends/common/formulas.hpp defines them.
 struct Formula {
-  enum class Kind : int { product, standard, misfit, scale, energy, radial, polynomial, pick };
+  enum class Kind : int { product, standard, misfit, scale, mean_square, radial, polynomial, pick };
   Kind kind;
   double constants[4] = {};
   int option = 0;
@@ -31,7 +31,7 @@ struct Device {
   int version;
   const char* name;
   /// Whether it holds floats. The host's side of a transfer is always doubles.
-  bool single;
+  bool single_precision;
 
   Error (*free_bytes)(double* bytes);
   /// Host memory that transfers can use without stalling the queue.

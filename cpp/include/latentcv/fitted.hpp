@@ -16,7 +16,7 @@ using StateView = std::map<std::string, Table>;
 StateView view(const State& state);
 
 /// How a call on one model runs. `poll` is called about ten times a second; throw to cancel.
-struct Running {
+struct ExecutionOptions {
   int threads = 1;
   std::function<void(double)> poll = {};
 };
@@ -42,17 +42,17 @@ struct Distances {
   std::vector<double> hotelling_t2, q_residuals;
 };
 
-State fit(const Data& data, const Model& model, const Running& running = {});
+State fit(const Data& data, const Model& model, const ExecutionOptions& execution = {});
 Array<double> transform(const Model& model, const StateView& state, const Table& x,
-                        const Running& running = {});
+                        const ExecutionOptions& execution = {});
 Predictions predict(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates = {}, const Running& running = {},
+                    std::span<const double> covariates = {}, const ExecutionOptions& execution = {},
                     Outputs outputs = {});
 
 // These three need a linear PLS model.
 /// With `discriminant`, those of LDA's class scores rather than of the indicators.
 Coefficients coefficients(const StateView& state, Index count, bool discriminant = false);
 Array<double> selectivity_ratio(const StateView& state);
-Distances distances(const StateView& state, const Table& x, const Running& running = {});
+Distances distances(const StateView& state, const Table& x, const ExecutionOptions& execution = {});
 
 }  // namespace latentcv

@@ -29,6 +29,7 @@ struct Stability {
 /// Refits `model` to curves, or to whole groups if `data` has them, drawn with replacement.
 /// `state` is its fit to all of `data`. A replicate depends only on `seed` and its number.
 Stability fpca_stability(const Data& data, const Model& model, const StateView& state,
-                         Index replicates, std::uint64_t seed, const Running& running = {});
+                         Index replicates, std::uint64_t seed,
+                         const ExecutionOptions& execution = {});
 
 }  // namespace latentcv

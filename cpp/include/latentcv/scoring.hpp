@@ -28,7 +28,7 @@ struct Rule {
 };
 
 /// What a rule looks at, with one entry per candidate. A NaN score cannot be chosen.
-struct Evidence {
+struct CandidateScores {
   std::span<const double> aggregate;
   std::span<const Code> models;
   std::span<const Code> counts;
@@ -38,10 +38,10 @@ struct Evidence {
 };
 
 /// The chosen candidate; the first if no score is finite.
-Index select(const Rule& rule, const Evidence& evidence);
+Index select(const Rule& rule, const CandidateScores& candidates);
 
 /// Predictions made elsewhere, in C order. Whatever a metric does not read may be empty.
-struct Assessed {
+struct MetricInputs {
   Index rows = 0;
   std::span<const double> y;
   std::span<const Code> labels;
@@ -55,7 +55,7 @@ struct Assessed {
   std::span<const double> error_factors;   ///< Per fold: what each response's errors are times.
 };
 
-double evaluate(const std::string& metric, const Assessed& assessed, Aggregate aggregate);
+double evaluate(const std::string& metric, const MetricInputs& inputs, Aggregate aggregate);
 
 /// (1 + b) / (1 + B), where B null scores are finite and b of them reach or tie the observed one.
 double p_value(std::span<const double> null, double observed, bool upper);

@@ -23,7 +23,7 @@ struct Table {
   Index cols = 0;
   Index row_stride = 0;
   Index col_stride = 1;
-  bool single = false;
+  bool single_precision = false;
   /// Where each column starts, if they are not evenly spaced, as in a multiway array in Fortran
   /// order. `row_stride` must then be 1 and `col_stride` 0.
   const Index* col_starts = nullptr;

@@ -30,7 +30,7 @@ struct Options {
 };
 
 /// One row per selection, one column per candidate. Candidates run over models, then counts.
-struct Curves {
+struct ValidationCurves {
   Array<double> pooled, mean, sd, se;
   Array<Code> n_folds;
   std::vector<double> baseline;
@@ -45,7 +45,7 @@ struct Outcome {
   Array<Index> class_counts;
   Array<double> fold_scores;
   Array<Code> effective, status;
-  Curves curves;
+  ValidationCurves curves;
   std::vector<std::string> operators;
 };
 
@@ -69,7 +69,7 @@ struct NestedOutcome : Outcome {
   Codes labels;
   /// For each row of X, its commonest label, or -1. The mean score breaks ties.
   Codes voted;
-  /// One row per outer split, as `Assessed` takes them. The last is empty without `scale_y`.
+  /// One row per outer split, as `MetricInputs` takes them. The last is empty without `scale_y`.
   Array<double> training_means, score_offsets, error_factors;
   std::vector<double> r2y;
 };

@@ -57,12 +57,12 @@ Codes Dataset::scored_rows() const {
   return scored;
 }
 
-const Steering& Dataset::steering(bool centred, bool pays, Team& team) const {
+const ResponseBasis& Dataset::y_basis(bool centred, bool pays, Team& team) const {
   const std::lock_guard lock(guard_);
   const bool reduced = pays && !has_classes() && responses > rows + rows / 4;
-  auto& steering = steerings_[centred][reduced];
-  if (!steering) steering.emplace(*this, centred, reduced, team);
-  return *steering;
+  auto& y_basis = y_bases_[centred][reduced];
+  if (!y_basis) y_basis.emplace(*this, centred, reduced, team);
+  return *y_basis;
 }
 
 Data::Data(Inputs inputs) : dataset_(std::make_shared<Dataset>(std::move(inputs))) {}

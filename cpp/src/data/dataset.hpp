@@ -27,11 +27,11 @@ class Dataset : public Inputs {
   Codes scored_rows() const;
   ConstRowMap y_matrix() const { return {y.data(), rows, has_classes() ? 0 : responses}; }
   /// Made on first use. Responses that far outnumber the rows are reduced if that `pays`.
-  const Steering& steering(bool centred, bool pays, Team& team) const;
+  const ResponseBasis& y_basis(bool centred, bool pays, Team& team) const;
 
  private:
   mutable std::mutex guard_;
-  mutable std::optional<Steering> steerings_[2][2];
+  mutable std::optional<ResponseBasis> y_bases_[2][2];
 };
 
 }  // namespace latentcv

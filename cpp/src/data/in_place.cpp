@@ -196,19 +196,20 @@ LATENTCV_INNER_LOOP void sum_columns(const Lines<T, AreRows, Count> lines, const
   }
 }
 
-// Finds the scores of `rows` while it adds the `known` ones, still in the cache, to `back`.
+// Finds the scores of `rows` while it adds the `known` ones, still in the cache, to `normal`.
 template <class Group>
 Run<Group::kCount> score_and_add(const Group& rows, const Group& known,
-                                 const Run<Group::kCount>& shares, const double* in, double* back) {
+                                 const Run<Group::kCount>& shares, const double* in,
+                                 double* normal) {
   Total totals[Group::kCount];
   rows.sweep([&](auto width, Index i) {
     const Run<width> along = Run<width>::Map(in + i);
-    Run<width> sum = Run<width>::Map(back + i);
+    Run<width> sum = Run<width>::Map(normal + i);
     unroll<Group::kCount>([&](int k) {
       totals[k].template add<width>(rows.template at<width>(k, i), along);
       sum += known.template at<width>(k, i) * shares[k];
     });
-    Run<width>::Map(back + i) = sum;
+    Run<width>::Map(normal + i) = sum;
   });
   Run<Group::kCount> scores;
   unroll<Group::kCount>([&](int k) { scores[k] = totals[k].sum(); });
@@ -218,20 +219,20 @@ Run<Group::kCount> score_and_add(const Group& rows, const Group& known,
 // For `count` groups of rows, each one row on from the last.
 template <class Group>
 LATENTCV_INNER_LOOP void there_and_back(Group rows, Index count, Index stride, const double* in,
-                                        const double* weights, double* there, double* back) {
+                                        const double* weights, double* image, double* normal) {
   Group known = rows;
   Run<Group::kCount> shares = Run<Group::kCount>::Zero();
   for (Index step = 0; step < count; ++step) {
-    const auto scores = score_and_add(rows, known, shares, in, back);
+    const auto scores = score_and_add(rows, known, shares, in, normal);
     known = rows;
     unroll<Group::kCount>([&](int k) {
-      there[rows.place(k)] = scores[k];
+      image[rows.place(k)] = scores[k];
       shares[k] = weights[rows.place(k)] * scores[k];
       rows.lines[k] += step + 1 < count ? stride : 0;
     });
     ++rows.first;
   }
-  combine(known, 1, shares.data(), {back, 0});
+  combine(known, 1, shares.data(), {normal, 0});
 }
 
 // `along` has a row for each place in a line, and each line has its `picked` shares of them.
@@ -276,12 +277,12 @@ void add_column_sums(const Patch& patch, const double* weights, double* sums, do
   has_contiguous_rows(patch) ? for_lines<true>(patch, use) : for_lines<false>(patch, use);
 }
 
-void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
-                        double* back) {
+void add_normal_product(const Patch& patch, const double* in, const double* weights, double* image,
+                        double* normal) {
   for_lines<true>(patch, [&](const auto& rows) {
     if (rows.gap == 0 || rows.first == patch.first_row)
       there_and_back(rows, std::max<Index>(rows.gap, 1), patch.x.table.row_stride, in, weights,
-                     there, back);
+                     image, normal);
   });
 }
 

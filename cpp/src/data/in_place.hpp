@@ -21,9 +21,9 @@ void add_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out);
 void add_transposed_times(const Patch& patch, Vectors in, Eigen::Ref<Matrix> out);
 /// sums += X' weights, and squares += (X o X)' weights.
 void add_column_sums(const Patch& patch, const double* weights, double* sums, double* squares);
-/// there = X in, and back += X' (weights o there), for a patch of whole, contiguous rows.
-void add_there_and_back(const Patch& patch, const double* in, const double* weights, double* there,
-                        double* back);
+/// image = X in, and normal += X' (weights o image), for a patch of whole, contiguous rows.
+void add_normal_product(const Patch& patch, const double* in, const double* weights, double* image,
+                        double* normal);
 /// out += the squared norm of each row of X diag(factors) - scores * loadings'.
 void add_squared_residuals(const Patch& patch, Vectors scores, Vectors loadings, double* out);
 

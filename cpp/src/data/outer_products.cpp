@@ -13,7 +13,7 @@ Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix) {
 Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Matrix& removed,
                       Team& team) {
   constexpr Index kDepth = 192, kPiece = 24;
-  const Index stride = skewed(size), known = removed.cols();
+  const Index stride = padded_stride(size), known = removed.cols();
   // Threads take runs of vectors if each can afford a sum of its own, and else bands of one sum.
   const Index run = size <= 400 ? 8 * kDepth : count;
   const Matrix across = padded_transpose(removed), back = padded_transpose(-removed.transpose());

@@ -33,7 +33,8 @@ Vector harmless_centre(const ConstRowMap& y) {
 
 }  // namespace
 
-Steering::Steering(const Dataset& data, bool centred, bool reduced, Team& team) : centred(centred) {
+ResponseBasis::ResponseBasis(const Dataset& data, bool centred, bool reduced, Team& team)
+    : centred(centred) {
   const Index q = data.responses;
   require(q > 0, "This model needs a y.");
   offset.setZero(q);
@@ -73,7 +74,7 @@ Steering::Steering(const Dataset& data, bool centred, bool reduced, Team& team) 
   origin.setZero(width);
 }
 
-void Steering::gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) const {
+void ResponseBasis::gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) const {
   constexpr Index kRows = 256;
   for (Index first = 0; first < std::ssize(y_rows); first += kRows) {
     const Index last = std::min(first + kRows, std::ssize(y_rows));
@@ -91,11 +92,11 @@ void Steering::gather(Rows y_rows, const double* about, Eigen::Ref<Matrix> out) 
   }
 }
 
-Vector Steering::reduce(const Vector& mean) const {
+Vector ResponseBasis::reduce(const Vector& mean) const {
   return basis.size() == 0 ? Vector(mean - offset) : Vector(basis.transpose() * (mean - offset));
 }
 
-Matrix Steering::expand(const Eigen::Ref<const Matrix>& rows) const {
+Matrix ResponseBasis::expand(const Eigen::Ref<const Matrix>& rows) const {
   if (basis.size() == 0) return rows;
   return rows * basis.transpose();
 }

@@ -9,10 +9,10 @@ class Dataset;
 /// The response in as few columns as hold it exactly: y = offset + (row - origin) * basis'.
 /// G classes need G - 1 contrasts, and more responses than rows need only as many as the rows.
 /// The basis is orthonormal, so models and squared errors are the same in either form.
-class Steering {
+class ResponseBasis {
  public:
   /// Unless `centred`, the offset is zero. Numeric responses are kept as they are unless `reduced`.
-  Steering(const Dataset& data, bool centred, bool reduced, Team& team);
+  ResponseBasis(const Dataset& data, bool centred, bool reduced, Team& team);
 
   const bool centred;
   Index width = 0;

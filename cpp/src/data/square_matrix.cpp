@@ -8,7 +8,8 @@ constexpr Index kCachedRows = 1600;
 
 }  // namespace
 
-SquareMatrix::SquareMatrix(Index size, Team& team) : size_(size), values_(size * skewed(size)) {
+SquareMatrix::SquareMatrix(Index size, Team& team)
+    : size_(size), values_(size * padded_stride(size)) {
   constexpr Index kColumns = 64;
   team.parallel_for(
       ceil_div(size, kColumns),

@@ -12,7 +12,7 @@ class SquareMatrix {
   SquareMatrix(Index size, Team& team);
 
   Index size() const { return size_; }
-  Index stride() const { return skewed(size_); }
+  Index stride() const { return padded_stride(size_); }
   double* data() const { return values_.data(); }
   auto map() const {
     return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(data(), size_, size_,

@@ -213,7 +213,7 @@ void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>
       ceil_div(rows.count, step),
       [&](Index task) {
         const RowSet mine = rows.part(task * step, step);
-        const Index tile_stride = skewed(std::min(kCols, cols));
+        const Index tile_stride = padded_stride(std::min(kCols, cols));
         Buffer tile(kRows * tile_stride);
         Matrix sums(stride, mine.count);
         for (Index row = 0; row < mine.count; row += kRows) {

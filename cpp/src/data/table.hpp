@@ -9,7 +9,7 @@ namespace latentcv {
 /// Calls `use` with the table's data as const float* or const double*.
 template <class Use>
 decltype(auto) with_values(const Table& table, Use&& use) {
-  if (table.single) return use(static_cast<const float*>(table.data));
+  if (table.single_precision) return use(static_cast<const float*>(table.data));
   return use(static_cast<const double*>(table.data));
 }
 

@@ -113,7 +113,7 @@ class TableProducts::Reader {
   void strips(const Buffer& copy, Index length, Range across, Range along, const Use& use,
               const Load& load) {
     for_pieces(across, kWide, [&](Range piece) {
-      const Index stride = skewed(piece.count);
+      const Index stride = padded_stride(piece.count);
       if (!copy.data()) load(piece, tile_.reserve(stride * along.count), stride);
       for (Index i = 0; i < piece.count; i += kStrip) {
         const Range strip{piece.first + i, std::min(kStrip, piece.count - i)};
@@ -159,7 +159,7 @@ bool TableProducts::reads_in_place(Index vectors) const {
 }
 
 Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& team) const {
-  Matrix samples = large_matrix(skewed(table_.rows), variables.cols());
+  Matrix samples = large_matrix(padded_stride(table_.rows), variables.cols());
   for_parts(table_, true, !reads_in_place(samples.cols()), samples, team,
             [&](Range rows, Range cols, Matrix& out) {
               if (reads_in_place(out.cols()))
@@ -175,7 +175,7 @@ Matrix TableProducts::times(const Eigen::Ref<const Matrix>& variables, Team& tea
 
 Matrix TableProducts::transposed_times(const Matrix& samples, Team& team,
                                        std::span<const Support> supports) const {
-  Matrix variables = large_matrix(skewed(table_.cols), samples.cols());
+  Matrix variables = large_matrix(padded_stride(table_.cols), samples.cols());
   for_parts(table_, false, !reads_in_place(samples.cols()), variables, team,
             [&](Range rows, Range cols, Matrix& out) {
               if (reads_in_place(out.cols()))
@@ -190,7 +190,7 @@ Matrix TableProducts::transposed_times(const Matrix& samples, Team& team,
 }
 
 Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
-  const Index half = skewed(table_.cols);
+  const Index half = padded_stride(table_.cols);
   Matrix sums(2 * half, weights.cols());
   const bool tiled = !in_place_ || weights.cols() > 1;
   for_parts(table_, false, tiled, sums, team, [&](Range rows, Range cols, Matrix& out) {
@@ -215,7 +215,7 @@ Matrix TableProducts::column_sums(const Matrix& weights, Team& team) const {
 }
 
 Matrix TableProducts::column_sums(std::span<const Codes> lists, Team& team) const {
-  const Index half = skewed(table_.cols);
+  const Index half = padded_stride(table_.cols);
   Matrix sums(2 * half, std::ssize(lists));
   for_parts(table_, false, true, sums, team, [&](Range rows, Range cols, Matrix& out) {
     Reader reader(*this);
@@ -261,10 +261,10 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
     return times(middle, team);
   }
   const Index step = kDeep * std::max<Index>(3, p / kDeep / 128);
-  Matrix result(skewed(n), count);
+  Matrix result(padded_stride(n), count);
   const auto add_part = [&](Index part, Matrix& out) {
     Reader reader(*this);
-    Matrix middle(skewed(kDeep + kDeep / 8), count);
+    Matrix middle(padded_stride(kDeep + kDeep / 8), count);
     for_pieces({part * step, std::min(step, p - part * step)}, kDeep, [&](Range cols) {
       for_pieces({0, n}, kDeep, [&](Range rows) {
         reader.transposed_times(rows, cols, samples, supports, {middle.data(), middle.rows()},
@@ -278,20 +278,21 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
   return result;
 }
 
-std::pair<Vector, Vector> TableProducts::there_and_back(const Vector& variables,
-                                                        const Vector& weights, Team& team) const {
+std::pair<Vector, Vector> TableProducts::fused_normal_product(const Vector& variables,
+                                                              const Vector& weights,
+                                                              Team& team) const {
   const Index n = table_.rows, p = table_.cols;
   const Index step = ceil_div(std::max({n / 256, Index{48}, (Index{1} << 18) / p}), 8) * 8;
-  Vector there(n);
-  Matrix back(p, 1);
+  Vector scores(n);
+  Matrix loadings(p, 1);
   team.parallel_sum(
-      ceil_div(n, step), back,
+      ceil_div(n, step), loadings,
       [&](Index part, Matrix& out) {
-        add_there_and_back(patch(x(), {part * step, std::min(step, n - part * step)}, {0, p}),
-                           variables.data(), weights.data(), there.data(), out.data());
+        add_normal_product(patch(x(), {part * step, std::min(step, n - part * step)}, {0, p}),
+                           variables.data(), weights.data(), scores.data(), out.data());
       },
       3e-10 * n * p);
-  return {std::move(there), back};
+  return {std::move(scores), loadings};
 }
 
 Vector squared_residuals(const Shifted& z, const Eigen::Ref<const Matrix>& scores,

@@ -35,8 +35,8 @@ class TableProducts {
                              std::span<const Support> supports, Team& team) const;
 
   /// X v and X' diag(weights) X v in one pass, in place. The rows of X must be contiguous.
-  std::pair<Vector, Vector> there_and_back(const Vector& variables, const Vector& weights,
-                                           Team& team) const;
+  std::pair<Vector, Vector> fused_normal_product(const Vector& variables, const Vector& weights,
+                                                 Team& team) const;
 
  private:
   class Reader;

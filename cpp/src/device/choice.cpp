@@ -14,15 +14,16 @@ struct Form {
 // serves the other models of a grid meanwhile.
 class DeviceOperator final : public Operator {
  public:
-  DeviceOperator(const View& view, Form form, bool last) : view_(view), form_(form), last_(last) {}
+  DeviceOperator(const LaneConfig& config, Form form, bool last)
+      : config_(config), form_(form), last_(last) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    const Session session(*view_.model.device, team);
-    form_.run({view_, session, jobs, work, form_.sharing, last_});
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    const Session session(*config_.model.device, team);
+    form_.run({config_, session, jobs, callbacks, form_.sharing, last_});
   }
 
  private:
-  const View& view_;
+  const LaneConfig& config_;
   Form form_;
   bool last_;
 };
@@ -30,36 +31,37 @@ class DeviceOperator final : public Operator {
 // The CPU's operator, whose products with X go to the device.
 class DeviceMoments final : public Operator {
  public:
-  DeviceMoments(const View& view, std::unique_ptr<Operator> moments)
-      : view_(view), moments_(std::move(moments)) {}
+  DeviceMoments(const LaneConfig& config, std::unique_ptr<Operator> moments)
+      : config_(config), moments_(std::move(moments)) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
     // Here all the threads can help to send X.
-    Session(*view_.model.device, team).resident(view_.source.x, view_.scaled());
-    moments_->run(jobs, work, team);
+    Session(*config_.model.device, team).resident(config_.source.x, config_.scaled());
+    moments_->run(jobs, callbacks, team);
   }
 
  private:
-  const View& view_;
+  const LaneConfig& config_;
   std::unique_ptr<Operator> moments_;
 };
 
 // The squared forms that can serve the view, the best first.
-std::vector<Form> squared_forms(const View& view, const Demand& demand, const Workload& workload) {
-  const bool draws_share = !view.source.only_fold && workload.draws > 1 && workload.folds_stay &&
-                           !is_weighted(view.source.data, view.model);
+std::vector<Form> squared_forms(const LaneConfig& config, const ProductCounts& counts,
+                                const Workload& workload) {
+  const bool draws_share = !config.source.only_fold && workload.draws > 1 && workload.folds_stay &&
+                           !is_weighted(config.source.data, config.model);
   const Form fold{"fold", run_square, draws_share ? Sharing::fold : Sharing::none};
-  if (view.keeps) return view.has_kernel() ? std::vector{fold} : std::vector<Form>();
-  if (demand.needs_columns || demand.needs_rows) return {};
+  if (config.for_final_model) return config.has_kernel() ? std::vector{fold} : std::vector<Form>();
+  if (counts.needs_columns || counts.needs_rows) return {};
   // Each fold has its own default gamma.
-  if (view.has_kernel() && view.model.gamma == 0) return {fold};
-  if (view.model.kernel == Kernel::poly && view.centred()) return {fold};
-  if (!view.scaled()) return {{"gram", run_square, Sharing::all}, fold};
-  if (view.has_kernel()) return {fold};
+  if (config.has_kernel() && config.model.gamma == 0) return {fold};
+  if (config.model.kernel == Kernel::poly && config.centred()) return {fold};
+  if (!config.scaled()) return {{"gram", run_square, Sharing::all}, fold};
+  if (config.has_kernel()) return {fold};
   // A fold's matrix costs as much as n / 2 vectors through X and back.
   const Form panel{"panel", run_panel, Sharing::all};
   const bool pays =
-      draws_share && 2 * demand.adjoints * workload.draws_per_batch > view.source.x.table.rows;
+      draws_share && 2 * counts.adjoints * workload.draws_per_batch > config.source.x.table.rows;
   return pays ? std::vector{fold, panel} : std::vector{panel, fold};
 }
 
@@ -78,27 +80,28 @@ void check_support(const Model& model) {
            "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'.");
 }
 
-std::vector<Choice> choose(const View& view, const Demand& demand, const Workload& workload) {
-  const Table& table = view.source.x.table;
-  check_precision(*view.model.device, table);
-  if (view.model.device->single && view.model.method == Method::ncpls &&
-      (demand.needs_columns || view.steering.width + view.extras > 1)) {
-    refuse(*view.model.device,
+std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts,
+                           const Workload& workload) {
+  const Table& table = config.source.x.table;
+  check_precision(*config.model.device, table);
+  if (config.model.device->single_precision && config.model.method == Method::ncpls &&
+      (counts.needs_columns || config.y_basis.width + config.extras > 1)) {
+    refuse(*config.model.device,
            "Single precision cannot carry N-CPLS, which magnifies rounding at every component, "
            "unless it has multilinear=False and one response or two classes. Use backend='cpu'.");
   }
-  const std::vector<Form> squared = squared_forms(view, demand, workload);
+  const std::vector<Form> squared = squared_forms(config, counts, workload);
   const auto forced = std::ranges::find(squared, workload.forced_operator, &Form::name);
   // A tall X has variable vectors shorter than n, so squaring it would only cost digits.
   const bool wide = table.cols > table.rows && workload.forced_operator != "raw";
   std::vector<Form> forms;
   if (forced != squared.end()) {
     forms.push_back(*forced);
-  } else if (!squared.empty() && (wide || view.has_kernel())) {
+  } else if (!squared.empty() && (wide || config.has_kernel())) {
     forms.push_back(squared.front());
   }
-  if (!view.has_kernel()) {
-    if (!view.keeps) forms.push_back({"raw", run_raw, Sharing::all});
+  if (!config.has_kernel()) {
+    if (!config.for_final_model) forms.push_back({"raw", run_raw, Sharing::all});
     forms.push_back({"raw", run_raw, Sharing::none});
   } else if (forms[0].sharing == Sharing::all) {
     forms.push_back(squared.back());
@@ -106,17 +109,17 @@ std::vector<Choice> choose(const View& view, const Demand& demand, const Workloa
   std::vector<Choice> chain;
   // Moments spare the host its steps on long vectors, which the CPU's estimate weighs. Floats
   // cannot afford to square X.
-  if (!view.model.device->single && !view.keeps && !view.has_kernel() &&
+  if (!config.model.device->single_precision && !config.for_final_model && !config.has_kernel() &&
       (!wide || workload.forced_operator == "moments") && forced == squared.end()) {
-    Choice best = std::move(choose_operators(view, demand, workload).front());
+    Choice best = std::move(choose_operators(config, counts, workload).front());
     if (best.name == "moments") {
-      chain.push_back({best.name, std::make_unique<DeviceMoments>(view, std::move(best.op))});
+      chain.push_back({best.name, std::make_unique<DeviceMoments>(config, std::move(best.op))});
       std::erase_if(forms, [](const Form& form) { return form.run != run_raw; });
     }
   }
   for (const Form& form : forms)
     chain.push_back(
-        {form.name, std::make_unique<DeviceOperator>(view, form, &form == &forms.back())});
+        {form.name, std::make_unique<DeviceOperator>(config, form, &form == &forms.back())});
   return chain;
 }
 

@@ -2,31 +2,31 @@
 
 namespace latentcv::device {
 
-Columns::Columns(const Session& session, const View& view)
-    : raw(session.resident(view.source.x, view.scaled())),
+Columns::Columns(const Session& session, const LaneConfig& config)
+    : raw(session.resident(config.source.x, config.scaled())),
       shifted(session.device),
       squares(session.device),
-      view_(view) {}
+      config_(config) {}
 
 void Columns::centre_on(RowSet rows) {
-  shift = typical_row(view_.source.x.table, rows);
+  shift = typical_row(config_.source.x.table, rows);
   shifted.set_standard(raw, shift, Vector::Ones(shift.size()));
   squares.set_scaled(shifted, shifted);
 }
 
-Task Columns::measure(Station& station, std::span<const Fold* const> folds, Tensor& work,
+Task Columns::measure(TransferBuffer& buffer, std::span<const Fold* const> folds, Tensor& work,
                       std::vector<Scaled>& scalings) const {
   const Index count = std::ssize(folds);
-  const Tensor& shares = station.send_shares(raw.cols(), folds);
+  const Tensor& shares = buffer.send_shares(raw.cols(), folds);
   work.set_product(shifted, shares);
-  const auto means = co_await station.fetch(work);
+  const auto means = co_await buffer.fetch(work);
   std::vector<Vector> sums(count);
-  station.for_each(count, raw.rows(), [&](Index k) { sums[k] = means.col(k) * folds[k]->total; });
+  buffer.for_each(count, raw.rows(), [&](Index k) { sums[k] = means.col(k) * folds[k]->total; });
   work.set_product(squares, shares);
-  const auto mean_squares = co_await station.fetch(work);
+  const auto mean_squares = co_await buffer.fetch(work);
   scalings.resize(count);
-  station.for_each(count, 4 * raw.rows(), [&](Index k) {
-    scalings[k] = scale_columns(view_, *folds[k], {view_.source.x.table, shift.data()},
+  buffer.for_each(count, 4 * raw.rows(), [&](Index k) {
+    scalings[k] = scale_columns(config_, *folds[k], {config_.source.x.table, shift.data()},
                                 std::move(sums[k]), mean_squares.col(k) * folds[k]->total);
   });
 }

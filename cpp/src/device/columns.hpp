@@ -8,15 +8,15 @@ namespace latentcv::device {
 /// X less a typical row, and its squares: what each lane's means and variances are products of.
 class Columns {
  public:
-  Columns(const Session& session, const View& view);
+  Columns(const Session& session, const LaneConfig& config);
 
   /// Takes the typical row from these rows.
   void centre_on(RowSet rows);
   /// The table that a linear model multiplies by.
-  const Tensor& used() const { return view_.centred() ? shifted : raw; }
+  const Tensor& used() const { return config_.centred() ? shifted : raw; }
 
   /// Sets each fold's scaling. `work` is overwritten.
-  Task measure(Station& station, std::span<const Fold* const> folds, Tensor& work,
+  Task measure(TransferBuffer& buffer, std::span<const Fold* const> folds, Tensor& work,
                std::vector<Scaled>& scalings) const;
 
   const Tensor& raw;
@@ -24,7 +24,7 @@ class Columns {
   Tensor shifted, squares;
 
  private:
-  const View& view_;
+  const LaneConfig& config_;
 };
 
 /// The squared norm of each column of `samples`, as a row, or if `upright` as a column.

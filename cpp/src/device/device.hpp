@@ -9,14 +9,15 @@ namespace latentcv::device {
 void check_support(const Model& model);
 
 /// As `choose_operators`. Every operator of the chain runs on the device.
-std::vector<Choice> choose(const View& view, const Demand& demand, const Workload& workload);
+std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts,
+                           const Workload& workload);
 
 // The two products of the moments operator, with `rows` of X less its shift. Any thread may call.
 
 /// With A = [the rows, each times its entry in the first column of `others`; `others`], adds the
 /// first p + 1 columns of A' A to `products`, at least from the diagonal down.
-void add_moments(const View& view, Rows rows, const Matrix& others, Matrix& products);
-Matrix project_rows(const View& view, Rows rows, const Matrix& weights);
+void add_moments(const LaneConfig& config, Rows rows, const Matrix& others, Matrix& products);
+Matrix project_rows(const LaneConfig& config, Rows rows, const Matrix& weights);
 
 /// Some rows, and the same with a fitted model's means and factors.
 struct Standardised {

@@ -7,10 +7,10 @@ namespace latentcv::device {
 
 /// Measures how much the orthogonalisation of scores magnifies the rounding of their products. Each
 /// product marks one of a few entries at the end of its sample vector, which then ride along.
-class Tracer {
+class ErrorGrowthProbe {
  public:
   /// Lengthens the lane's sample vectors if `wanted`.
-  Tracer(Lane& lane, bool wanted);
+  ErrorGrowthProbe(Lane& lane, bool wanted);
 
   /// Call once for each forward request.
   void mark(Lane& lane);
@@ -25,28 +25,30 @@ class Tracer {
 /// vector is the image of follows its rows.
 class ColumnLane final : public RowLane {
  public:
-  ColumnLane(const View& view, Fold fold);
+  ColumnLane(const LaneConfig& config, Fold fold);
 
-  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
-  bool resolves(const double* weight, double squared_norm) override;
+  bool weight_above_noise(const double* vector, double squared_norm, double source,
+                          bool sets_direction) override;
+  bool score_above_noise(const double* weight, double squared_norm) override;
 
  private:
   bool serve() override;
 
-  Tracer tracer_;
+  ErrorGrowthProbe probe_;
 };
 
 class SquareLane final : public KernelLane {
  public:
-  SquareLane(const View& view, Fold fold);
+  SquareLane(const LaneConfig& config, Fold fold);
 
-  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
-  bool resolves(const double* weight, double squared_norm) override;
+  bool weight_above_noise(const double* vector, double squared_norm, double source,
+                          bool sets_direction) override;
+  bool score_above_noise(const double* weight, double squared_norm) override;
 
  private:
   bool serve() override;
 
-  Tracer tracer_;
+  ErrorGrowthProbe probe_;
 };
 
 }  // namespace latentcv::device

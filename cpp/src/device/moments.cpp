@@ -7,12 +7,12 @@ namespace {
 // Some rows of the shifted X, in a turn of their own: the caller may be any of the team's threads.
 struct Picked {
   // `more` counts the other values that the caller will need on the device.
-  Picked(const View& view, Rows rows, const Vector& factors, double more)
-      : session(*view.model.device, alone), values(session.device) {
-    const Predictors& x = view.source.x;
-    const Tensor& raw = session.resident(x, view.scaled());
+  Picked(const LaneConfig& config, Rows rows, const Vector& factors, double more)
+      : session(*config.model.device, alone), values(session.device) {
+    const Predictors& x = config.source.x;
+    const Tensor& raw = session.resident(x, config.scaled());
     session.room(more, (rows.size() + 1.0) * (raw.rows() + 2), "The moments of X");
-    values.set_picked(raw, rows, x.shift(view.centred()), factors);
+    values.set_picked(raw, rows, x.shift(config.centred()), factors);
   }
 
   Team alone{1, {}};
@@ -22,9 +22,9 @@ struct Picked {
 
 }  // namespace
 
-void add_moments(const View& view, Rows rows, const Matrix& others, Matrix& products) {
-  const Index p = view.source.x.table.cols, count = others.cols();
-  const Picked picked(view, rows, others.col(0), others.size() + 1.0 * p * std::max(p, count));
+void add_moments(const LaneConfig& config, Rows rows, const Matrix& others, Matrix& products) {
+  const Index p = config.source.x.table.cols, count = others.cols();
+  const Picked picked(config, rows, others.col(0), others.size() + 1.0 * p * std::max(p, count));
   Tensor out(picked.session.device);
   out.set_inner_products(picked.values, picked.values);
   products.topLeftCorner(p, p) += out.values();
@@ -33,10 +33,10 @@ void add_moments(const View& view, Rows rows, const Matrix& others, Matrix& prod
   for (Index k = 0; k < count; ++k) products(p + k, p) += others.col(k).dot(others.col(0));
 }
 
-Matrix project_rows(const View& view, Rows rows, const Matrix& weights) {
+Matrix project_rows(const LaneConfig& config, Rows rows, const Matrix& weights) {
   const Index count = std::ssize(rows);
   if (count == 0 || weights.cols() == 0) return Matrix(count, weights.cols());
-  const Picked picked(view, rows, Vector::Ones(count),
+  const Picked picked(config, rows, Vector::Ones(count),
                       weights.size() + 1.0 * count * weights.cols());
   Tensor out(picked.session.device);
   out.set_product(picked.values, Tensor(picked.session.device, weights));

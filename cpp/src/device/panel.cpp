@@ -9,10 +9,10 @@ class PanelForm {
  public:
   using LaneType = SquareLane;
 
-  PanelForm(const Run& run, Station& station, const Columns& columns, const Tensor& shift,
+  PanelForm(const Run& run, TransferBuffer& buffer, const Columns& columns, const Tensor& shift,
             const Tensor& ones)
-      : station(station),
-        view_(run.view),
+      : buffer(buffer),
+        config_(run.config),
         columns_(columns),
         shift_(shift),
         ones_(ones),
@@ -21,7 +21,7 @@ class PanelForm {
         scales_(run.session.device),
         out_(run.session.device) {}
 
-  Station& station;
+  TransferBuffer& buffer;
 
   // As `scale_columns`, except that a variance that cancels leaves its lane to the raw form.
   Task prepare(Block<SquareLane>& block) {
@@ -30,24 +30,25 @@ class PanelForm {
     auto bessel = staging_.reserve(1, count);
     for (Index k = 0; k < count; ++k)
       bessel(0, k) = folds[k]->total / std::max(folds[k]->total - 1, 1.0);
-    const Tensor& shares = station.send_shares(columns_.raw.cols(), folds);
+    const Tensor& shares = buffer.send_shares(columns_.raw.cols(), folds);
     out_.resize(1, count);
     out_.write(0, count, bessel.data());
     work_.set_product(columns_.shifted, shares);
     squares_.set_product(columns_.squares, shares);
-    const bool single = station.session.device.single, centred = view_.centred();
+    const bool single_precision = buffer.session.device.single_precision,
+               centred = config_.centred();
     scales_.set({Formula::Kind::scale,
-                 {square(constant_tolerance(columns_.raw.cols())), single ? 1e-37 : 1e-290,
-                  centred ? 0.0 : 1.0},
-                 view_.model.scaling == Scaling::pareto},
+                 {square(constant_tolerance(columns_.raw.cols())),
+                  single_precision ? 1e-37 : 1e-290, centred ? 0.0 : 1.0},
+                 config_.model.scaling == Scaling::pareto},
                 {&work_, &squares_, &shift_, &out_});
-    work_.set({Formula::Kind::energy, {single ? 1e-3 : 1e-4, HUGE_VAL}, centred},
+    work_.set({Formula::Kind::mean_square, {single_precision ? 1e-3 : 1e-4, HUGE_VAL}, centred},
               {&work_, &squares_, &shift_, &scales_});
     out_.set_inner_products(ones_, work_);
-    const auto energies = co_await station.fetch(out_);
+    const auto mean_squares = co_await buffer.fetch(out_);
     for (Index k = 0; k < count; ++k) {
-      block.lanes[k]->set_trace(energies(0, k) * folds[k]->total);
-      block.lanes[k]->doubted = !std::isfinite(energies(0, k));
+      block.lanes[k]->set_trace(mean_squares(0, k) * folds[k]->total);
+      block.lanes[k]->lost_precision = !std::isfinite(mean_squares(0, k));
     }
   }
 
@@ -58,14 +59,14 @@ class PanelForm {
     for (const SquareLane* lane : waiting) rounds = std::max(rounds, lane->request.count);
     for (Index round = 0; round < rounds; ++round) {
       const auto asks = [&](const Lane& lane) { return lane.paused && round < lane.request.count; };
-      work_.set_product(x, station.send(x.cols(), count, [&](Index k, double* values) {
+      work_.set_product(x, buffer.send(x.cols(), count, [&](Index k, double* values) {
         const SquareLane& lane = *block.lanes[k];
         if (asks(lane)) lane.scatter(lane.input(round), values);
       }));
       work_.set_scaled(work_, scales_);
       out_.set_inner_products(x, work_);
-      const auto products = co_await station.fetch(out_);
-      station.for_each(count, x.cols(), [&](Index k) {
+      const auto products = co_await buffer.fetch(out_);
+      buffer.for_each(count, x.cols(), [&](Index k) {
         const SquareLane& lane = *block.lanes[k];
         if (asks(lane)) lane.gather(products.col(k).data(), lane.output(round));
       });
@@ -73,15 +74,15 @@ class PanelForm {
   }
 
  private:
-  const View& view_;
+  const LaneConfig& config_;
   const Columns& columns_;
   const Tensor &shift_, &ones_;
-  Staging staging_{station.session.device};
+  Staging staging_{buffer.session.device};
   Tensor work_, squares_, scales_, out_;
 };
 
 void run_panel(const Run& run) {
-  Columns columns(run.session, run.view);
+  Columns columns(run.session, run.config);
   const Index width = run.width((2 * run.rows() + 3) * run.cols(), 3 * run.cols() + 2 * run.rows(),
                                 2 * run.rows(), "Centring and scaling X");
   columns.centre_on({0, columns.raw.cols()});

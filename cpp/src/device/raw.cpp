@@ -8,80 +8,82 @@ class RawForm {
  public:
   using LaneType = ColumnLane;
 
-  RawForm(const Run& run, Station& station, const Columns& shared, Index width)
-      : station(station),
-        view_(run.view),
-        lone_(run.sharing == Sharing::none),
-        own_(run.session, run.view),
-        columns_(lone_ ? own_ : shared),
+  RawForm(const Run& run, TransferBuffer& buffer, const Columns& shared, Index width)
+      : buffer(buffer),
+        config_(run.config),
+        unbatched_(run.sharing == Sharing::none),
+        own_(run.session, run.config),
+        columns_(unbatched_ ? own_ : shared),
         width_(width),
         out_(run.session.device) {}
 
-  Station& station;
+  TransferBuffer& buffer;
 
   Task prepare(Block<ColumnLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
-    if (lone_) own_.centre_on(folds[0]->x_train());
+    if (unbatched_) own_.centre_on(folds[0]->x_train());
     std::vector<Scaled> scalings;
-    co_await columns_.measure(station, folds, out_, scalings);
-    const double most_inflation = station.session.device.single ? 1e2 : 1e4;
+    co_await columns_.measure(buffer, folds, out_, scalings);
+    const double most_inflation = buffer.session.device.single_precision ? 1e2 : 1e4;
     for (std::size_t i = 0; i < folds.size(); ++i) {
       ColumnLane& lane = *block.lanes[i];
-      lane.doubted = !lone_ && scalings[i].shifted_energy > most_inflation * scalings[i].energy;
-      lane.energy = scalings[i].energy;
+      lane.lost_precision = !unbatched_ && scalings[i].shifted_squared_norm >
+                                               most_inflation * scalings[i].z_squared_norm;
+      lane.z_squared_norm = scalings[i].z_squared_norm;
       lane.columns = std::move(scalings[i].columns);
     }
   }
 
   Task serve(Block<ColumnLane>&, std::span<ColumnLane* const> waiting) {
-    const std::vector<Order<ColumnLane>> all = orders_of(waiting);
-    std::vector<Order<ColumnLane>> by_direction[2];
-    for (const auto& order : all)
-      by_direction[order.lane->request.product == Lane::Product::forward].push_back(order);
+    const std::vector<RequestedVector<ColumnLane>> all = requested_vectors(waiting);
+    std::vector<RequestedVector<ColumnLane>> by_direction[2];
+    for (const auto& vector : all)
+      by_direction[vector.lane->request.product == Lane::Product::forward].push_back(vector);
     for (int forward = 0; forward < 2; ++forward) {
-      for (Orders rest = by_direction[forward]; !rest.empty();) {
-        const Orders orders = rest.first(std::min(width_, std::ssize(rest)));
-        Task product = forward ? to_samples(orders) : to_variables(orders);
+      for (RequestedVectors rest = by_direction[forward]; !rest.empty();) {
+        const RequestedVectors requested = rest.first(std::min(width_, std::ssize(rest)));
+        Task product = forward ? to_samples(requested) : to_variables(requested);
         co_await product;
-        rest = rest.subspan(orders.size());
+        rest = rest.subspan(requested.size());
       }
     }
   }
 
  private:
-  using Orders = std::span<const Order<ColumnLane>>;
+  using RequestedVectors = std::span<const RequestedVector<ColumnLane>>;
 
-  Task to_samples(Orders orders) {
+  Task to_samples(RequestedVectors requested) {
     const Tensor& x = columns_.used();
-    const Index count = std::ssize(orders), p = x.rows();
-    out_.set_inner_products(x, station.send(p, count, [&](Index k, double* values) {
-      const auto [lane, index] = orders[k];
+    const Index count = std::ssize(requested), p = x.rows();
+    out_.set_inner_products(x, buffer.send(p, count, [&](Index k, double* values) {
+      const auto [lane, index] = requested[k];
       VectorMap(values, p) =
           ConstVectorMap(lane->input(index), p).cwiseProduct(lane->columns.factor);
     }));
-    const auto samples = co_await station.fetch(out_);
-    station.for_each(count, x.cols(), [&](Index k) {
-      const auto [lane, index] = orders[k];
+    const auto samples = co_await buffer.fetch(out_);
+    buffer.for_each(count, x.cols(), [&](Index k) {
+      const auto [lane, index] = requested[k];
       lane->gather(samples.col(k).data(), lane->output(index));
-      if (view_.keeps) std::copy_n(lane->input(index), p, lane->output(index) + lane->fold.size());
+      if (config_.for_final_model)
+        std::copy_n(lane->input(index), p, lane->output(index) + lane->fold.size());
     });
   }
 
-  Task to_variables(Orders orders) {
+  Task to_variables(RequestedVectors requested) {
     const Tensor& x = columns_.used();
-    const Index count = std::ssize(orders), p = x.rows();
-    out_.set_product(x, station.send(x.cols(), count, [&](Index k, double* values) {
-      orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values);
+    const Index count = std::ssize(requested), p = x.rows();
+    out_.set_product(x, buffer.send(x.cols(), count, [&](Index k, double* values) {
+      requested[k].lane->scatter(requested[k].lane->input(requested[k].index), values);
     }));
-    const auto variables = co_await station.fetch(out_);
-    station.for_each(count, p, [&](Index k) {
-      const auto [lane, index] = orders[k];
+    const auto variables = co_await buffer.fetch(out_);
+    buffer.for_each(count, p, [&](Index k) {
+      const auto [lane, index] = requested[k];
       VectorMap(lane->output(index), p) = variables.col(k).cwiseProduct(lane->columns.factor);
     });
   }
 
-  const View& view_;
-  bool lone_;
+  const LaneConfig& config_;
+  bool unbatched_;
   Columns own_;
   const Columns& columns_;
   Index width_;
@@ -89,7 +91,7 @@ class RawForm {
 };
 
 void run_raw(const Run& run) {
-  Columns shared(run.session, run.view);
+  Columns shared(run.session, run.config);
   const Index width =
       run.width(run.copies() * (2 * run.rows() + 3) * run.cols(),
                 2 * std::max(run.rows(), run.cols()), 2 * run.cols(), "Centring and scaling X");

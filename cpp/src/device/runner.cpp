@@ -9,13 +9,13 @@ Index Run::width(double fixed, double each, double length, const char* what) con
   // many lanes would pass `kHostBytes`.
   constexpr Index kMostLanes = 4096;
   constexpr double kHostBytes = 12 * kBudget;
-  const Index responses = view.steering.width + view.extras, components = view.components;
+  const Index responses = config.y_basis.width + config.extras, components = config.components;
   const double bytes = 8 * (rows() * (components + responses + 4) +
                             length * (2 * responses + 3 + (responses > 1 ? components : 0)));
   // A product cannot be interrupted, so a very large table gets narrower blocks.
   const auto prompt = static_cast<Index>(std::clamp<double>(2e11 / fixed, 256, kMostLanes));
   return std::min({prompt, std::max<Index>(1, static_cast<Index>(kHostBytes / bytes)),
-                   session.room(fixed, each * stations(), what)});
+                   session.room(fixed, each * buffers(), what)});
 }
 
 std::vector<Codes> Run::blocks(Index width) const {
@@ -25,7 +25,7 @@ std::vector<Codes> Run::blocks(Index width) const {
     group_of[job] = static_cast<Code>(jobs[job].split - jobs[job].draw->plan->splits.data());
   const Buckets groups(group_of);
   // One group is cut into an even number of blocks, so that both stations stay busy to the end.
-  const Index step = groups.size() == 1 ? stations() : 1;
+  const Index step = groups.size() == 1 ? buffers() : 1;
   std::vector<Codes> blocks;
   for (Index group = 0; group < groups.size(); ++group) {
     const Rows members = groups[group];
@@ -40,9 +40,9 @@ std::vector<Codes> Run::blocks(Index width) const {
 }
 
 void Run::check(const Lane& lane) const {
-  if (!last || !lane.doubted) return;
+  if (!last || !lane.lost_precision) return;
   refuse(session.device,
-         "Single precision cannot carry " + std::to_string(view.components) +
+         "Single precision cannot carry " + std::to_string(config.components) +
              " component(s) on this X: one of them is lost in the rounding of the larger ones, or "
              "X has no rank left. Use fewer components, scaling='autoscale' if the columns differ "
              "widely in size, or backend='cpu'.");

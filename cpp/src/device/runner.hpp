@@ -11,19 +11,19 @@ enum class Sharing { all, fold, none };
 
 /// What the blocks of one run on the device have in common.
 struct Run {
-  const View& view;
+  const LaneConfig& config;
   const Session& session;
   std::span<const Job> jobs;
-  const Work& work;
+  const LaneCallbacks& callbacks;
   Sharing sharing;
   /// Whether no more stable form follows, so that a doubted lane ends the call.
   bool last;
 
-  double rows() const { return static_cast<double>(view.source.x.table.rows); }
-  double cols() const { return static_cast<double>(view.source.x.table.cols); }
-  Index stations() const { return std::min<Index>(std::ssize(jobs), 2); }
+  double rows() const { return static_cast<double>(config.source.x.table.rows); }
+  double cols() const { return static_cast<double>(config.source.x.table.cols); }
+  Index buffers() const { return std::min<Index>(std::ssize(jobs), 2); }
   /// The copies of what lanes share: one in all, or one per station.
-  double copies() const { return sharing == Sharing::all ? 1 : static_cast<double>(stations()); }
+  double copies() const { return sharing == Sharing::all ? 1 : static_cast<double>(buffers()); }
 
   /// The lanes, and so the vectors, that a station takes at once. The device needs `fixed` values
   /// for `what` and `each` per lane, and a lane's variable vectors have `length` entries.
@@ -36,9 +36,10 @@ struct Run {
 
 /// Every vector that the lanes wait for.
 template <class LaneType>
-std::vector<Order<LaneType>> orders_of(std::span<LaneType* const> lanes) {
-  std::vector<Order<LaneType>> all;
-  for_orders(lanes, Index{1} << 40, [&](auto orders) { all.assign(orders.begin(), orders.end()); });
+std::vector<RequestedVector<LaneType>> requested_vectors(std::span<LaneType* const> lanes) {
+  std::vector<RequestedVector<LaneType>> all;
+  for_requested_vectors(lanes, Index{1} << 40,
+                        [&](auto requested) { all.assign(requested.begin(), requested.end()); });
   return all;
 }
 
@@ -47,22 +48,23 @@ std::vector<Order<LaneType>> orders_of(std::span<LaneType* const> lanes) {
 template <class Form>
 Task work_through(const Run& run, Form& form, const std::vector<Codes>& blocks, std::size_t& next) {
   using LaneType = typename Form::LaneType;
-  const View& view = run.view;
-  const double seconds = 1e-8 * run.rows() * view.components;
+  const LaneConfig& config = run.config;
+  const double seconds = 1e-8 * run.rows() * config.components;
   while (next < blocks.size()) {
     const Codes& jobs = blocks[next++];
     Block<LaneType> block(std::ssize(jobs), run.session.team, seconds, [&](Index i) {
-      return std::make_unique<LaneType>(view, view.source.fold(view.model, run.jobs[jobs[i]]));
+      return std::make_unique<LaneType>(config,
+                                        config.source.fold(config.model, run.jobs[jobs[i]]));
     });
     co_await form.prepare(block);
-    block.start(run.work);
+    block.start(run.callbacks);
     for (auto waiting = block.resume(); !waiting.empty(); waiting = block.resume())
       co_await form.serve(block, waiting);
     for (const auto& lane : block.lanes) run.check(*lane);
-    block.finish(run.work, [&](Index i) { return jobs[i]; });
+    block.finish(run.callbacks, [&](Index i) { return jobs[i]; });
     // Freeing thousands of lanes on one thread would keep the others and the device idle.
-    form.station.for_each(std::ssize(jobs), view.source.x.table.rows, [&](Index i) {
-      block.findings[i].reset();
+    form.buffer.for_each(std::ssize(jobs), config.source.x.table.rows, [&](Index i) {
+      block.results[i].reset();
       block.lanes[i].reset();
     });
   }
@@ -74,13 +76,13 @@ template <class Form, class... Shared>
 void run_blocks(const Run& run, Index width, const Shared&... shared) {
   const std::vector<Codes> blocks = run.blocks(width);
   std::size_t next = 0;
-  std::deque<Station> stations;
+  std::deque<TransferBuffer> buffers;
   std::deque<Form> forms;
-  std::vector<std::pair<Station*, Task>> tasks;
-  for (Index i = 0; i < run.stations(); ++i) {
-    Station& station = stations.emplace_back(run.session);
-    tasks.emplace_back(
-        &station, work_through(run, forms.emplace_back(run, station, shared...), blocks, next));
+  std::vector<std::pair<TransferBuffer*, Task>> tasks;
+  for (Index i = 0; i < run.buffers(); ++i) {
+    TransferBuffer& buffer = buffers.emplace_back(run.session);
+    tasks.emplace_back(&buffer,
+                       work_through(run, forms.emplace_back(run, buffer, shared...), blocks, next));
   }
   take_turns(tasks);
 }

@@ -9,9 +9,9 @@ namespace latentcv::device {
 struct Square {
   explicit Square(const Device& device) : matrix(device) {}
 
-  void build(const View& view, const Tensor& raw, const Vector& centre, const Vector& factor,
-             double gamma, Tensor& work, Team& team) {
-    const Model& model = view.model;
+  void build(const LaneConfig& config, const Tensor& raw, const Vector& centre,
+             const Vector& factor, double gamma, Tensor& work, Team& team) {
+    const Model& model = config.model;
     work.set_standard(raw, centre, factor);
     diagonal.setZero(raw.cols());
     if (model.kernel != Kernel::rbf) {
@@ -31,56 +31,58 @@ class SquareForm {
  public:
   using LaneType = SquareLane;
 
-  SquareForm(const Run& run, Station& station, const Square& shared, Index width)
-      : station(station),
-        view_(run.view),
+  SquareForm(const Run& run, TransferBuffer& buffer, const Square& shared, Index width)
+      : buffer(buffer),
+        config_(run.config),
         per_fold_(run.sharing != Sharing::all),
-        columns_(run.session, run.view),
+        columns_(run.session, run.config),
         own_(run.session.device),
         square_(per_fold_ ? own_ : shared),
         width_(width),
         out_(run.session.device) {}
 
-  Station& station;
+  TransferBuffer& buffer;
 
   Task prepare(Block<SquareLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
     const Index count = std::ssize(folds), n = columns_.raw.cols();
     if (per_fold_) co_await build(*block.lanes[0]);
     std::vector<double> levels(count, 0.0);
-    if (view_.has_kernel()) {
+    if (config_.has_kernel()) {
       // A kernel less its constant may have a zero diagonal, and its mean then gives the trace.
-      out_.set_product(square_.matrix, station.send_shares(n, folds));
-      const auto means = co_await station.fetch(out_);
-      station.for_each(count, n, [&](Index k) {
+      out_.set_product(square_.matrix, buffer.send_shares(n, folds));
+      const auto means = co_await buffer.fetch(out_);
+      buffer.for_each(count, n, [&](Index k) {
         const Fold& fold = *folds[k];
         for (Index i = 0; i < fold.n_train; ++i)
           levels[k] += fold.weight(i) * std::abs(means(fold.x_rows[i], k));
-        if (view_.keeps) block.lanes[k]->kernel_means = means.col(k)(fold.x_rows);
+        if (config_.for_final_model) block.lanes[k]->kernel_means = means.col(k)(fold.x_rows);
       });
     }
-    station.for_each(count, n, [&](Index k) {
+    buffer.for_each(count, n, [&](Index k) {
       const Fold& fold = *folds[k];
       double trace = levels[k];
       for (Index i = 0; i < fold.n_train; ++i)
         trace += fold.weight(i) * std::abs(square_.diagonal[fold.x_rows[i]]);
       block.lanes[k]->set_trace(trace);
-      block.lanes[k]->doubted = !per_fold_ && spoils_shared_matrix(view_, fold, trace);
+      block.lanes[k]->lost_precision =
+          !per_fold_ && loses_precision_in_shared_matrix(config_, fold, trace);
     });
   }
 
   Task serve(Block<SquareLane>&, std::span<SquareLane* const> waiting) {
-    const std::vector<Order<SquareLane>> all = orders_of(waiting);
+    const std::vector<RequestedVector<SquareLane>> all = requested_vectors(waiting);
     const Index n = columns_.raw.cols();
     for (Index first = 0; first < std::ssize(all); first += width_) {
-      const Order<SquareLane>* orders = &all[first];
+      const RequestedVector<SquareLane>* requested = &all[first];
       const Index count = std::min(width_, std::ssize(all) - first);
-      out_.set_product(square_.matrix, station.send(n, count, [&](Index k, double* values) {
-        orders[k].lane->scatter(orders[k].lane->input(orders[k].index), values);
+      out_.set_product(square_.matrix, buffer.send(n, count, [&](Index k, double* values) {
+        requested[k].lane->scatter(requested[k].lane->input(requested[k].index), values);
       }));
-      const auto products = co_await station.fetch(out_);
-      station.for_each(count, n, [&](Index k) {
-        orders[k].lane->gather(products.col(k).data(), orders[k].lane->output(orders[k].index));
+      const auto products = co_await buffer.fetch(out_);
+      buffer.for_each(count, n, [&](Index k) {
+        requested[k].lane->gather(products.col(k).data(),
+                                  requested[k].lane->output(requested[k].index));
       });
     }
   }
@@ -91,16 +93,16 @@ class SquareForm {
     const std::span<const Fold* const> only(&fold, 1);
     std::vector<Scaled> scalings;
     columns_.centre_on(fold->x_train());
-    co_await columns_.measure(station, only, out_, scalings);
+    co_await columns_.measure(buffer, only, out_, scalings);
     ColumnScaling& scaling = scalings[0].columns;
-    own_.build(view_, columns_.raw,
-               view_.model.kernel == Kernel::rbf ? columns_.shift : scaling.mean, scaling.factor,
-               kernel_gamma(view_.model, scaling.total_variance, scaling.mean.size()),
-               columns_.shifted, station.session.team);
-    if (view_.keeps) lane.columns = std::move(scaling);
+    own_.build(config_, columns_.raw,
+               config_.model.kernel == Kernel::rbf ? columns_.shift : scaling.mean, scaling.factor,
+               kernel_gamma(config_.model, scaling.total_variance, scaling.mean.size()),
+               columns_.shifted, buffer.session.team);
+    if (config_.for_final_model) lane.columns = std::move(scaling);
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   bool per_fold_;
   Columns columns_;
   Square own_;
@@ -110,19 +112,20 @@ class SquareForm {
 };
 
 void run_square(const Run& run) {
-  const View& view = run.view;
-  const Tensor& raw = run.session.resident(view.source.x, view.scaled());
+  const LaneConfig& config = run.config;
+  const Tensor& raw = run.session.resident(config.source.x, config.scaled());
   const double n = run.rows(), p = run.cols(), tables = run.sharing == Sharing::all ? 2 : 3;
   const Index width =
       run.width(run.copies() * (n * (n + 2) + (tables * n + 3) * p), n + std::max(n, p), 2 * n,
-                view.has_kernel() ? "The kernel matrix" : "The Gram matrix");
+                config.has_kernel() ? "The kernel matrix" : "The Gram matrix");
   Square shared(run.session.device);
   if (run.sharing == Sharing::all) {
     // Distances do not depend on the centre, so every fold has the same radial kernel.
-    const bool shifted = view.has_kernel() ? view.model.kernel == Kernel::rbf : view.centred();
+    const bool shifted =
+        config.has_kernel() ? config.model.kernel == Kernel::rbf : config.centred();
     Tensor work(run.session.device);
-    shared.build(view, raw, view.source.x.shift(shifted), Vector::Ones(raw.rows()),
-                 view.model.gamma, work, run.session.team);
+    shared.build(config, raw, config.source.x.shift(shifted), Vector::Ones(raw.rows()),
+                 config.model.gamma, work, run.session.team);
   }
   run_blocks<SquareForm>(run, width, shared, width);
 }

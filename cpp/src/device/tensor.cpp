@@ -36,7 +36,7 @@ std::shared_ptr<Resident> send_table(const Session& session, const Predictors& x
           load_rows(unshifted, rows.part(i * kRows, kRows), 0, p, &part(0, i * kRows), p);
         },
         1e-9 * part.size());
-    for (Index i = 0; session.device.single && i < rows.count; ++i)
+    for (Index i = 0; session.device.single_precision && i < rows.count; ++i)
       resident->largest = resident->largest.cwiseMax(part.col(i).cwiseAbs());
     resident->samples.write(first, rows.count, part.data());
     resident->samples.wait();
@@ -65,7 +65,7 @@ void refuse(const Device& device, const std::string& reason) {
 }
 
 void check_precision(const Device& device, const Table& x) {
-  if (!device.single || x.single) return;
+  if (!device.single_precision || x.single_precision) return;
   refuse(device,
          "Its GPUs have only single precision, and X (after any pipeline steps) is not float32. "
          "Pass X.astype('float32') if 7 digits are enough, or use backend='cpu'.");
@@ -127,7 +127,7 @@ void Tensor::set_scaled(const Tensor& values, const Tensor& factors) {
 
 void Tensor::set_standard(const Tensor& values, const Vector& centre, const Vector& factor) {
   Vector coarse = centre;
-  if (device_.single) coarse = centre.cast<float>().eval().cast<double>();
+  if (device_.single_precision) coarse = centre.cast<float>().eval().cast<double>();
   const Tensor first(device_, coarse), rest(device_, centre - coarse), scale(device_, factor);
   set({Formula::Kind::standard}, {&values, &first, &rest, &scale});
 }
@@ -170,7 +170,7 @@ const Tensor& Session::resident(const Predictors& x, bool scaled) const {
   std::shared_ptr<void>& slot = x.on_devices[&device];
   if (!slot) slot = send_table(*this, x);
   const Resident& resident = *static_cast<const Resident*>(slot.get());
-  if (device.single) check_range(device, resident.largest, scaled);
+  if (device.single_precision) check_range(device, resident.largest, scaled);
   return resident.samples;
 }
 
@@ -179,7 +179,8 @@ Index Session::room(double fixed, double each, const char* what) const {
   check(device, device.free_bytes(&free));
   // The rest is for the device's own workspace, and for what its allocator rounds up.
   constexpr double kShare = 0.85;
-  const double size = (device.single ? 4 : 8) / kShare, count = (free / size - fixed) / each;
+  const double size = (device.single_precision ? 4 : 8) / kShare,
+               count = (free / size - fixed) / each;
   if (count >= 1) return static_cast<Index>(std::min(count, 1e9));
   char text[96];
   std::snprintf(text, sizeof text, " would need %.4g MB of device memory, and %.4g MB are free. ",

@@ -2,13 +2,14 @@
 
 namespace latentcv::device {
 
-Station::Station(const Session& session)
+TransferBuffer::TransferBuffer(const Session& session)
     : session(session),
       outgoing_(session.device),
       incoming_(session.device),
       sent_(session.device) {}
 
-void Station::for_each(Index count, Index length, const std::function<void(Index)>& body) const {
+void TransferBuffer::for_each(Index count, Index length,
+                              const std::function<void(Index)>& body) const {
   // Handing out one short vector at a time would have the threads queue for the next.
   const Index run = std::clamp<Index>(count / (8 * session.team.threads()), 1, 32);
   session.team.parallel_for(
@@ -19,7 +20,7 @@ void Station::for_each(Index count, Index length, const std::function<void(Index
       2e-9 * length * count);
 }
 
-Tensor& Station::transfer(Index length, Index count, const Fill& fill) {
+Tensor& TransferBuffer::transfer(Index length, Index count, const Fill& fill) {
   auto values = outgoing_.reserve(length, count);
   for_each(count, length, [&](Index k) {
     values.col(k).setZero();
@@ -33,13 +34,13 @@ Tensor& Station::transfer(Index length, Index count, const Fill& fill) {
   return sent_;
 }
 
-Tensor& Station::send(Index length, Index count, const Fill& fill) {
+Tensor& TransferBuffer::send(Index length, Index count, const Fill& fill) {
   // Responses and weights may lie far outside the range of floats.
-  sizes_.resize(session.device.single ? count : 0);
+  sizes_.resize(session.device.single_precision ? count : 0);
   return transfer(length, count, fill);
 }
 
-Tensor& Station::send_shares(Index length, std::span<const Fold* const> folds) {
+Tensor& TransferBuffer::send_shares(Index length, std::span<const Fold* const> folds) {
   sizes_.resize(0);
   return transfer(length, std::ssize(folds), [&](Index k, double* shares) {
     const Fold& fold = *folds[k];
@@ -47,32 +48,32 @@ Tensor& Station::send_shares(Index length, std::span<const Fold* const> folds) {
   });
 }
 
-Station::Fetch Station::fetch(Tensor& tensor) {
+TransferBuffer::Fetch TransferBuffer::fetch(Tensor& tensor) {
   auto values = incoming_.reserve(tensor.rows(), tensor.cols());
   tensor.read(values.data());
   return {*this, tensor, values};
 }
 
-Eigen::Map<Matrix> Station::Fetch::await_resume() {
+Eigen::Map<Matrix> TransferBuffer::Fetch::await_resume() {
   tensor.wait();
-  station.session.team.checkpoint();
-  station.for_each(station.sizes_.size(), values.rows(), [&](Index k) {
-    values.col(k) *= station.sizes_[k];
+  buffer.session.team.checkpoint();
+  buffer.for_each(buffer.sizes_.size(), values.rows(), [&](Index k) {
+    values.col(k) *= buffer.sizes_[k];
     if (values.col(k).allFinite()) return;
-    refuse(station.session.device,
+    refuse(buffer.session.device,
            "A product overflows single precision. Look for extreme values in X, lower a kernel's "
            "gamma or degree, or use backend='cpu'.");
   });
   return values;
 }
 
-void take_turns(std::span<const std::pair<Station*, Task>> tasks) {
-  for (const auto& [station, task] : tasks) station->paused = task.handle();
+void take_turns(std::span<const std::pair<TransferBuffer*, Task>> tasks) {
+  for (const auto& [buffer, task] : tasks) buffer->paused = task.handle();
   for (bool busy = true; std::exchange(busy, false);) {
-    for (const auto& [station, task] : tasks) {
-      if (!station->paused) continue;
-      std::exchange(station->paused, {}).resume();
-      if (!station->paused) task.await_resume();
+    for (const auto& [buffer, task] : tasks) {
+      if (!buffer->paused) continue;
+      std::exchange(buffer->paused, {}).resume();
+      if (!buffer->paused) task.await_resume();
       busy = true;
     }
   }

@@ -7,9 +7,9 @@ namespace latentcv::device {
 
 /// Where one block of lanes trades vectors with the device. Two take turns on the calling thread:
 /// while the device works for one, the whole team steps the other's lanes.
-class Station {
+class TransferBuffer {
  public:
-  explicit Station(const Session& session);
+  explicit TransferBuffer(const Session& session);
 
   const Session& session;
 
@@ -21,12 +21,12 @@ class Station {
   Tensor& send_shares(Index length, std::span<const Fold* const> folds);
 
   struct [[nodiscard]] Fetch {
-    Station& station;
+    TransferBuffer& buffer;
     Tensor& tensor;
     Eigen::Map<Matrix> values;
 
     bool await_ready() const { return false; }
-    void await_suspend(std::coroutine_handle<> handle) const { station.paused = handle; }
+    void await_suspend(std::coroutine_handle<> handle) const { buffer.paused = handle; }
     Eigen::Map<Matrix> await_resume();
   };
   /// Lets the other station run, and then gives the values, which last until the next `fetch`.
@@ -46,7 +46,7 @@ class Station {
 };
 
 /// Resumes each station's task in turn until all have ended, and rethrows the first failure.
-void take_turns(std::span<const std::pair<Station*, Task>> tasks);
+void take_turns(std::span<const std::pair<TransferBuffer*, Task>> tasks);
 
 template <class LaneType>
 std::vector<const Fold*> folds_of(const Block<LaneType>& block) {

@@ -38,7 +38,7 @@ void check_model(const Model& model, Code classes) {
 
 ConstRowMap state_view(const StateView& state, const std::string& name, Index rows, Index cols) {
   const auto is_dense = [](const Table& table) {
-    return !table.single &&
+    return !table.single_precision &&
            (table.rows * table.cols == 0 ||
             (table.col_stride == 1 && (table.row_stride == table.cols || table.rows == 1)));
   };
@@ -60,16 +60,16 @@ Array<double> Collector::room(Index cols) const {
   return large_array({counts, rows, cols});
 }
 
-void Collector::add(Index position, const Prediction& said) {
+void Collector::add(Index position, const Prediction& prediction) {
   const auto keep = [&](Array<double>& kept, const Matrix& numbers) {
     if (position == 0) kept = room(numbers.cols());
     Eigen::Map<RowMatrix>(kept[position], numbers.rows(), numbers.cols()) = numbers;
   };
-  if (wants.values) keep(all.values, said.values);
-  if (wants.scores) keep(all.scores, said.scores);
-  if (!wants.labels) return;
-  if (position == 0) all.labels = large_array<Code>({counts, std::ssize(said.labels)});
-  std::ranges::copy(said.labels, all.labels[position]);
+  if (required.values) keep(all.values, prediction.values);
+  if (required.scores) keep(all.scores, prediction.scores);
+  if (!required.labels) return;
+  if (position == 0) all.labels = large_array<Code>({counts, std::ssize(prediction.labels)});
+  std::ranges::copy(prediction.labels, all.labels[position]);
 }
 
 StateView view(const State& state) {
@@ -80,26 +80,27 @@ StateView view(const State& state) {
   return tables;
 }
 
-State fit(const Data& data, const Model& model, const Running& running) {
+State fit(const Data& data, const Model& model, const ExecutionOptions& execution) {
   require(data.dataset().predictors && !model.preprocess,
           "fit needs X itself, after any preprocessing.");
   check_model(model, data.dataset().classes);
-  Team team(running.threads, running.poll);
+  Team team(execution.threads, execution.poll);
   return family_of(model).fit(data.dataset(), model, team);
 }
 
 Array<double> transform(const Model& model, const StateView& state, const Table& x,
-                        const Running& running) {
+                        const ExecutionOptions& execution) {
   check_layout(x);
-  Team team(running.threads, running.poll);
+  Team team(execution.threads, execution.poll);
   return to_array(family_of(model).transform(model, state, x, team));
 }
 
 Predictions predict(const Model& model, const StateView& state, const Table& x,
-                    std::span<const double> covariates, const Running& running, Outputs outputs) {
+                    std::span<const double> covariates, const ExecutionOptions& execution,
+                    Outputs outputs) {
   check_layout(x);
   check_model(model, model.balance_classes ? 1 : static_cast<Code>(model.class_weights.size()));
-  Team team(running.threads, running.poll);
+  Team team(execution.threads, execution.poll);
   Collector out{{outputs.values, outputs.scores, outputs.labels}, std::ssize(model.counts), x.rows};
   family_of(model).predict(model, state, x, covariates, team, out);
   return std::move(out.all);

@@ -7,16 +7,16 @@ namespace {
 // Averages or votes each candidate's predictions over the times that a row is tested.
 class Combiner {
  public:
-  Combiner(const Contest& contest, const Plan& plan, FlatOutcome& outcome)
+  Combiner(const ModelSearch& search, const Plan& plan, FlatOutcome& outcome)
       : outcome_(outcome),
-        rows_(contest.data.rows),
-        classes_(contest.data.classes),
-        width_(contest.scorer.responses) {
+        rows_(search.data.rows),
+        classes_(search.data.classes),
+        width_(search.scorer.responses) {
     outcome.n_tested.resize(rows_);
     for (const Codes& labels : plan.partitions) {
       for (Index row = 0; row < rows_; ++row) outcome.n_tested[row] += labels[row] >= 0;
     }
-    const Index candidates = contest.options.predictions ? contest.candidates() : 0;
+    const Index candidates = search.options.predictions ? search.candidates() : 0;
     require_memory(12.0 * candidates * rows_ * width_,
                    "The held-out predictions of every candidate",
                    "Use fewer candidates, or nested_cv.");
@@ -28,28 +28,29 @@ class Combiner {
       votes_ = Array<Code>({candidates, rows_, classes_});
   }
 
-  Wants wants(Wants of_metric) const {
+  RequiredOutputs required(RequiredOutputs of_metric) const {
     (classes_ ? of_metric.scores : of_metric.values) = true;
     of_metric.labels = classes_ > 0;
     return of_metric;
   }
 
-  void add(Index split, Index candidate, Rows rows, const Prediction& said) {
+  void add(Index split, Index candidate, Rows rows, const Prediction& prediction) {
     if (classes_)
-      std::ranges::copy(said.score_offsets, outcome_.score_offsets[candidate] + split * classes_);
-    if (has_failed(said.status)) {
+      std::ranges::copy(prediction.score_offsets,
+                        outcome_.score_offsets[candidate] + split * classes_);
+    if (has_failed(prediction.status)) {
       for (Code row : rows) sums(candidate).row(row).setConstant(kNaN);
       return;
     }
     auto total = sums(candidate);
-    const Matrix& numbers = classes_ ? said.scores : said.values;
+    const Matrix& numbers = classes_ ? prediction.scores : prediction.values;
     for (Index i = 0; i < std::ssize(rows); ++i) total.row(rows[i]) += numbers.row(i);
     if (!classes_) return;
     Code* labels = outcome_.labels[candidate];
-    for (Index i = 0; i < std::ssize(rows); ++i) labels[rows[i]] = said.labels[i];
+    for (Index i = 0; i < std::ssize(rows); ++i) labels[rows[i]] = prediction.labels[i];
     if (votes_.values.empty()) return;
     for (Index i = 0; i < std::ssize(rows); ++i)
-      ++votes_[candidate][rows[i] * classes_ + said.labels[i]];
+      ++votes_[candidate][rows[i] * classes_ + prediction.labels[i]];
   }
 
   void finish(Index candidate) {
@@ -78,45 +79,44 @@ class Combiner {
 
 FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
                            const Options& options) {
-  Contest contest(data.dataset(), models, options, true);
-  const Draw draw{std::make_shared<Plan>(make_plan(contest.data, options, false, contest.team))};
+  ModelSearch search(data.dataset(), models, options, true);
+  const Draw draw{std::make_shared<Plan>(make_plan(search.data, options, false, search.team))};
   const Plan& plan = *draw.plan;
   const Index splits = std::ssize(plan.splits), n_models = std::ssize(models);
   FlatOutcome outcome;
-  Record record(contest, plan, 1, outcome);
-  contest.check_rule(plan, outcome.n_test, false);
+  OutcomeWriter writer(search, plan, 1, outcome);
+  search.check_rule(plan, outcome.n_test, false);
   const Workload workload{.plan = plan,
-                          .team = contest.team,
-                          .wants = contest.scorer.wants,
+                          .team = search.team,
+                          .required = search.scorer.required,
                           .forced_operator = options.forced_operator,
-                          .scales_errors = contest.scales_errors()};
-  Fitter fitter(contest.data, models, workload);
-  Combiner combiner(contest, plan, outcome);
-  Ledger ledger(contest.scorer, plan.outer_repeats, contest.columns());
-  const Wants wants =
-      options.predictions ? combiner.wants(contest.scorer.wants) : contest.scorer.wants;
-  const Index combined = options.predictions ? contest.candidates() : 0;
-  contest.team.expect_work(static_cast<double>(splits * n_models));
+                          .scales_errors = search.scales_errors()};
+  Fitter fitter(search.data, models, workload);
+  Combiner combiner(search, plan, outcome);
+  ScoreTable score_table(search.scorer, plan.outer_repeats, search.columns());
+  const RequiredOutputs required =
+      options.predictions ? combiner.required(search.scorer.required) : search.scorer.required;
+  const Index combined = options.predictions ? search.candidates() : 0;
+  search.team.expect_work(static_cast<double>(splits * n_models));
 
   // Where each partition's splits end. They test different rows, so they can be added at once.
   std::vector<Index> ends(plan.partitions.size());
   for (Index i = 0; i < splits; ++i) ends[plan.splits[i].partition] = i + 1;
-  const auto step =
-      static_cast<Index>(1 + kBudget / (16.0 * contest.data.rows * contest.columns()));
+  const auto step = static_cast<Index>(1 + kBudget / (16.0 * search.data.rows * search.columns()));
   Codes tested;
   for (Index partition = 0, first = 0; partition < std::ssize(ends); partition += step) {
     const std::span<const Index> batch =
         std::span(ends).subspan(partition, std::min(step, std::ssize(ends) - partition));
     std::vector<Job> jobs;
     for (Index i = first; i < batch.back(); ++i)
-      jobs.push_back({&draw, &plan.splits[i], contest.scores_training(), contest.scales_errors()});
+      jobs.push_back({&draw, &plan.splits[i], search.scores_training(), search.scales_errors()});
     const Index batch_first = first;
     const auto add_fit = [&](Index split, Index model, Rows rows, const HeldOut& fit) {
-      const Truth truth = contest.scorer.truth(rows);
-      contest.visit(model, fit, wants, [&](Index column, const Prediction& said) {
-        ledger.record(split, column, truth, said);
-        record.fit(split, column, said);
-        if (column < combined) combiner.add(split, column, rows, said);
+      const Truth truth = search.scorer.truth(rows);
+      search.visit(model, fit, required, [&](Index column, const Prediction& prediction) {
+        score_table.record(split, column, truth, prediction);
+        writer.fit(split, column, prediction);
+        if (column < combined) combiner.add(split, column, rows, prediction);
       });
     };
     // The fits of several partitions wait, so that each row's predictions are added in order.
@@ -127,13 +127,13 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
         jobs,
         [&](Index job, Index model, const Fold& fold, auto fit) {
           const Rows own = fold.y_scored().first(fold.n_test);
-          contest.team.finish_work(1);
-          if (model == 0) record.fold(batch_first + job, fold);
+          search.team.finish_work(1);
+          if (model == 0) writer.fold(batch_first + job, fold);
           if (!waits) return add_fit(batch_first + job, model, own, *fit);
           fits[job * n_models + model] = std::move(fit);
           if (model == 0) rows[job].assign(own.begin(), own.end());
         },
-        contest.team);
+        search.team);
 
     for (Index end : batch) {
       const auto add_split = [&](Index i) {
@@ -141,25 +141,26 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
         for (Index model = 0; model < n_models; ++model)
           add_fit(first + i, model, rows[job], *fits[job * n_models + model]);
       };
-      if (waits) contest.team.checkpoint();
-      contest.team.for_each_fit(
+      if (waits) search.team.checkpoint();
+      search.team.for_each_fit(
           waits * (end - first), add_split,
-          5e-9 * contest.data.rows * contest.columns() * contest.scorer.responses);
+          5e-9 * search.data.rows * search.columns() * search.scorer.responses);
       first = end;
     }
   }
   for (Index candidate = 0; candidate < combined; ++candidate) combiner.finish(candidate);
-  for (Code row = 0; row < contest.data.rows; ++row) {
+  for (Code row = 0; row < search.data.rows; ++row) {
     if (outcome.n_tested[row] > 0) tested.push_back(row);
   }
 
-  ledger.close();
-  const std::vector<double> pooled = contest.scores(ledger, Aggregate::pooled);
-  const Index chosen = contest.choose(
-      ledger,
-      options.aggregate == Aggregate::pooled ? pooled : contest.scores(ledger, options.aggregate),
-      -1);
-  record.curve(0, 0, ledger, pooled, chosen, tested);
+  score_table.close();
+  const std::vector<double> pooled = search.scores(score_table, Aggregate::pooled);
+  const Index chosen = search.choose(score_table,
+                                     options.aggregate == Aggregate::pooled
+                                         ? pooled
+                                         : search.scores(score_table, options.aggregate),
+                                     -1);
+  writer.curve(0, 0, score_table, pooled, chosen, tested);
   outcome.operators = fitter.operators();
   return outcome;
 }

@@ -2,8 +2,8 @@
 
 namespace latentcv {
 
-Contest::Contest(const Dataset& data, std::span<const Model> models, const Options& options,
-                 bool baseline)
+ModelSearch::ModelSearch(const Dataset& data, std::span<const Model> models, const Options& options,
+                         bool baseline)
     : data(data),
       models(models),
       options(options),
@@ -29,48 +29,49 @@ Contest::Contest(const Dataset& data, std::span<const Model> models, const Optio
   if (reads_x && data.predictors) data.predictors->scan(team);
 }
 
-void Contest::visit(Index model, const HeldOut& fit, const Wants& wants,
-                    const HeldOut::Visitor& visitor) const {
+void ModelSearch::visit(Index model, const HeldOut& fit, const RequiredOutputs& required,
+                        const HeldOut::Visitor& visitor) const {
   if (model == 0 && baseline_) {
-    return fit.visit(with_baseline_, wants, [&](Index position, const Prediction& said) {
-      visitor(position == 0 ? candidates() : position - 1, said);
+    return fit.visit(with_baseline_, required, [&](Index position, const Prediction& prediction) {
+      visitor(position == 0 ? candidates() : position - 1, prediction);
     });
   }
-  if (model == 0) return fit.visit(models[0].counts, wants, visitor);
-  fit.visit(models[model].counts, wants, [&](Index position, const Prediction& said) {
-    visitor(firsts_[model] + position, said);
+  if (model == 0) return fit.visit(models[0].counts, required, visitor);
+  fit.visit(models[model].counts, required, [&](Index position, const Prediction& prediction) {
+    visitor(firsts_[model] + position, prediction);
   });
 }
 
-std::vector<double> Contest::scores(const Ledger& ledger, Aggregate aggregate) {
+std::vector<double> ModelSearch::scores(const ScoreTable& score_table, Aggregate aggregate) {
   std::vector<double> scores(columns());
   team.for_each_fit(
-      columns(), [&](Index column) { scores[column] = ledger.score(column, aggregate); },
-      scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * ledger.repeats());
+      columns(), [&](Index column) { scores[column] = score_table.score(column, aggregate); },
+      scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * score_table.repeats());
   return scores;
 }
 
-Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code outer) {
+Index ModelSearch::choose(const ScoreTable& score_table, std::span<const double> scores,
+                          Code outer) {
   const auto fold_scores = [&] {
-    Array<double> table({ledger.folds(), candidates()}, kNaN);
+    Array<double> table({score_table.folds(), candidates()}, kNaN);
     for (Index candidate = 0; candidate < candidates(); ++candidate) {
-      if (ledger.failed_fold(candidate) >= 0) continue;
-      for (Index fold = 0; fold < ledger.folds(); ++fold) {
-        table[fold][candidate] = ledger.fold_score(fold, candidate);
+      if (score_table.failed_fold(candidate) >= 0) continue;
+      for (Index fold = 0; fold < score_table.folds(); ++fold) {
+        table[fold][candidate] = score_table.fold_score(fold, candidate);
       }
     }
     return table;
   };
   const auto standard_error = [&](Index c) {
-    return ledger.standard_error(c, options.aggregate, team);
+    return score_table.standard_error(c, options.aggregate, team);
   };
   const Index chosen =
       select(options.rule, {scores.first(candidates()), model_of, count_of,
                             scorer.greater_is_better, standard_error, fold_scores});
-  const Index fold = ledger.failed_fold(chosen);
+  const Index fold = score_table.failed_fold(chosen);
   if (fold < 0) return chosen;
   for (Index other = 0; !options.rule.function && other < candidates(); ++other) {
-    if (ledger.failed_fold(other) < 0) return other;
+    if (score_table.failed_fold(other) < 0) return other;
   }
   const std::string place =
       outer < 0 ? "fold " + std::to_string(fold)
@@ -79,10 +80,10 @@ Index Contest::choose(const Ledger& ledger, std::span<const double> scores, Code
                                                     : "Every candidate failed") +
                       ": in " + place + ", the fit with " + std::to_string(count_of[chosen]) +
                       " component(s)",
-                  ledger.status(fold, chosen));
+                  score_table.status(fold, chosen));
 }
 
-void Contest::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
+void ModelSearch::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
   if (options.rule.function || options.rule.kind == Rule::best || candidates() == 1) return;
   if (options.rule.kind == Rule::one_se) {
     // A jackknife needs two folds in a repeat, and a spread of fold scores two in all.

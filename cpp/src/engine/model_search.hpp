@@ -1,17 +1,17 @@
 #pragma once
 
 #include "model/learner.hpp"
-#include "scoring/fold_scores.hpp"
+#include "scoring/score_table.hpp"
 
 namespace latentcv {
 
 /// The candidates of one call, and how they are scored and chosen.
-class Contest {
+class ModelSearch {
  public:
   /// Checks the arguments and X. With `baseline`, ledgers have one more column, after the
   /// candidates, for the first model without components.
-  Contest(const Dataset& data, std::span<const Model> models, const Options& options,
-          bool baseline);
+  ModelSearch(const Dataset& data, std::span<const Model> models, const Options& options,
+              bool baseline);
 
   const Dataset& data;
   const std::span<const Model> models;
@@ -25,20 +25,20 @@ class Contest {
   Index columns() const { return candidates() + baseline_; }
 
   /// Visits a model's candidates, and the baseline, by their column.
-  void visit(Index model, const HeldOut& fit, const Wants& wants,
+  void visit(Index model, const HeldOut& fit, const RequiredOutputs& required,
              const HeldOut::Visitor& visitor) const;
 
   /// Whether the metric is of each fold's own training rows.
-  bool scores_training() const { return scorer.wants.training; }
+  bool scores_training() const { return scorer.required.training; }
   /// Whether each response's errors are measured in its training standard deviation.
   bool scales_errors() const { return scales_errors_; }
 
   /// The score of each column.
-  std::vector<double> scores(const Ledger& ledger, Aggregate aggregate);
+  std::vector<double> scores(const ScoreTable& score_table, Aggregate aggregate);
 
   /// Applies the rule. Throws FitError if that leaves no usable candidate; `outer` is -1 or the
   /// outer split whose inner folds these are.
-  Index choose(const Ledger& ledger, std::span<const double> scores, Code outer);
+  Index choose(const ScoreTable& score_table, std::span<const double> scores, Code outer);
 
   /// Throws std::invalid_argument if the rule cannot work on the folds that select.
   void check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const;

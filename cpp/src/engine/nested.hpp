@@ -9,7 +9,7 @@ namespace latentcv {
 class Nested {
  public:
   /// `plan` stands for the plan of every draw. `draws` is their number in the whole test.
-  Nested(Contest& contest, const Plan& plan, Index draws, bool folds_stay);
+  Nested(ModelSearch& search, const Plan& plan, Index draws, bool folds_stay);
 
   /// The number of draws to pass to `run` at a time, which bounds its memory.
   Index batch() const { return batch_; }
@@ -25,22 +25,22 @@ class Nested {
   std::vector<Result> run(std::span<const Draw> draws);
 
  private:
-  struct Tally;
-  struct Selection;
+  struct DrawState;
+  struct OuterFold;
 
-  void run_selections(std::vector<Selection>& selections);
-  void conclude(Selection& selection);
-  void test(Selection& selection, Index chosen);
-  void keep(const Selection& selection, Index chosen, const Prediction& said);
-  double finish(Tally& tally);
+  void run_outer_folds(std::vector<OuterFold>& outer_folds);
+  void choose_and_test(OuterFold& outer_fold);
+  void test(OuterFold& outer_fold, Index chosen);
+  void keep(const OuterFold& outer_fold, Index chosen, const Prediction& prediction);
+  double finish(DrawState& draw_state);
 
-  Contest& contest_;
+  ModelSearch& search_;
   Workload workload_;
   Index batch_ = 1;
-  Index selections_at_once_ = 1;
+  Index outer_folds_at_once_ = 1;
   std::optional<Fitter> fitter_;
   NestedOutcome* outcome_ = nullptr;
-  std::optional<Record> record_;
+  std::optional<OutcomeWriter> writer_;
   std::vector<Index> prediction_starts_;
 };
 

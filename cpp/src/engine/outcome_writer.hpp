@@ -5,18 +5,18 @@
 namespace latentcv {
 
 /// Writes down the observed run. Threads may record different splits or selections at once.
-class Record {
+class OutcomeWriter {
  public:
-  Record(Contest& contest, const Plan& plan, Index selections, Outcome& outcome);
+  OutcomeWriter(ModelSearch& search, const Plan& plan, Index selections, Outcome& outcome);
 
   void fold(Index split, const Fold& fold);
   void fit(Index split, Index candidate, const Prediction& prediction);
   /// The curve of a selection whose folds start at split `first`. `rows` are those it tested.
-  void curve(Index selection, Index first, const Ledger& ledger, std::span<const double> pooled,
-             Index chosen, Rows rows);
+  void curve(Index selection, Index first, const ScoreTable& score_table,
+             std::span<const double> pooled, Index chosen, Rows rows);
 
  private:
-  Contest& contest_;
+  ModelSearch& search_;
   Outcome& outcome_;
 };
 

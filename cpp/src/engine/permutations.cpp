@@ -7,12 +7,12 @@ class NullRun {
  public:
   NullRun(const Dataset& data, std::span<const Model> models, const Options& options,
           const Draws& draws)
-      : contest_(data, models, options, false),
-        shuffler_(data, options, contest_.candidates() > 1, draws, contest_.team),
-        nested_(contest_, shuffler_.plan(), draws.total, shuffler_.folds_stay()) {
-    null.folds_rebuilt = shuffler_.rebuilds_folds();
-    contest_.team.expect_work(static_cast<double>(draws.count) *
-                              std::ssize(shuffler_.plan().splits) * std::ssize(models));
+      : search_(data, models, options, false),
+        sampler_(data, options, search_.candidates() > 1, draws, search_.team),
+        nested_(search_, sampler_.plan(), draws.total, sampler_.folds_stay()) {
+    null.folds_rebuilt = sampler_.rebuilds_folds();
+    search_.team.expect_work(static_cast<double>(draws.count) * std::ssize(sampler_.plan().splits) *
+                             std::ssize(models));
     for (Index done = 0; done < draws.count; done += nested_.batch()) {
       run(draws.first + done, std::min(nested_.batch(), draws.count - done));
     }
@@ -28,10 +28,10 @@ class NullRun {
     } catch (const BackendError&) {
       throw;
     } catch (const std::runtime_error& error) {
-      if (contest_.team.cancelled()) throw;
+      if (search_.team.cancelled()) throw;
       if (count == 1) return add(first, {kNaN, error.what()});
     } catch (const std::invalid_argument& error) {
-      if (contest_.team.cancelled()) throw;
+      if (search_.team.cancelled()) throw;
       if (count == 1) return add(first, {kNaN, error.what()});
     }
     for (Index i = 0; i < count; ++i) run(first + i, 1);
@@ -39,9 +39,9 @@ class NullRun {
 
   void run_together(Index first, Index count) {
     std::vector<Draw> draws(count);
-    const double seconds = shuffler_.calls_splitter() ? 0 : 1e-8 * contest_.data.rows * count;
-    contest_.team.parallel_for(
-        count, [&](Index i) { draws[i] = shuffler_.draw(first + i); }, seconds);
+    const double seconds = sampler_.calls_splitter() ? 0 : 1e-8 * search_.data.rows * count;
+    search_.team.parallel_for(
+        count, [&](Index i) { draws[i] = sampler_.draw(first + i); }, seconds);
     for (Nested::Result& result : nested_.run(draws)) add(first++, std::move(result));
   }
 
@@ -50,8 +50,8 @@ class NullRun {
     if (!result.error.empty()) null.errors.emplace_back(draw, std::move(result.error));
   }
 
-  Contest contest_;
-  Shuffler shuffler_;
+  ModelSearch search_;
+  PermutationSampler sampler_;
   Nested nested_;
 };
 

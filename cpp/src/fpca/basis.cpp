@@ -9,8 +9,8 @@
 namespace latentcv::fpca {
 namespace {
 
-Symmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix& removed,
-                           Team& team) {
+PackedSymmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix& removed,
+                                 Team& team) {
   const Index n = std::ssize(rows), p = z.table.cols, size = side == Side::curves ? n : p;
   const auto load = [&](Index first, Index count, double* out, Index stride) {
     if (side == Side::curves) return load_columns(z, rows, first, count, out, stride);
@@ -22,7 +22,7 @@ Symmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix&
 
 // From a row per training curve to one per row of X, which adds up a curve that repeats.
 Matrix by_row_of_x(const Training& training, const Eigen::Ref<const Matrix>& values) {
-  Matrix spread = Matrix::Zero(skewed(training.x.rows), values.cols());
+  Matrix spread = Matrix::Zero(padded_stride(training.x.rows), values.cols());
   for (Index k = 0; k < values.cols(); ++k) {
     for (Index i = 0; i < training.size(); ++i) spread(training.rows[i], k) += values(i, k);
   }
@@ -90,7 +90,7 @@ Basis decompose(const Training& training, Centring centring, Side side, Eigenpai
     return !(value > square(1.01 * centring.noise + kEpsilon * std::max(n, p) * first));
   };
   while (known.count() < count) {
-    const Symmetric rest = remaining_square(z, training.rows, side, known.vectors, team);
+    const PackedSymmetric rest = remaining_square(z, training.rows, side, known.vectors, team);
     if (negligible(rest.trace())) break;
     const Eigenpairs more =
         resolved_eigenpairs(rest, known.vectors, count - known.count(), {rest.diagonal()}, team);

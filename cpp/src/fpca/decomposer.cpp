@@ -3,7 +3,7 @@
 namespace latentcv::fpca {
 namespace {
 
-constexpr const char* kRouteNames[] = {"raw", "gram", "moments"};
+constexpr const char* kFormNames[] = {"raw", "gram", "moments"};
 
 // Rough seconds on one core. Only their ratios matter.
 double squaring_seconds(double size, double depth) { return 2.7e-11 * size * (size + 40) * depth; }
@@ -16,7 +16,7 @@ struct Cost {
 
 }  // namespace
 
-Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& demand,
+Decomposer::Decomposer(const Predictors& x, const Model& model, const DecompositionCounts& counts,
                        const std::string& forced)
     : x(x),
       grid(x.shape, model.grid.empty() ? x.grid : model.grid),
@@ -25,46 +25,46 @@ Decomposer::Decomposer(const Predictors& x, const Model& model, const Demand& de
   require(scale_channels || model.scaling == Scaling::none || model.scaling == Scaling::center,
           "FPCA takes the scaling 'none' or 'dimension_sd'.");
   const auto n = static_cast<double>(x.table.rows), p = static_cast<double>(x.table.cols);
-  const auto train = static_cast<double>(demand.train_rows), side = std::min(train, p);
+  const auto train = static_cast<double>(counts.train_rows), side = std::min(train, p);
   const auto matrices = static_cast<double>(scale_channels ? grid.channels : 1);
   const double pass = pass_seconds(train, p);
   const Cost costs[] = {
       {0, squaring_seconds(side, train + p - side) + eigen_seconds(side) + 3 * pass, 0},
       {squaring_seconds(n, p),
-       eigen_seconds(train) + 1e-9 * matrices * square(train) + (demand.functions ? 3 * pass : 0),
+       eigen_seconds(train) + 1e-9 * matrices * square(train) + (counts.functions ? 3 * pass : 0),
        8 * matrices * square(n)},
-      {demand.passes * squaring_seconds(p, n),
-       eigen_seconds(p) + 1e-10 * demand.cells * square(p) + pass,
-       4 * (demand.cells + 2) * square(p + 2)}};
+      {counts.passes * squaring_seconds(p, n),
+       eigen_seconds(p) + 1e-10 * counts.cells * square(p) + pass,
+       4 * (counts.cells + 2) * square(p + 2)}};
   bytes_each_ = 12 * square(side) + 16 * (n + p) * std::min<double>(model.counts.back(), side);
   require_memory(bytes_each_, "The FPCA of one training set",
                  "Use fewer curves, points or components.");
 
   const double affordable =
-      std::max(2 * kBudget + (x.table.single ? 1 : 2) * n * p, 16 * square(side));
+      std::max(2 * kBudget + (x.table.single_precision ? 1 : 2) * n * p, 16 * square(side));
   const auto total = [&](const Cost& cost) {
-    return cost.shared_seconds + demand.sets * cost.seconds_each;
+    return cost.shared_seconds + counts.sets * cost.seconds_each;
   };
   Index chosen = 0;
-  for (Index route = 1; route < (demand.cells > 0 ? 3 : 2); ++route) {
-    if (forced == kRouteNames[chosen] || costs[route].shared_bytes > affordable) continue;
+  for (Index form = 1; form < (counts.cells > 0 ? 3 : 2); ++form) {
+    if (forced == kFormNames[chosen] || costs[form].shared_bytes > affordable) continue;
     // A lone set gains nothing from sharing.
-    if (forced == kRouteNames[route] ||
-        (demand.sets > 1 && total(costs[route]) < total(costs[chosen]))) {
-      chosen = route;
+    if (forced == kFormNames[form] ||
+        (counts.sets > 1 && total(costs[form]) < total(costs[chosen]))) {
+      chosen = form;
     }
   }
   require_memory(costs[chosen].shared_bytes + bytes_each_, "The products that FPCA's folds share",
                  "Use fewer curves or points.");
-  route_ = static_cast<Route>(chosen);
+  form_ = static_cast<SharedForm>(chosen);
   scoring_seconds_ = 0.8 * pass;
   scoring_bytes_ = 14 * n * std::min<double>(model.counts.back(), side);
   seconds_each_ = costs[chosen].seconds_each;
   // With shared products, a set holds only its packed triangle.
-  if (route_ != Route::raw) bytes_each_ -= 8 * square(side);
+  if (form_ != SharedForm::raw) bytes_each_ -= 8 * square(side);
 }
 
-const char* Decomposer::route_name() const { return kRouteNames[static_cast<int>(route_)]; }
+const char* Decomposer::form_name() const { return kFormNames[static_cast<int>(form_)]; }
 
 void Decomposer::for_each_set(Index count, const std::function<void(Index)>& body,
                               double more_seconds, Team& team, bool all_scores) const {
@@ -79,7 +79,7 @@ void Decomposer::for_each_set(Index count, const std::function<void(Index)>& bod
 }
 
 void Decomposer::prepare(Team& team) {
-  if (route_ == Route::gram && !grams_) grams_.emplace(x, grid, scale_channels, team);
+  if (form_ == SharedForm::gram && !grams_) grams_.emplace(x, grid, scale_channels, team);
 }
 
 void Decomposer::use_cells(Codes cells, Team& team) {
@@ -118,7 +118,7 @@ Matrix Decomposer::scores(Rows rows, Index n_train, Index count, Team& team) con
   const Rows train = rows.first(n_train);
   Basis found;
   if (grams_) {
-    Grams::Fit fit = grams_->fit(train, count, team);
+    SharedGrams::Fit fit = grams_->fit(train, count, team);
     if (fit.pairs.count() == count) return grams_->scores(fit, rows, team);
     found = complete(train, std::move(fit.pairs), count, team);
   } else {

@@ -6,10 +6,10 @@
 namespace latentcv::fpca {
 
 /// What training sets start from: their own rows, or products that they share.
-enum class Route { raw, gram, moments };
+enum class SharedForm { raw, gram, moments };
 
 /// The decompositions of a whole run.
-struct Demand {
+struct DecompositionCounts {
   double sets = 1;
   Index train_rows = 0;  ///< Of the largest.
   /// Whether eigenfunctions are needed, and not just scores.
@@ -26,15 +26,15 @@ class Decomposer {
  public:
   /// Takes the fastest route that fits in memory, unless `forced` names one that is open.
   /// Throws std::invalid_argument at a bad grid or scaling, and TooLargeError.
-  Decomposer(const Predictors& x, const Model& model, const Demand& demand,
+  Decomposer(const Predictors& x, const Model& model, const DecompositionCounts& counts,
              const std::string& forced = {});
 
   const Predictors& x;
   const Grid grid;
   const bool scale_channels;
 
-  Route route() const { return route_; }
-  const char* route_name() const;
+  SharedForm form() const { return form_; }
+  const char* form_name() const;
 
   /// Runs body(0..count-1), each of which makes one fit and then takes `more_seconds`. Without
   /// `all_scores`, none holds the scores of its training curves.
@@ -46,7 +46,7 @@ class Decomposer {
   /// The moments route needs this too: the fits that follow train on unions of these `cells`.
   void use_cells(Codes cells, Team& team);
 
-  const Moments& moments() const { return *moments_; }
+  const CellMoments& moments() const { return *moments_; }
 
   Basis basis(Rows train, Index count, Team& team) const;
   /// The same, if the moments alone resolve all of it.
@@ -59,13 +59,13 @@ class Decomposer {
   Training training(Rows train) const { return {x.table, grid, scale_channels, train}; }
   Basis complete(Rows train, Eigenpairs of_curves, Index count, Team& team) const;
 
-  Route route_ = Route::raw;
+  SharedForm form_ = SharedForm::raw;
   double seconds_each_ = 0;
   double bytes_each_ = 0;
   /// The part of each that goes to the training scores.
   double scoring_seconds_ = 0, scoring_bytes_ = 0;
-  std::optional<Grams> grams_;
-  std::optional<Moments> moments_;
+  std::optional<SharedGrams> grams_;
+  std::optional<CellMoments> moments_;
 };
 
 }  // namespace latentcv::fpca

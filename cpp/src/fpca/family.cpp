@@ -37,7 +37,7 @@ Basis basis_for_share(const Decomposer& decomposer, Rows rows, double share, Tea
 
 // The standard deviation of each column of X, given their means.
 Vector column_deviations(const Table& x, const Vector& means, Team& team) {
-  Matrix ones = Matrix::Zero(skewed(x.rows), 1);
+  Matrix ones = Matrix::Zero(padded_stride(x.rows), 1);
   ones.topRows(x.rows).setOnes();
   const Matrix sums = TableProducts(x, means, true, team).column_sums(ones, team);
   return (sums.col(0).segment(sums.rows() / 2, x.cols) / static_cast<double>(x.rows - 1))
@@ -127,7 +127,7 @@ Matrix transform_curves(const Model&, const StateView& state, const Table& x, Te
 
 void predict_curves(const Model& model, const StateView& state, const Table& x,
                     std::span<const double> covariates, Team& team, Collector& out) {
-  const Wants& wants = out.wants;
+  const RequiredOutputs& required = out.required;
   const Matrix scores = transform_curves(model, state, x, team);
   const Matrix path = state_matrix(state, "coefficient_path", -1, scores.cols());
   const bool classes = state_matrix(state, "logistic", 1, 1)(0, 0) != 0;
@@ -135,21 +135,22 @@ void predict_curves(const Model& model, const StateView& state, const Table& x,
   require(others >= 0 && std::ssize(covariates) == others * x.rows,
           "covariates needs one row per curve, with the columns that the model was fitted on.");
   require(model.counts.back() <= scores.cols(), "The model was fitted with fewer components.");
-  Prediction said;
+  Prediction prediction;
   for (Index position = 0; position < std::ssize(model.counts); ++position) {
-    const Index count = said.components = model.counts[position];
+    const Index count = prediction.components = model.counts[position];
     const auto coefficients = path.col(count - 1);
     Vector linear = scores.leftCols(count) * coefficients.segment(1 + others, count);
     linear.noalias() +=
         ConstRowMap(covariates.data(), x.rows, others) * coefficients.segment(1, others);
     linear.array() += coefficients[0];
-    predict_from(linear, classes, {.values = wants.values, .labels = wants.labels}, said);
-    if (classes && wants.scores) {
+    predict_from(linear, classes, {.values = required.values, .labels = required.labels},
+                 prediction);
+    if (classes && required.scores) {
       // Their difference is the log odds, which stay exact where a probability rounds to 1.
-      said.scores.setZero(x.rows, 2);
-      said.scores.col(1) = linear;
+      prediction.scores.setZero(x.rows, 2);
+      prediction.scores.col(1) = linear;
     }
-    out.add(position, said);
+    out.add(position, prediction);
   }
 }
 

@@ -9,17 +9,18 @@ class HeldOutCurves final : public HeldOut {
  public:
   HeldOutCurves(Matrix errors, Index rank) : errors_(std::move(errors)), rank_(rank) {}
 
-  void visit(std::span<const Index> counts, const Wants&, const Visitor& visitor) const override {
-    Prediction said;
+  void visit(std::span<const Index> counts, const RequiredOutputs&,
+             const Visitor& visitor) const override {
+    Prediction prediction;
     for (Index position = 0; position < std::ssize(counts); ++position) {
-      said.components = std::min(counts[position], rank_);
-      if (said.components >= errors_.cols()) {
-        said.status = Status::hidden_window;
+      prediction.components = std::min(counts[position], rank_);
+      if (prediction.components >= errors_.cols()) {
+        prediction.status = Status::hidden_window;
       } else {
-        said.status = rank_ > 0 ? Status::ok : Status::no_components;
-        said.values = errors_.col(said.components);
+        prediction.status = rank_ > 0 ? Status::ok : Status::no_components;
+        prediction.values = errors_.col(prediction.components);
       }
-      visitor(position, said);
+      visitor(position, prediction);
     }
   }
 
@@ -45,29 +46,30 @@ class HeldOutRegression final : public HeldOut {
     }
   }
 
-  void visit(std::span<const Index> counts, const Wants& wants,
+  void visit(std::span<const Index> counts, const RequiredOutputs& required,
              const Visitor& visitor) const override {
-    Prediction said;
+    Prediction prediction;
     Vector linear;
     Index done = 0;
     // Two classes are two indicator columns, with the same errors.
     const double copies = classes_ ? 2 : 1;
-    if (wants.scores) said.score_offsets = training_mean();
-    if (wants.errors) said.squared_total = copies * (y_.array() - path_.mean).square().sum();
+    if (required.scores) prediction.score_offsets = training_mean();
+    if (required.errors)
+      prediction.squared_total = copies * (y_.array() - path_.mean).square().sum();
     for (Index position = 0; position < std::ssize(counts); ++position) {
       const Index count = counts[position], size = fixed_ + count;
-      said.status = path_.statuses[count];
-      said.components = said.status == Status::ok ? count : 0;
-      said.r2y = path_.r2y[count];
-      if (!has_failed(said.status)) {
+      prediction.status = path_.statuses[count];
+      prediction.components = prediction.status == Status::ok ? count : 0;
+      prediction.r2y = path_.r2y[count];
+      if (!has_failed(prediction.status)) {
         // Least squares leaves the earlier coefficients as they were.
         if (classes_ || done == 0) linear.setZero(y_.size()), done = 0;
         for (; done < size; ++done) linear += path_.coefficients(done, count) * columns_->col(done);
-        predict_from(linear, classes_, wants, said);
-        if (wants.errors && classes_) linear = probabilities(linear);
-        if (wants.errors) said.squared_error = copies * (y_ - linear).squaredNorm();
+        predict_from(linear, classes_, required, prediction);
+        if (required.errors && classes_) linear = probabilities(linear);
+        if (required.errors) prediction.squared_error = copies * (y_ - linear).squaredNorm();
       }
-      visitor(position, said);
+      visitor(position, prediction);
     }
   }
 

@@ -32,29 +32,30 @@ class FpcaLearner final : public Learner {
       if (models[member].counts.back() > longest->counts.back()) longest = &models[member];
     }
     count_ = longest->counts.back();
-    Demand demand;
+    DecompositionCounts counts;
     if (source.only_fold) {
-      demand.train_rows = source.only_fold->n_train;
+      counts.train_rows = source.only_fold->n_train;
     } else {
-      demand = survey();
+      counts = survey();
     }
-    demand.functions = !regresses();
-    decomposer_.emplace(source.x, *longest, demand, workload.forced_operator);
+    counts.functions = !regresses();
+    decomposer_.emplace(source.x, *longest, counts, workload.forced_operator);
     for (Index member : members_) {
-      blocks_.push_back(workload.wants.gaps ? Blocks(models[member], decomposer_->grid) : Blocks());
+      blocks_.push_back(workload.required.gaps ? Blocks(models[member], decomposer_->grid)
+                                               : Blocks());
     }
     const Dataset& data = source.data;
     const auto p = static_cast<double>(source.x.table.cols);
-    by_sums_ = decomposer_->route() == Route::moments && regresses() && !data.has_classes() &&
+    by_sums_ = decomposer_->form() == SharedForm::moments && regresses() && !data.has_classes() &&
                data.n_covariates == 0 &&
-               8 * (p + 2) * demand.cells * workload.draws_per_batch <= 2 * kBudget;
+               8 * (p + 2) * counts.cells * workload.draws_per_batch <= 2 * kBudget;
     if (workload.draws > 1 && workload.folds_stay && !source.only_fold) {
       const auto affordable = [&](double rows) {
         return std::min(std::ssize(workload.plan.splits),
                         static_cast<Index>(kBudget / (8 * (rows + count_ + 1) * (count_ + 1))));
       };
       kept_whole_ = affordable(1.0 * data.rows);
-      kept_.resize(by_sums_ ? std::max(kept_whole_, affordable(p + data.rows - demand.train_rows))
+      kept_.resize(by_sums_ ? std::max(kept_whole_, affordable(p + data.rows - counts.train_rows))
                             : kept_whole_);
     }
   }
@@ -64,7 +65,7 @@ class FpcaLearner final : public Learner {
     if (source_.only_fold && (place(jobs[0]) == 0 || count_ > source_.x.table.cols)) {
       PlanSizes(workload_.plan).check_count(count_, source_.x.table.cols);
     }
-    operators.insert(decomposer_->route_name());
+    operators.insert(decomposer_->form_name());
     decomposer_->prepare(team);
     const std::vector<Set> sets = training_sets(jobs);
     const double seconds = seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
@@ -90,18 +91,19 @@ class FpcaLearner final : public Learner {
     return 1e-9 * fits * source_.x.table.rows * (count_ + 10);
   }
 
-  Demand survey() {
+  DecompositionCounts survey() {
     const Plan& plan = workload_.plan;
     const PlanSizes sizes(plan);
     const Index columns = source_.x.table.cols;
     sizes.check_count(count_, columns);
     const auto draws = static_cast<double>(workload_.folds_stay ? 1 : workload_.draws);
-    const Index crossed_cells = plan.outer_count() / plan.repeats() * sizes.folds;
-    whole_repeats_ = plan.crossed && 4.0 * (crossed_cells + 2) * square(columns + 2) <= 2 * kBudget;
+    const Index repeat_cells = plan.outer_count() / plan.repeats() * sizes.folds;
+    whole_repeats_ =
+        plan.shares_inner_labels && 4.0 * (repeat_cells + 2) * square(columns + 2) <= 2 * kBudget;
     return {.sets = draws * std::ssize(plan.splits),
             .train_rows = sizes.largest,
             .passes = draws * (whole_repeats_ ? plan.repeats() : std::ssize(plan.partitions)),
-            .cells = whole_repeats_ ? crossed_cells : sizes.folds + 1};
+            .cells = whole_repeats_ ? repeat_cells : sizes.folds + 1};
   }
 
   // The job's place in the plan that every draw shares, or -1.
@@ -130,9 +132,9 @@ class FpcaLearner final : public Learner {
 
   // Readies the moments for the first of `sets`, and returns how many of them these serve.
   std::size_t prepare_cells(std::span<const Job> jobs, std::span<const Set> sets, Team& team) {
-    if (decomposer_->route() != Route::moments) return sets.size();
+    if (decomposer_->form() != SharedForm::moments) return sets.size();
     const auto by_repeat = [&](const Job& job) {
-      return whole_repeats_ && job.draw->plan->crossed;
+      return whole_repeats_ && job.draw->plan->shares_inner_labels;
     };
     const auto key = [&](const Job& job) {
       return std::pair(place(job) < 0 ? job.draw : nullptr,
@@ -222,15 +224,15 @@ class FpcaLearner final : public Learner {
       const std::optional<Path> path = design.fit(sums.at(job.draw), source_.data);
       if (!path) return;
       // Draws share a set only if they leave X in place, so its rows are the plan's.
-      Fold outline;
+      Fold totals_only_fold;
       if (i > 0) {
-        outline.is_outline = true;
-        outline.n_train = first.n_train;
-        outline.n_test = first.n_test;
-        outline.x_rows.assign(first.x_scored().begin(), first.x_scored().end());
-        join_rows(*job.draw, outline);
+        totals_only_fold.totals_only = true;
+        totals_only_fold.n_train = first.n_train;
+        totals_only_fold.n_test = first.n_test;
+        totals_only_fold.x_rows.assign(first.x_scored().begin(), first.x_scored().end());
+        join_rows(*job.draw, totals_only_fold);
       }
-      const Fold& fold = i > 0 ? outline : first;
+      const Fold& fold = i > 0 ? totals_only_fold : first;
       for (Index member : members_)
         sink(set[i], member, fold,
              held_out_regression({shared, &design.tested}, source_.data, fold, *path));

@@ -86,21 +86,21 @@ Vector probabilities(const Eigen::Ref<const Vector>& log_odds) {
   return (1 + (-log_odds.array()).min(700.0).exp()).inverse();
 }
 
-void predict_from(const Eigen::Ref<const Vector>& linear, bool classes, const Wants& wants,
-                  Prediction& said) {
+void predict_from(const Eigen::Ref<const Vector>& linear, bool classes,
+                  const RequiredOutputs& required, Prediction& prediction) {
   if (!classes) {
-    if (wants.values) said.values = linear;
+    if (required.values) prediction.values = linear;
     return;
   }
-  if (wants.values || wants.scores) {
-    said.values.resize(linear.size(), 2);
-    said.values.col(0) = probabilities(-linear);
-    said.values.col(1) = probabilities(linear);
-    if (wants.scores) said.scores = said.values;
+  if (required.values || required.scores) {
+    prediction.values.resize(linear.size(), 2);
+    prediction.values.col(0) = probabilities(-linear);
+    prediction.values.col(1) = probabilities(linear);
+    if (required.scores) prediction.scores = prediction.values;
   }
-  if (!wants.labels) return;
-  said.labels.resize(linear.size());
-  for (Index i = 0; i < linear.size(); ++i) said.labels[i] = linear[i] > 0;
+  if (!required.labels) return;
+  prediction.labels.resize(linear.size());
+  for (Index i = 0; i < linear.size(); ++i) prediction.labels[i] = linear[i] > 0;
 }
 
 }  // namespace latentcv::fpca

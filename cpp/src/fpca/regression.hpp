@@ -24,10 +24,10 @@ Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Mod
 /// are in every fit. Counts that need more columns are rank deficient.
 Path least_squares_path(const Vector& slopes, double variance, Index fixed, Index entries);
 
-/// Sets the values, and for classes the scores and labels, that `wants` asks for. A class's value
-/// and score are both its probability.
-void predict_from(const Eigen::Ref<const Vector>& linear, bool classes, const Wants& wants,
-                  Prediction& said);
+/// Sets the values, and for classes the scores and labels, that `required` asks for. A class's
+/// value and score are both its probability.
+void predict_from(const Eigen::Ref<const Vector>& linear, bool classes,
+                  const RequiredOutputs& required, Prediction& prediction);
 
 /// Of the second class.
 Vector probabilities(const Eigen::Ref<const Vector>& log_odds);

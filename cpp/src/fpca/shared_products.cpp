@@ -35,7 +35,7 @@ double sum_at(const double* values, Rows places) {
 
 }  // namespace
 
-Grams::Grams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team)
+SharedGrams::SharedGrams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team)
     : scale_channels_(scale_channels), levels_(scale_channels ? grid.channels : 1) {
   const Vector roots = root_weights(grid);
   const Index parts = levels_.size();
@@ -56,7 +56,7 @@ Grams::Grams(const Predictors& x, const Grid& grid, bool scale_channels, Team& t
   }
 }
 
-void Grams::gather(const Vector& mix, Code row, Rows others, double* out) const {
+void SharedGrams::gather(const Vector& mix, Code row, Rows others, double* out) const {
   std::fill_n(out, others.size(), 0.0);
   for (Index c = 0; c < mix.size(); ++c) {
     const double *products = matrices_[c].data() + row * matrices_[c].stride(), factor = mix[c];
@@ -64,7 +64,7 @@ void Grams::gather(const Vector& mix, Code row, Rows others, double* out) const 
   }
 }
 
-Grams::Fit Grams::fit(Rows train, Index count, Team& team) const {
+SharedGrams::Fit SharedGrams::fit(Rows train, Index count, Team& team) const {
   const Index n = std::ssize(train);
   Fit fit{{}, Vector::Ones(levels_.size()), {}};
   for (Index c = 0; scale_channels_ && c < levels_.size(); ++c) {
@@ -78,7 +78,7 @@ Grams::Fit Grams::fit(Rows train, Index count, Team& team) const {
     if (!is_sound(spread, raw, n * levels_[c], n)) return fit;
     fit.mix[c] = n / spread;
   }
-  const Symmetric products(
+  const PackedSymmetric products(
       n, [&](Index j, double* out) { gather(fit.mix, train[j], train.subspan(j), out + j); }, team);
   Vector average = Vector::Zero(products.padded_size());
   average.head(n).setConstant(1.0 / n);
@@ -92,7 +92,7 @@ Grams::Fit Grams::fit(Rows train, Index count, Team& team) const {
   return fit;
 }
 
-Matrix Grams::scores(const Fit& fit, Rows rows, Team& team) const {
+Matrix SharedGrams::scores(const Fit& fit, Rows rows, Team& team) const {
   constexpr Index kRows = 24;
   const Index n = fit.means.size(), others = std::ssize(rows) - n, count = fit.pairs.count();
   const Vector lengths = fit.pairs.values.cwiseSqrt();
@@ -113,7 +113,7 @@ Matrix Grams::scores(const Fit& fit, Rows rows, Team& team) const {
   return scores;
 }
 
-Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
+CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
     : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)) {
   const Buckets members(cells_);
   const Index p = grid.columns();
@@ -136,7 +136,7 @@ Moments::Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
                      2.5e-11 * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
 }
 
-Codes Moments::cells_in(Rows train) const {
+Codes CellMoments::cells_in(Rows train) const {
   Codes used(cell_count()), cells;
   for (Code row : train) used[cells_[row]] = true;
   for (Code cell = 0; cell < cell_count(); ++cell) {
@@ -145,15 +145,15 @@ Codes Moments::cells_in(Rows train) const {
   return cells;
 }
 
-Vector Moments::sums(Rows cells) const {
+Vector CellMoments::sums(Rows cells) const {
   const Index p = roots_.size();
   Vector total = Vector::Zero(p);
   for (Code cell : cells) total += squares_.col(cell).head(p);
   return total.cwiseQuotient(roots_);
 }
 
-std::optional<std::pair<Centring, Eigenpairs>> Moments::fit(const Training& training, Index count,
-                                                            Team& team) const {
+std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& training,
+                                                                Index count, Team& team) const {
   const Grid& grid = training.grid;
   const Index p = grid.columns();
   const auto n = static_cast<double>(training.size());

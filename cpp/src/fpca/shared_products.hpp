@@ -11,9 +11,9 @@ namespace latentcv::fpca {
 // held-out curve cannot affect it. It gets the eigenpairs that those entries resolve, maybe none.
 
 /// The weighted inner products of all curves: one matrix, or one per channel if they are scaled.
-class Grams {
+class SharedGrams {
  public:
-  Grams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team);
+  SharedGrams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team);
 
   struct Fit {
     Eigenpairs pairs;  ///< Of Z Z'.
@@ -35,10 +35,10 @@ class Grams {
 };
 
 /// The weighted moments of cells of rows, of which each training set is a union.
-class Moments {
+class CellMoments {
  public:
   /// `cells` has a code for each row of X, negative if it never trains.
-  Moments(const Predictors& x, const Grid& grid, Codes cells, Team& team);
+  CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team);
 
   /// Those of Z' Z, with the centring that they belong to.
   std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,

@@ -39,7 +39,7 @@ void match(const Matrix& reference, const fpca::Basis& basis, Index replicate, S
 }  // namespace
 
 Stability fpca_stability(const Data& data, const Model& model, const StateView& state,
-                         Index replicates, std::uint64_t seed, const Running& running) {
+                         Index replicates, std::uint64_t seed, const ExecutionOptions& execution) {
   const Dataset& curves = data.dataset();
   require(curves.predictors.has_value(), "The bootstrap needs X.");
   check_model(model, 0);
@@ -56,7 +56,7 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
                  "Lower n_bootstrap or n_components.");
   fpca::Decomposer decomposer(*curves.predictors, model,
                               {.sets = static_cast<double>(replicates), .train_rows = curves.rows});
-  Team team(running.threads, running.poll);
+  Team team(execution.threads, execution.poll);
   team.expect_work(static_cast<double>(replicates));
   curves.predictors->scan(team);
   decomposer.prepare(team);

@@ -10,7 +10,7 @@ double origin_of(const Dataset& data) {
 }  // namespace
 
 Matrix response_sums(const Predictors& x, const Dataset& data, const Draw& draw,
-                     const Moments& moments, Team& team) {
+                     const CellMoments& moments, Team& team) {
   const Index n = data.rows, p = x.table.cols;
   const double origin = origin_of(data);
   Vector y(n);
@@ -39,7 +39,7 @@ Matrix response_sums(const Predictors& x, const Dataset& data, const Draw& draw,
 }
 
 std::optional<SummedDesign> SummedDesign::of(const Predictors& x, const Fold& fold,
-                                             const Basis& basis, const Moments& moments,
+                                             const Basis& basis, const CellMoments& moments,
                                              Team& team) {
   const auto n = static_cast<double>(fold.n_train);
   Codes cells = moments.cells_in(fold.x_train());

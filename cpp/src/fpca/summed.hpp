@@ -11,12 +11,12 @@ namespace latentcv::fpca {
 
 /// A column per cell: the sums of (x - shift) (y - origin), of y - origin and of its square.
 Matrix response_sums(const Predictors& x, const Dataset& data, const Draw& draw,
-                     const Moments& moments, Team& team);
+                     const CellMoments& moments, Team& team);
 
 struct SummedDesign {
   /// Nothing if rounding in the moments could show in a slope.
   static std::optional<SummedDesign> of(const Predictors& x, const Fold& fold, const Basis& basis,
-                                        const Moments& moments, Team& team);
+                                        const CellMoments& moments, Team& team);
 
   /// Nothing if the response's variance cancels in the sums.
   std::optional<Path> fit(const Matrix& sums, const Dataset& data) const;

@@ -14,7 +14,7 @@ inline constexpr Index kPacket = Eigen::internal::packet_traits<double>::size;
 constexpr Index padded(Index size) { return ceil_div(size, kPacket) * kPacket; }
 
 /// Rounded up to an odd number of cache lines, so that neighbouring columns use different sets.
-constexpr Index skewed(Index size) { return (ceil_div(size, 8) | 1) * 8; }
+constexpr Index padded_stride(Index size) { return (ceil_div(size, 8) | 1) * 8; }
 
 /// Columns of `padded(rows)` readable values, `stride` apart.
 template <class T>

@@ -21,25 +21,25 @@ constexpr Index kFew = 6;
 
 // Takes from `vector` its parts along kFew adjacent unit vectors. `size` is in whole packets.
 void remove_few(const double* units, double* vector, Index size) {
-  using Lane = Eigen::Array<double, kPacket, 1>;
-  using Read = Eigen::Map<const Lane>;
-  Lane parts[kFew];
-  for (Lane& part : parts) part.setZero();
+  using Packet = Eigen::Array<double, kPacket, 1>;
+  using Read = Eigen::Map<const Packet>;
+  Packet parts[kFew];
+  for (Packet& part : parts) part.setZero();
   for (Index i = 0; i < size; i += kPacket) {
     for (Index c = 0; c < kFew; ++c) parts[c] += Read(units + c * size + i) * Read(vector + i);
   }
-  for (Lane& part : parts) part.setConstant(part.sum());
+  for (Packet& part : parts) part.setConstant(part.sum());
   for (Index i = 0; i < size; i += kPacket) {
-    Lane rest = Read(vector + i);
+    Packet rest = Read(vector + i);
     for (Index c = 0; c < kFew; ++c) rest -= Read(units + c * size + i) * parts[c];
-    Eigen::Map<Lane>(vector + i) = rest;
+    Eigen::Map<Packet>(vector + i) = rest;
   }
 }
 
 // Lanczos's recurrence with full reorthogonalisation, on the matrix over its trace.
 class Lanczos {
  public:
-  Lanczos(const Symmetric& matrix, const Matrix& excluded, Team& team)
+  Lanczos(const PackedSymmetric& matrix, const Matrix& excluded, Team& team)
       : matrix_(matrix),
         team_(team),
         skipped_(excluded.cols()),
@@ -54,7 +54,7 @@ class Lanczos {
   }
 
   Index room() const { return room_; }
-  Bands bands() const { return {diagonal_.data(), off_.data(), steps_}; }
+  TridiagonalView tridiagonal() const { return {diagonal_.data(), off_.data(), steps_}; }
   /// What couples the basis to the rest of the space.
   double coupling() const { return off_[steps_ - 1]; }
 
@@ -147,7 +147,7 @@ class Lanczos {
     store(i + 1, norm);
   }
 
-  const Symmetric& matrix_;
+  const PackedSymmetric& matrix_;
   Team& team_;
   Index skipped_;
   Index room_;
@@ -181,7 +181,7 @@ double level_above_last(const Vector& values, Index count) {
 
 }  // namespace
 
-Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
+Eigenpairs resolved_eigenpairs(const PackedSymmetric& matrix, const Matrix& excluded, Index count,
                                const Rounding& rounding, Team& team) {
   count = std::min(count, matrix.size() - excluded.cols());
   if (count <= 0 || !(matrix.trace() > 0)) return {};
@@ -189,13 +189,14 @@ Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, 
   for (Index steps = 2 * count + 12;;) {
     steps = std::min(steps, lanczos.room());
     lanczos.extend(steps);
-    const Vector values = largest_eigenvalues(lanczos.bands(), std::min(steps, count + 1), team);
+    const Vector values =
+        largest_eigenvalues(lanczos.tridiagonal(), std::min(steps, count + 1), team);
     const double norm = values[0] + rounding.cancelled / matrix.trace();
     // The recurrence spreads its own rounding over all entries.
     const double spread = norm / static_cast<double>(matrix.size());
     Index kept = resolved_count(values, Vector::Constant(count, 2 * spread), norm);
     if (kept == 0) return {};
-    const Matrix coordinates = eigenvectors(lanczos.bands(), values, kept, team);
+    const Matrix coordinates = eigenvectors(lanczos.tridiagonal(), values, kept, team);
     double excess = 0;
     for (Index k = 0; k < kept; ++k) {
       const double residual = lanczos.coupling() * std::abs(coordinates(steps - 1, k));

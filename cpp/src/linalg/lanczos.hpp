@@ -23,7 +23,7 @@ struct Rounding {
 ///
 /// If `rounding` leaves a wanted pair uncertain, only the pairs that are large beside the norm come
 /// back, and the rest must be sought in data from which these have been removed.
-Eigenpairs resolved_eigenpairs(const Symmetric& matrix, const Matrix& excluded, Index count,
+Eigenpairs resolved_eigenpairs(const PackedSymmetric& matrix, const Matrix& excluded, Index count,
                                const Rounding& rounding, Team& team);
 
 }  // namespace latentcv

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Index kLargestSquared = 48;
 
-Leading of_two(double a, double b, double d) {
+Eigenpair of_two(double a, double b, double d) {
   const double half = (a - d) / 2, radius = std::hypot(half, b);
   Vector vector(2);
   if (half >= 0) {
@@ -23,7 +23,7 @@ Leading of_two(double a, double b, double d) {
 }
 
 // Each squaring doubles the exponent of the gap, so even near ties take few steps.
-Leading by_squaring(const Matrix& symmetric) {
+Eigenpair by_squaring(const Matrix& symmetric) {
   const Index size = symmetric.rows(), stride = padded(size);
   double trace = symmetric.trace();
   if (!(trace > 0)) return {0, Vector::Unit(size, 0)};
@@ -54,7 +54,7 @@ Leading by_squaring(const Matrix& symmetric) {
     times_power(1, image, next + step % 2 * stride);
     image = next + step % 2 * stride;
   }
-  Leading top{0, ConstVectorMap(image, size).normalized()};
+  Eigenpair top{0, ConstVectorMap(image, size).normalized()};
   for (Index j = 0; j < size; ++j) top.value += top.vector[j] * symmetric.col(j).dot(top.vector);
   return top;
 }
@@ -64,12 +64,12 @@ Leading by_squaring(const Matrix& symmetric) {
 Eigenpairs leading_eigenpairs(const Matrix& symmetric, Index count) {
   const Index size = symmetric.cols();
   Team alone(1, {});
-  const Symmetric packed(
+  const PackedSymmetric packed(
       size, [&](Index j, double* out) { std::copy_n(&symmetric(j, j), size - j, out + j); }, alone);
   return resolved_eigenpairs(packed, {}, count, {packed.diagonal()}, alone);
 }
 
-Leading leading_eigenpair(const Matrix& symmetric) {
+Eigenpair leading_eigenpair(const Matrix& symmetric) {
   const Index size = symmetric.cols();
   if (size == 1) return {symmetric(0, 0), Vector::Ones(1)};
   if (size == 2) return of_two(symmetric(0, 0), symmetric(1, 0), symmetric(1, 1));
@@ -81,7 +81,7 @@ Leading leading_eigenpair(const Matrix& symmetric) {
 
 Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
                          const Eigen::Ref<const Matrix>& right) {
-  const Index size = left.cols(), stride = skewed(size);
+  const Index size = left.cols(), stride = padded_stride(size);
   Matrix product(size, size);
   if (size <= 2 * kPacket) {
     for (Index j = 0; j < size; ++j) {
@@ -105,10 +105,10 @@ Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
   return product = sums.topRows(size).selfadjointView<Eigen::Lower>();
 }
 
-Leading leading_right(const Eigen::Ref<const Matrix>& matrix) {
+Eigenpair leading_right(const Eigen::Ref<const Matrix>& matrix) {
   if (matrix.cols() <= matrix.rows()) return leading_eigenpair(symmetric_product(matrix, matrix));
   const Matrix transposed = matrix.transpose();
-  const Leading left = leading_eigenpair(symmetric_product(transposed, transposed));
+  const Eigenpair left = leading_eigenpair(symmetric_product(transposed, transposed));
   return {left.value, (transposed * left.vector).normalized()};
 }
 

@@ -6,12 +6,12 @@ namespace latentcv {
 
 /// The largest eigenvalue of a positive semi-definite matrix, and its unit eigenvector.
 /// The vector is accurate to 1e-12 over the relative gap to the next one, however small that is.
-struct Leading {
+struct Eigenpair {
   double value = 0;
   Vector vector;
 };
 
-Leading leading_eigenpair(const Matrix& symmetric);
+Eigenpair leading_eigenpair(const Matrix& symmetric);
 
 /// Up to `count` leading pairs at once, as far as rounding resolves them.
 Eigenpairs leading_eigenpairs(const Matrix& symmetric, Index count);
@@ -21,6 +21,6 @@ Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
                          const Eigen::Ref<const Matrix>& right);
 
 /// The leading right singular vector and the singular value squared, from the smaller square.
-Leading leading_right(const Eigen::Ref<const Matrix>& matrix);
+Eigenpair leading_right(const Eigen::Ref<const Matrix>& matrix);
 
 }  // namespace latentcv

@@ -3,14 +3,15 @@
 namespace latentcv {
 namespace {
 
-constexpr Index kSide = Symmetric::kSide;
+constexpr Index kSide = PackedSymmetric::kSide;
 constexpr Index kEntriesPerTask = 1 << 18;
 
-using Lane = Eigen::Array<double, kSide, 1>;
+using Packet = Eigen::Array<double, kSide, 1>;
 
 }  // namespace
 
-Symmetric::Symmetric(Index size, const std::function<void(Index, double*)>& column, Team& team)
+PackedSymmetric::PackedSymmetric(Index size, const std::function<void(Index, double*)>& column,
+                                 Team& team)
     : size_(size),
       blocks_(ceil_div(size, kSide)),
       tasks_(std::clamp<Index>(size * size / kEntriesPerTask / 2 * 2, 1, 64)),
@@ -43,34 +44,34 @@ Symmetric::Symmetric(Index size, const std::function<void(Index, double*)>& colu
 }
 
 // The square blocks of kSide columns, from the diagonal down.
-double* Symmetric::band(Index block) const {
+double* PackedSymmetric::band(Index block) const {
   return values_.data() + (block * blocks_ - block * (block - 1) / 2) * kSide * kSide;
 }
 
-void Symmetric::apply_band(Index block, const double* vector, double* out) const {
-  using Read = Eigen::Map<const Lane>;
+void PackedSymmetric::apply_band(Index block, const double* vector, double* out) const {
+  using Read = Eigen::Map<const Packet>;
   const Index first = block * kSide, end = padded_size();
   const double* entries = band(block);
-  Lane sums[kSide], factors[kSide];
+  Packet sums[kSide], factors[kSide];
   for (Index c = 0; c < kSide; ++c) {
     factors[c].setConstant(vector[first + c]);
     sums[c] = Read(entries + c * kSide) * Read(vector + first);
   }
   for (Index row = first + kSide; row < end; row += kSide) {
     entries += kSide * kSide;
-    const Lane part = Read(vector + row);
-    Lane total = Read(out + row);
+    const Packet part = Read(vector + row);
+    Packet total = Read(out + row);
     for (Index c = 0; c < kSide; ++c) {
-      const Lane column = Read(entries + c * kSide);
+      const Packet column = Read(entries + c * kSide);
       total += column * factors[c];
       sums[c] += column * part;
     }
-    Eigen::Map<Lane>(out + row) = total;
+    Eigen::Map<Packet>(out + row) = total;
   }
   for (Index c = 0; c < kSide; ++c) out[first + c] += sums[c].sum();
 }
 
-void Symmetric::apply(const double* vector, Matrix& out, Team& team) const {
+void PackedSymmetric::apply(const double* vector, Matrix& out, Team& team) const {
   out.resize(padded_size(), 1);
   team.parallel_sum(
       tasks_, out,

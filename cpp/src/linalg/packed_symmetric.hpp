@@ -8,13 +8,13 @@ namespace latentcv {
 
 /// One triangle of a symmetric matrix, in the order in which `apply` reads it. Products with a
 /// vector are bound by memory traffic, which this halves.
-class Symmetric {
+class PackedSymmetric {
  public:
   static constexpr Index kSide = std::max<Index>(4, kPacket);
 
   /// column(j, out) writes out[j..size-1], the entries of column j on and below the diagonal.
   /// Threads call it at once.
-  Symmetric(Index size, const std::function<void(Index, double*)>& column, Team& team);
+  PackedSymmetric(Index size, const std::function<void(Index, double*)>& column, Team& team);
 
   Index size() const { return size_; }
   /// The length of the vectors that `apply` takes and gives, which end in zeros.

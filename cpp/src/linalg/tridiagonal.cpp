@@ -19,7 +19,7 @@ struct Probe {
   Shifts squares;  // Of the squares of those.
 };
 
-Probe probe(const Bands& matrix, const Vector& couplings, const Shifts& x) {
+Probe probe(const TridiagonalView& matrix, const Vector& couplings, const Shifts& x) {
   Probe found{Shifts::Constant(0.5 * matrix.size), Shifts::Zero(), Shifts::Zero()};
   // The last pivot's inverse, and its first two derivatives over itself.
   Shifts inverse = Shifts::Zero(), slope = inverse, bend = inverse;
@@ -39,7 +39,7 @@ Probe probe(const Bands& matrix, const Vector& couplings, const Shifts& x) {
 
 // Eigenvalues first..first+count-1. Each is bisected until no other lies between it and the trial
 // value, and from there Laguerre's iteration approaches it cubically.
-Shifts search(const Bands& matrix, const Vector& couplings, double bound, Index first,
+Shifts search(const TridiagonalView& matrix, const Vector& couplings, double bound, Index first,
               Index count) {
   // Ties slow that iteration down, and bisection then finishes alone. It goes past the last bit of
   // the bound, as the small values of a graded matrix have bits of their own.
@@ -81,7 +81,7 @@ class ShiftedSolver {
  public:
   using Packet = Eigen::internal::packet_traits<double>::type;
 
-  explicit ShiftedSolver(const Bands& matrix) : matrix_(matrix), rows_(matrix.size) {}
+  explicit ShiftedSolver(const TridiagonalView& matrix) : matrix_(matrix), rows_(matrix.size) {}
 
   void factor(const double* shifts, double smallest_pivot) {
     using namespace Eigen::internal;
@@ -136,13 +136,13 @@ class ShiftedSolver {
     Packet inverse_pivot, beside, further, multiplier, exchanged;
   };
 
-  const Bands& matrix_;
+  const TridiagonalView& matrix_;
   std::vector<Row> rows_;
 };
 
 }  // namespace
 
-Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team) {
+Vector largest_eigenvalues(const TridiagonalView& matrix, Index count, Team& team) {
   // couplings[i] joins row i to the one before. Above zero, a zero pivot gives infinity, not NaN.
   Vector couplings(matrix.size), values(count);
   double bound = 0;
@@ -165,7 +165,7 @@ Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team) {
   return values;
 }
 
-Matrix eigenvectors(const Bands& matrix, const Vector& values, Index count, Team& team) {
+Matrix eigenvectors(const TridiagonalView& matrix, const Vector& values, Index count, Team& team) {
   const double rounding = kEpsilon * values[0];
   // A shift just clear of a tie amplifies all its vectors alike, so that none is lost.
   Vector shifts = Vector::Zero(padded(count)), overlap;

@@ -5,16 +5,16 @@
 namespace latentcv {
 
 /// A borrowed symmetric tridiagonal matrix whose eigenvalues lie between 0 and about 1.
-struct Bands {
+struct TridiagonalView {
   const double* diagonal;
   const double* off;  ///< off[i] joins rows i and i + 1.
   Index size;
 };
 
 /// The `count` largest eigenvalues, descending.
-Vector largest_eigenvalues(const Bands& matrix, Index count, Team& team);
+Vector largest_eigenvalues(const TridiagonalView& matrix, Index count, Team& team);
 
 /// Orthonormal eigenvectors for the first `count` of those `values`, which may be tied.
-Matrix eigenvectors(const Bands& matrix, const Vector& values, Index count, Team& team);
+Matrix eigenvectors(const TridiagonalView& matrix, const Vector& values, Index count, Team& team);
 
 }  // namespace latentcv

@@ -16,7 +16,7 @@ class HeldOut {
   virtual ~HeldOut() = default;
   /// Predicts with each of the ascending `counts`. A count of 0 is the baseline. Class scores are
   /// the predicted 0/1 columns or probabilities, which have one scale in every fold.
-  virtual void visit(std::span<const Index> counts, const Wants& wants,
+  virtual void visit(std::span<const Index> counts, const RequiredOutputs& required,
                      const Visitor& visitor) const = 0;
   /// The unweighted training mean of each response or class indicator.
   virtual Vector training_mean() const = 0;
@@ -36,7 +36,7 @@ struct Workload {
   /// Every draw splits the rows of X in the same way.
   bool folds_stay = true;
   /// What the metric reads.
-  Wants wants = {};
+  RequiredOutputs required = {};
   std::string forced_operator = {};
   Index draws_per_batch = 1;
   /// As in every `Job`.
@@ -69,11 +69,11 @@ struct Source {
 
 /// Gathers the wanted predictions of a fitted model, for each position among its counts.
 struct Collector {
-  void add(Index position, const Prediction& said);
+  void add(Index position, const Prediction& prediction);
   /// Room for values or scores of this many columns, which may then be written directly.
   Array<double> room(Index cols) const;
 
-  Wants wants;
+  RequiredOutputs required;
   Index counts, rows;
   Predictions all = {};
 };

@@ -4,9 +4,9 @@
 
 namespace latentcv {
 
-bool Bins::suit(const View& view) {
-  return !view.source.only_fold && !is_weighted(view.source.data, view.model) &&
-         view.most_folds <= 12;
+bool Bins::suit(const LaneConfig& config) {
+  return !config.source.only_fold && !is_weighted(config.source.data, config.model) &&
+         config.most_folds <= 12;
 }
 
 Bins::Bins(const Job& job) : rows(count_codes(job.labels()) + 1) {
@@ -35,9 +35,10 @@ std::vector<Index> partition_starts(std::span<const Job> jobs) {
   return starts;
 }
 
-std::vector<TableProducts::Support> find_supports(const View& view, std::span<const Job> jobs) {
-  const Index rows = view.source.x.table.rows;
-  if (view.source.only_fold) return {{std::ssize(jobs), first_codes(rows)}};
+std::vector<TableProducts::Support> find_supports(const LaneConfig& config,
+                                                  std::span<const Job> jobs) {
+  const Index rows = config.source.x.table.rows;
+  if (config.source.only_fold) return {{std::ssize(jobs), first_codes(rows)}};
   std::vector<TableProducts::Support> supports;
   const std::vector<Index> starts = partition_starts(jobs);
   std::vector<char> used;

@@ -9,7 +9,7 @@ namespace latentcv {
 /// rows can then be taken once per fold, and the folds added up for each lane.
 struct Bins {
   /// Whether the view's lanes allow that. With many folds it would take too much memory.
-  static bool suit(const View& view);
+  static bool suit(const LaneConfig& config);
 
   /// Of the job's partition.
   explicit Bins(const Job& job);
@@ -26,6 +26,7 @@ std::vector<Index> partition_starts(std::span<const Job> jobs);
 
 /// For a sample vector of each job. Those of one partition leave out the same outer fold, which
 /// their products can skip.
-std::vector<TableProducts::Support> find_supports(const View& view, std::span<const Job> jobs);
+std::vector<TableProducts::Support> find_supports(const LaneConfig& config,
+                                                  std::span<const Job> jobs);
 
 }  // namespace latentcv

@@ -5,7 +5,7 @@
 namespace latentcv {
 
 /// What the models of a view ask of each lane.
-struct Demand {
+struct ProductCounts {
   double adjoints = 0;  ///< Vectors through Z', the responses included.
   double forwards = 0;
   /// Those of the forwards that are asked for at once.
@@ -25,7 +25,7 @@ struct Choice {
 
 /// The operator that is estimated to be fastest, followed by ever more stable ones for the lanes
 /// that it doubts. Throws TooLargeError if none fits in memory.
-std::vector<Choice> choose_operators(const View& view, const Demand& demand,
+std::vector<Choice> choose_operators(const LaneConfig& config, const ProductCounts& counts,
                                      const Workload& workload);
 
 }  // namespace latentcv

@@ -5,11 +5,12 @@
 namespace latentcv {
 namespace {
 
-std::unique_ptr<KernelLane> make_lane(const View& view, Fold fold, const FoldKernel& kernel) {
-  auto lane = std::make_unique<KernelLane>(view, std::move(fold));
+std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold,
+                                      const FoldKernel& kernel) {
+  auto lane = std::make_unique<KernelLane>(config, std::move(fold));
   lane->set_trace(kernel.trace);
-  lane->doubted = kernel.doubted;
-  if (view.keeps) {
+  lane->lost_precision = kernel.lost_precision;
+  if (config.for_final_model) {
     lane->columns = kernel.columns;
     lane->kernel_means = kernel.kernel_means;
   }
@@ -27,32 +28,32 @@ void multiply_tridiagonal(const FoldKernel& kernel, const double* in, double* __
 
 class FoldOperator final : public Operator {
  public:
-  FoldOperator(const View& view, FoldOptions options, LaneCost cost)
-      : view_(view), options_(options), cost_(cost) {}
+  FoldOperator(const LaneConfig& config, FoldOptions options, LaneCost cost)
+      : config_(config), options_(options), cost_(cost) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    if (options_.from_gram) view_.source.x.gram(view_.centred(), team);
-    if (options_.shared_by_draws) return run_by_split(jobs, work, team);
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    if (options_.from_gram) config_.source.x.gram(config_.centred(), team);
+    if (options_.shared_by_draws) return run_by_split(jobs, callbacks, team);
     team.for_each_task(
         std::ssize(jobs),
         [&](Index i) {
           const auto job = static_cast<Code>(i);
-          const Fold fold = view_.source.fold(view_.model, jobs[job]);
+          const Fold fold = config_.source.fold(config_.model, jobs[job]);
           run_block(
-              FoldKernel(view_, fold, options_, team), {&job, 1}, [&](Code) { return fold; }, work,
-              team);
+              FoldKernel(config_, fold, options_, team), {&job, 1}, [&](Code) { return fold; },
+              callbacks, team);
         },
         options_.build_seconds + cost_.own_seconds + cost_.product_seconds, options_.bytes);
   }
 
  private:
   // The matrices are kept from batch to batch if they all fit, and else made a few at a time.
-  void run_by_split(std::span<const Job> jobs, const Work& work, Team& team) {
+  void run_by_split(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) {
     const std::vector<Split>& splits = jobs[0].draw->plan->splits;
     Codes split_of;
     for (const Job& job : jobs) split_of.push_back(static_cast<Code>(job.split - splits.data()));
     const Buckets members(split_of);
-    const auto fold_of = [&](Code job) { return view_.source.fold(view_.model, jobs[job]); };
+    const auto fold_of = [&](Code job) { return config_.source.fold(config_.model, jobs[job]); };
     const auto wave = static_cast<Index>(std::max(1.0, kFoldCache / options_.bytes));
     kernels_.resize(splits.size());
     for (Index first = 0; first < members.size(); first += wave) {
@@ -70,13 +71,13 @@ class FoldOperator final : public Operator {
       team.for_each_task(
           std::ssize(missing),
           [&](Index i) {
-            kernels_[missing[i]].emplace(view_, fold_of(members[missing[i]][0]), options_, team);
+            kernels_[missing[i]].emplace(config_, fold_of(members[missing[i]][0]), options_, team);
           },
           options_.build_seconds, options_.bytes);
       team.for_each_task(
           std::ssize(blocks),
           [&](Index i) {
-            run_block(*kernels_[blocks[i].first], blocks[i].second, fold_of, work, team);
+            run_block(*kernels_[blocks[i].first], blocks[i].second, fold_of, callbacks, team);
           },
           (cost_.own_seconds + cost_.product_seconds) * size, cost_.bytes * size);
       for (Index split = first; wave < std::ssize(splits) && split < last; ++split)
@@ -85,9 +86,9 @@ class FoldOperator final : public Operator {
   }
 
   void run_block(const FoldKernel& kernel, Rows jobs, const std::function<Fold(Code)>& fold_of,
-                 const Work& work, Team& team) const {
+                 const LaneCallbacks& callbacks, Team& team) const {
     Block<KernelLane> block(std::ssize(jobs), team, cost_.own_seconds,
-                            [&](Index i) { return make_lane(view_, fold_of(jobs[i]), kernel); });
+                            [&](Index i) { return make_lane(config_, fold_of(jobs[i]), kernel); });
     const Index train = block.lanes[0]->fold.n_train, rows = block.lanes[0]->fold.size();
     if (options_.tridiagonal) rotate_responses(block, kernel.rotation, team);
     const Index skipped = options_.tridiagonal ? train : 0;
@@ -95,20 +96,20 @@ class FoldOperator final : public Operator {
         options_.tridiagonal ? Columns<const double>{kernel.scored.data(), kernel.scored.rows()}
                              : Columns<const double>{kernel.matrix.data(), kernel.matrix.stride()};
     Matrix in, out;
-    block.advance(work, [&](std::span<KernelLane* const> waiting) {
-      for_orders(waiting, 10 * kStrip, [&](auto orders) {
-        in.resize(train, std::ssize(orders));
-        for (Index k = 0; const auto& [lane, index] : orders)
+    block.advance(callbacks, [&](std::span<KernelLane* const> waiting) {
+      for_requested_vectors(waiting, 10 * kStrip, [&](auto requested) {
+        in.resize(train, std::ssize(requested));
+        for (Index k = 0; const auto& [lane, index] : requested)
           in.col(k++) = ConstVectorMap(lane->input(index), train);
         multiply_tall(rows - skipped, dense, in, out, team);
-        for (Index k = 0; const auto& [lane, index] : orders) {
+        for (Index k = 0; const auto& [lane, index] : requested) {
           if (options_.tridiagonal)
             multiply_tridiagonal(kernel, lane->input(index), lane->output(index));
           std::copy_n(&out(0, k++), rows - skipped, lane->output(index) + skipped);
         }
       });
     });
-    block.finish(work, [&](Index i) { return jobs[i]; });
+    block.finish(callbacks, [&](Index i) { return jobs[i]; });
   }
 
   static void rotate_responses(Block<KernelLane>& block, const Matrix& rotation, Team& team) {
@@ -121,7 +122,7 @@ class FoldOperator final : public Operator {
       lane->response = out.block(0, width * k++, train, width);
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   FoldOptions options_;
   LaneCost cost_;
   std::vector<std::optional<FoldKernel>> kernels_;
@@ -129,8 +130,9 @@ class FoldOperator final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> fold_operator(const View& view, FoldOptions options, LaneCost cost) {
-  return std::make_unique<FoldOperator>(view, options, cost);
+std::unique_ptr<Operator> fold_operator(const LaneConfig& config, FoldOptions options,
+                                        LaneCost cost) {
+  return std::make_unique<FoldOperator>(config, options, cost);
 }
 
 }  // namespace latentcv

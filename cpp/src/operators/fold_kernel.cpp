@@ -25,27 +25,28 @@ Vector centre_both_ways(Eigen::Ref<Matrix> matrix, const Fold& fold) {
 
 }  // namespace
 
-FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& options, Team& team) {
-  const Predictors& x = view.source.x;
+FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options,
+                       Team& team) {
+  const Predictors& x = config.source.x;
   const Index train = fold.n_train, rows = fold.size(), p = x.table.cols;
   double variance = 0;
   if (options.from_gram) {
-    const auto all = x.gram(view.centred(), team).map();
+    const auto all = x.gram(config.centred(), team).map();
     matrix = SquareMatrix(rows, team);
     for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
-    if (view.has_kernel() && view.model.gamma == 0) {
+    if (config.has_kernel() && config.model.gamma == 0) {
       const auto training = matrix.map().topLeftCorner(train, train);
       const Vector shares = training_shares(fold);
-      variance = variance_from_gram(view, fold, shares.dot(training.diagonal()),
+      variance = variance_from_gram(config, fold, shares.dot(training.diagonal()),
                                     shares.dot(training * shares), team);
     }
   } else {
     Vector shift;
-    columns = scale_fold(view, fold, x.table, shift, team).columns;
+    columns = scale_fold(config, fold, x.table, shift, team).columns;
     matrix =
         gram_matrix({x.table, columns.mean.data(), columns.factor.data()}, fold.x_rows, 0, p, team);
     variance = columns.total_variance;
-    if (!view.keeps) columns = {};
+    if (!config.for_final_model) columns = {};
   }
   auto values = matrix.map();
   auto used = values.leftCols(train);
@@ -54,16 +55,16 @@ FoldKernel::FoldKernel(const View& view, const Fold& fold, const FoldOptions& op
     for (Index i = 0; i < train; ++i) sum += fold.weight(i) * std::abs(values(i, i));
     return sum;
   };
-  if (view.has_kernel()) {
-    if (options.from_gram && view.centred() && view.model.kernel == Kernel::poly)
+  if (config.has_kernel()) {
+    if (options.from_gram && config.centred() && config.model.kernel == Kernel::poly)
       centre_both_ways(used, fold);
     const Vector norms = values.diagonal();
-    apply_kernel(view.model, kernel_gamma(view.model, variance, p), used, norms, norms.head(train),
-                 team);
+    apply_kernel(config.model, kernel_gamma(config.model, variance, p), used, norms,
+                 norms.head(train), team);
   }
   trace = weighted_trace();
-  doubted = options.from_gram && spoils_shared_matrix(view, fold, trace);
-  if (view.centred_scores()) kernel_means = centre_both_ways(used, fold);
+  lost_precision = options.from_gram && loses_precision_in_shared_matrix(config, fold, trace);
+  if (config.centred_scores()) kernel_means = centre_both_ways(used, fold);
   trace = std::max(trace, weighted_trace());
   if (fold.weights.size()) {
     const Vector roots = fold.weights.cwiseSqrt();

@@ -6,12 +6,12 @@ namespace latentcv {
 
 /// The weighted, centred Gram or kernel matrix of one fold, from its training rows to all its rows.
 struct FoldKernel {
-  FoldKernel(const View& view, const Fold& fold, const FoldOptions& options, Team& team);
+  FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options, Team& team);
 
   /// The first `n_train` columns hold it. Dropped for the tridiagonal form.
   SquareMatrix matrix;
   double trace = 0;
-  bool doubted = false;
+  bool lost_precision = false;
 
   // The training block is Q T Q', and sample vectors hold their training entries in the basis Q.
   Matrix rotation;  ///< Q', with padded columns.

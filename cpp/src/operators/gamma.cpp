@@ -9,9 +9,9 @@ namespace latentcv {
 namespace {
 
 // For a wide X, where a product with its Gram matrix costs less than one with X.
-void variances_by_gram(const View& view, std::span<const Fold* const> folds, double* variances,
-                       Team& team) {
-  const SquareMatrix& gram = view.source.x.gram(true, team);
+void variances_by_gram(const LaneConfig& config, std::span<const Fold* const> folds,
+                       double* variances, Team& team) {
+  const SquareMatrix& gram = config.source.x.gram(true, team);
   const Index n = gram.size(), count = std::ssize(folds);
   Matrix shares = Matrix::Zero(n, count), products;
   for (Index k = 0; k < count; ++k) {
@@ -21,7 +21,7 @@ void variances_by_gram(const View& view, std::span<const Fold* const> folds, dou
   multiply_tall(n, {gram.data(), gram.stride()}, shares, products, team);
   const Vector diagonal = gram.map().diagonal();
   for (Index k = 0; k < count; ++k) {
-    variances[k] = variance_from_gram(view, *folds[k], shares.col(k).dot(diagonal),
+    variances[k] = variance_from_gram(config, *folds[k], shares.col(k).dot(diagonal),
                                       shares.col(k).dot(products.col(k).head(n)), team);
   }
 }
@@ -38,18 +38,18 @@ double kernel_gamma(const Model& model, double total_variance, Index columns) {
   return std::ldexp(1 / count, -2 * static_cast<int>(power));
 }
 
-double variance_from_gram(const View& view, const Fold& fold, double mean_square,
+double variance_from_gram(const LaneConfig& config, const Fold& fold, double mean_square,
                           double mean_product, Team& team) {
   const double variance = mean_square - mean_product;
   if (variance > 1e-4 * mean_square) return variance * fold.total / std::max(fold.total - 1, 1.0);
   Vector shift;
-  return scale_fold(view, fold, view.source.x.table, shift, team).columns.total_variance;
+  return scale_fold(config, fold, config.source.x.table, shift, team).columns.total_variance;
 }
 
-std::vector<double> job_gammas(const View& view, std::span<const Job> jobs, Team& team) {
-  const Predictors& x = view.source.x;
-  std::vector<double> values(jobs.size(), view.model.gamma);
-  if (view.model.gamma > 0) return values;
+std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jobs, Team& team) {
+  const Predictors& x = config.source.x;
+  std::vector<double> values(jobs.size(), config.model.gamma);
+  if (config.model.gamma > 0) return values;
   const bool wide = x.table.cols > x.table.rows;
   std::optional<TableProducts> products;
   if (!wide) products.emplace(x.table, x.shift(true), true, team);
@@ -60,18 +60,20 @@ std::vector<double> job_gammas(const View& view, std::span<const Job> jobs, Team
     std::vector<const Fold*> listed(count);
     team.for_each_fit(
         count,
-        [&](Index k) { listed[k] = &(folds[k] = view.source.fold(view.model, jobs[first + k])); },
+        [&](Index k) {
+          listed[k] = &(folds[k] = config.source.fold(config.model, jobs[first + k]));
+        },
         3e-9 * x.table.rows * count);
     if (wide) {
-      variances_by_gram(view, listed, &values[first], team);
+      variances_by_gram(config, listed, &values[first], team);
     } else {
       scale_folds(
-          view, jobs.subspan(first, count), listed, *products, team,
+          config, jobs.subspan(first, count), listed, *products, team,
           [&](Index k, Scaled scaled) { values[first + k] = scaled.columns.total_variance; });
     }
     team.checkpoint();
   }
-  for (double& value : values) value = kernel_gamma(view.model, value, x.table.cols);
+  for (double& value : values) value = kernel_gamma(config.model, value, x.table.cols);
   return values;
 }
 

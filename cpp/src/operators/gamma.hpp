@@ -10,10 +10,10 @@ double kernel_gamma(const Model& model, double total_variance, Index columns);
 
 /// The total variance of a fold's unscaled training rows, given the weighted means of their squared
 /// norms and of their inner products. It reads X if the difference of those has too few digits.
-double variance_from_gram(const View& view, const Fold& fold, double mean_square,
+double variance_from_gram(const LaneConfig& config, const Fold& fold, double mean_square,
                           double mean_product, Team& team);
 
 /// The gamma of each job, for a view that does not scale.
-std::vector<double> job_gammas(const View& view, std::span<const Job> jobs, Team& team);
+std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jobs, Team& team);
 
 }  // namespace latentcv

@@ -17,18 +17,18 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
     return lane->paused && lane->request.product == Lane::Product::cross;
   };
   if (std::ranges::none_of(lanes, asks)) return;
-  const Steering& steering = lanes[0]->view.steering;
+  const ResponseBasis& y_basis = lanes[0]->config.y_basis;
   const Draw& draw = *jobs[0].draw;
   const Bins bins(jobs[0]);
-  const Index n = matrix.size(), stride = matrix.stride(), width = steering.width,
+  const Index n = matrix.size(), stride = matrix.stride(), width = y_basis.width,
               count = std::ssize(bins.rows);
   RowMatrix y(n, width);
   Eigen::RowVectorXd centre = Eigen::RowVectorXd::Zero(width);
   Index used = 0;
   for (Code row = 0; row < n; ++row) {
     auto own = y.row(draw.x_of.empty() ? row : draw.x_of[row]);
-    own = (ConstVectorMap(steering.row(draw.y_of.empty() ? row : draw.y_of[row]), width) -
-           steering.origin)
+    own = (ConstVectorMap(y_basis.row(draw.y_of.empty() ? row : draw.y_of[row]), width) -
+           y_basis.origin)
               .transpose();
     if (trains(jobs[0].labels()[row], kOuterTest)) centre += own, ++used;
   }
@@ -100,49 +100,51 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
 
 class GramOperator final : public Operator {
  public:
-  GramOperator(const View& view, LaneCost cost) : view_(view), cost_(cost) {}
+  GramOperator(const LaneConfig& config, LaneCost cost) : config_(config), cost_(cost) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    if (!view_.has_kernel()) {
-      if (!matrix_) use(view_.source.x.gram(view_.centred(), team));
-      return run_blocks(jobs, work, team, std::identity());
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    if (!config_.has_kernel()) {
+      if (!matrix_) use(config_.source.x.gram(config_.centred(), team));
+      return run_blocks(jobs, callbacks, team, std::identity());
     }
     // The jobs of the kernel at hand go first.
     std::map<std::pair<bool, double>, std::vector<Index>> by_gamma;
-    for (Index job = 0; double gamma : job_gammas(view_, jobs, team))
+    for (Index job = 0; double gamma : job_gammas(config_, jobs, team))
       by_gamma[{gamma != gamma_, gamma}].push_back(job++);
     for (const auto& [key, places] : by_gamma) {
       if (key.second != gamma_) build_kernel(key.second, team);
       std::vector<Job> own;
       for (Index place : places) own.push_back(jobs[place]);
-      run_blocks(own, work, team, [list = places.data()](Index i) { return list[i]; });
+      run_blocks(own, callbacks, team, [list = places.data()](Index i) { return list[i]; });
     }
   }
 
  private:
-  // `job_of(i)` is the number under which `work` knows jobs[i].
+  // `job_of(i)` is the number under which `callbacks` knows jobs[i].
   template <class JobOf>
-  void run_blocks(std::span<const Job> jobs, const Work& work, Team& team, const JobOf& job_of) {
+  void run_blocks(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team,
+                  const JobOf& job_of) {
     // A few lanes and a small matrix stay in the cache together. A large one must serve more.
     const Index most =
-        matrix_->size() <= 240 && view_.steering.width < kStrip
+        matrix_->size() <= 240 && config_.y_basis.width < kStrip
             ? kStrip
             : std::clamp<Index>(static_cast<Index>(kBudget / 2 / cost_.bytes), 1, 10 * kStrip);
     for_blocks(std::ssize(jobs), most, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds,
                               [&](Index i) { return make_lane(jobs[first + i]); });
       const std::vector<Index> starts =
-          partition_starts(jobs.subspan(first, crosses_by_bins(view_) ? size : 0));
+          partition_starts(jobs.subspan(first, crosses_by_bins(config_) ? size : 0));
       Matrix in, out;
-      block.advance(work, [&](std::span<KernelLane* const> waiting) {
+      block.advance(callbacks, [&](std::span<KernelLane* const> waiting) {
         for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
           const Index start = starts[i], count = starts[i + 1] - start;
           cross_by_bins(*matrix_, jobs.subspan(first + start, count),
                         std::span(block.lanes).subspan(start, count), team);
         }
-        for_orders(waiting, 10 * kStrip, [&](auto orders) { apply(orders, in, out, team); });
+        for_requested_vectors(waiting, 10 * kStrip,
+                              [&](auto requested) { apply(requested, in, out, team); });
       });
-      block.finish(work, [&](Index i) -> Index { return job_of(first + i); });
+      block.finish(callbacks, [&](Index i) -> Index { return job_of(first + i); });
     });
   }
 
@@ -153,59 +155,60 @@ class GramOperator final : public Operator {
 
   // Distances do not depend on the centre, so all folds with one gamma have the same radial kernel.
   void build_kernel(double gamma, Team& team) {
-    const Predictors& x = view_.source.x;
+    const Predictors& x = config_.source.x;
     const Index n = x.table.rows, p = x.table.cols;
     gamma_ = 0;
     kernel_ = {};
     if (p > n) {
       kernel_ = SquareMatrix(n, team);
-      kernel_.map() = x.gram(view_.centred(), team).map();
+      kernel_.map() = x.gram(config_.centred(), team).map();
     } else {
-      kernel_ = gram_matrix({x.table, x.shift(view_.centred()).data()}, {0, n}, 0, p, team);
+      kernel_ = gram_matrix({x.table, x.shift(config_.centred()).data()}, {0, n}, 0, p, team);
     }
     const Vector norms = kernel_.map().diagonal();
-    apply_kernel(view_.model, gamma, kernel_.map(), norms, norms, team);
+    apply_kernel(config_.model, gamma, kernel_.map(), norms, norms, team);
     gamma_ = gamma;
     use(kernel_);
   }
 
   std::unique_ptr<KernelLane> make_lane(const Job& job) const {
-    auto lane = std::make_unique<KernelLane>(view_, view_.source.fold(view_.model, job));
+    auto lane = std::make_unique<KernelLane>(config_, config_.source.fold(config_.model, job));
     const Fold& fold = lane->fold;
     const Rows rows = fold.x_train();
     double trace = 0;
     for (Index i = 0; i < fold.n_train; ++i) trace += fold.weight(i) * std::abs(diagonal_[rows[i]]);
     // A radial kernel less 1 has a zero diagonal, and its centred trace is the sum of typical
     // entries.
-    for (Index i = 0; view_.has_kernel() && i < fold.n_train; ++i) {
+    for (Index i = 0; config_.has_kernel() && i < fold.n_train; ++i) {
       trace += fold.weight(i) *
                std::abs(matrix_->map()(rows[i], rows[(i + fold.n_train / 2) % fold.n_train]));
     }
     lane->set_trace(trace);
-    lane->doubted = spoils_shared_matrix(view_, fold, trace);
+    lane->lost_precision = loses_precision_in_shared_matrix(config_, fold, trace);
     return lane;
   }
 
-  void apply(std::span<const Order<KernelLane>> orders, Matrix& in, Matrix& out, Team& team) const {
-    const Index n = matrix_->size(), count = std::ssize(orders);
+  void apply(std::span<const RequestedVector<KernelLane>> requested, Matrix& in, Matrix& out,
+             Team& team) const {
+    const Index n = matrix_->size(), count = std::ssize(requested);
     in.setZero(n, count);
     const double moving = 1e-9 * n * count;
     team.parallel_for(
         count,
         [&](Index k) {
-          orders[k].lane->scatter(orders[k].lane->input(orders[k].index), &in(0, k));
+          requested[k].lane->scatter(requested[k].lane->input(requested[k].index), &in(0, k));
         },
         moving);
     multiply_tall(n, {matrix_->data(), matrix_->stride()}, in, out, team);
     team.parallel_for(
         count,
         [&](Index k) {
-          orders[k].lane->gather(&out(0, k), orders[k].lane->output(orders[k].index));
+          requested[k].lane->gather(&out(0, k), requested[k].lane->output(requested[k].index));
         },
         moving);
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   LaneCost cost_;
   SquareMatrix kernel_;
   double gamma_ = 0;  // Of `kernel_`, or 0 before it is built.
@@ -215,14 +218,14 @@ class GramOperator final : public Operator {
 
 }  // namespace
 
-bool crosses_by_bins(const View& view) {
-  return Bins::suit(view) && view.steering.centred && !view.scales_y() && view.extras == 0 &&
-         view.steering.width > 1 && view.most_folds > 2 &&
-         view.source.data.rows >= 8 * view.most_folds;
+bool crosses_by_bins(const LaneConfig& config) {
+  return Bins::suit(config) && config.y_basis.centred && !config.scales_y() && config.extras == 0 &&
+         config.y_basis.width > 1 && config.most_folds > 2 &&
+         config.source.data.rows >= 8 * config.most_folds;
 }
 
-std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost) {
-  return std::make_unique<GramOperator>(view, cost);
+std::unique_ptr<Operator> gram_operator(const LaneConfig& config, LaneCost cost) {
+  return std::make_unique<GramOperator>(config, cost);
 }
 
 }  // namespace latentcv

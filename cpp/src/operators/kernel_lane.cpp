@@ -40,47 +40,52 @@ void power_less_constant(Eigen::Ref<Vector> values, double constant, unsigned de
 
 }  // namespace
 
-KernelLane::KernelLane(const View& view, Fold given) : RowLane(view, std::move(given)) {
+KernelLane::KernelLane(const LaneConfig& config, Fold given) : RowLane(config, std::move(given)) {
   const Index train = fold.n_train, rows = fold.size();
-  samples = {rows + (view.keeps ? train : 0), train};
-  variables = view.direct_kernel() ? Space{rows, train} : Space{rows + train, train, rows};
+  samples = {rows + (config.for_final_model ? train : 0), train};
+  variables = config.direct_kernel() ? Space{rows, train} : Space{rows + train, train, rows};
 }
 
-void KernelLane::set_trace(double trace) { energy = view.direct_kernel() ? square(trace) : trace; }
+void KernelLane::set_trace(double trace) {
+  z_squared_norm = config.direct_kernel() ? square(trace) : trace;
+}
 
 bool KernelLane::serve() {
-  const bool forward = request.product == Product::forward, direct = view.direct_kernel();
+  const bool forward = request.product == Product::forward, direct = config.direct_kernel();
   for (Index i = 0; i < request.count; ++i) {
     if (forward && !direct) {
       std::copy_n(input(i), samples.length, output(i));
-    } else if (!direct || (forward && view.keeps)) {
+    } else if (!direct || (forward && config.for_final_model)) {
       std::copy_n(input(i), fold.n_train, output(i) + fold.size());
     }
   }
   return forward && !direct;
 }
 
-bool KernelLane::carries(const double* vector, double squared_norm, double source, bool aims) {
-  if (view.direct_kernel()) return Lane::carries(vector, squared_norm, source, aims);
+bool KernelLane::weight_above_noise(const double* vector, double squared_norm, double source,
+                                    bool sets_direction) {
+  if (config.direct_kernel())
+    return Lane::weight_above_noise(vector, squared_norm, source, sets_direction);
   // u' K u is only as good as eps |K| |u| times the largest that u has been. If u itself has
   // vanished the fit has converged; otherwise a small value may be real, or rounding.
-  const double now = ConstVectorMap(vector + variables.dual, variables.span).norm(),
+  const double now = ConstVectorMap(vector + variables.dot_offset, variables.dot_length).norm(),
                start = std::sqrt(source);
-  const double aiming = view.needs_weak_directions ? 1e-9 : 1e-12;
-  const double margin = view.has_kernel() ? 1e-15 : aims ? aiming : 1e-14;
-  if (now > 1e-10 * start && !(squared_norm / energy > margin * now * std::max(now, start))) {
-    doubted |= !view.has_kernel();
+  const double aiming = config.needs_weak_directions ? 1e-9 : 1e-12;
+  const double margin = config.has_kernel() ? 1e-15 : sets_direction ? aiming : 1e-14;
+  if (now > 1e-10 * start &&
+      !(squared_norm / z_squared_norm > margin * now * std::max(now, start))) {
+    lost_precision |= !config.has_kernel();
     return false;
   }
-  return Lane::carries(vector, squared_norm, source, aims);
+  return Lane::weight_above_noise(vector, squared_norm, source, sets_direction);
 }
 
-bool KernelLane::resolves(const double* weight, double squared_norm) {
-  if (view.direct_kernel()) return Lane::resolves(weight, squared_norm);
+bool KernelLane::score_above_noise(const double* weight, double squared_norm) {
+  if (config.direct_kernel()) return Lane::score_above_noise(weight, squared_norm);
   // A kernel has no more stable form to fall back on, so it goes on while any digits are left.
-  if (view.has_kernel()) return squared_norm > 1e-14 * energy;
-  doubted |= !(squared_norm > kResolution * energy);
-  return !doubted;
+  if (config.has_kernel()) return squared_norm > 1e-14 * z_squared_norm;
+  lost_precision |= !(squared_norm > kResolution * z_squared_norm);
+  return !lost_precision;
 }
 
 void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,

@@ -11,13 +11,14 @@ namespace latentcv {
 /// view keeps, a sample vector ends with the vector that K maps to it.
 class KernelLane : public RowLane {
  public:
-  KernelLane(const View& view, Fold fold);
+  KernelLane(const LaneConfig& config, Fold fold);
 
-  /// Sets `energy` from the trace of K, or a bound on it.
+  /// Sets `z_squared_norm` from the trace of K, or a bound on it.
   void set_trace(double trace);
 
-  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
-  bool resolves(const double* weight, double squared_norm) override;
+  bool weight_above_noise(const double* vector, double squared_norm, double source,
+                          bool sets_direction) override;
+  bool score_above_noise(const double* weight, double squared_norm) override;
 
  protected:
   /// Leaves the operator to write K input(i) to the start of output(i).

@@ -12,14 +12,14 @@ void find_overlaps(const Space& space, const double* basis, Index stride, const 
   using Part = Eigen::Array<double, kPacket, 1>;
   using Load = Eigen::Map<const Part>;
   Eigen::Array<double, kPacket, Count> sums = Eigen::Array<double, kPacket, Count>::Zero();
-  vector += space.dual;
+  vector += space.dot_offset;
   Index i = 0;
-  for (; i + kPacket <= space.span; i += kPacket) {
+  for (; i + kPacket <= space.dot_length; i += kPacket) {
     for (int k = 0; k < Count; ++k) sums.col(k) += Load(basis + k * stride + i) * Load(vector + i);
   }
   for (int k = 0; k < Count; ++k) {
     found[k] = sums.col(k).sum();
-    for (Index j = i; j < space.span; ++j) found[k] += basis[k * stride + j] * vector[j];
+    for (Index j = i; j < space.dot_length; ++j) found[k] += basis[k * stride + j] * vector[j];
   }
 }
 
@@ -67,64 +67,66 @@ double orthogonalise(const Space& space, const Matrix& basis, Index count, doubl
   return norm;
 }
 
-Lane::Lane(const View& view, Fold given) : view(view), fold(std::move(given)) {
-  rank_limit = std::max<Index>(fold.n_train - view.centred_scores(), 1);
-  if (!view.has_kernel()) rank_limit = std::min(rank_limit, view.source.x.table.cols);
+Lane::Lane(const LaneConfig& config, Fold given) : config(config), fold(std::move(given)) {
+  rank_limit = std::max<Index>(fold.n_train - config.centred_scores(), 1);
+  if (!config.has_kernel()) rank_limit = std::min(rank_limit, config.source.x.table.cols);
   if ((fold.class_totals.array() > 0).count() == 1) rank_limit = 0;
-  if (!view.scales_y()) return;
-  summary.factors = inverse_deviations(view.source.data, fold.y_train(), fold.weights);
+  if (!config.scales_y()) return;
+  summary.factors = inverse_deviations(config.source.data, fold.y_train(), fold.weights);
   summary.factors = (summary.factors.array() > 0).select(summary.factors, 1);
 }
 
 void Lane::correlate(const double* score, double* out) const {
-  const Index width = view.steering.width;
-  const ConstVectorMap values(score, samples.span);
+  const Index width = config.y_basis.width;
+  const ConstVectorMap values(score, samples.dot_length);
   for (Index k = 0; k < width; ++k) out[k] = response.col(k).dot(values);
-  out[width] = view.centred_scores() ? 0 : response.rightCols<1>().dot(values);
+  out[width] = config.centred_scores() ? 0 : response.rightCols<1>().dot(values);
 }
 
-bool Lane::carries(const double*, double squared_norm, double source, bool) {
-  return squared_norm / energy > square(16 * kEpsilon) * source;
+bool Lane::weight_above_noise(const double*, double squared_norm, double source, bool) {
+  return squared_norm / z_squared_norm > square(16 * kEpsilon) * source;
 }
 
-bool Lane::resolves(const double*, double squared_norm) { return squared_norm > 1e-20 * energy; }
+bool Lane::score_above_noise(const double*, double squared_norm) {
+  return squared_norm > 1e-20 * z_squared_norm;
+}
 
-RowLane::RowLane(const View& view, Fold given)
-    : Lane(view, std::move(given)), roots(fold.weights.cwiseSqrt()) {
-  const Steering& steering = view.steering;
-  const Index rows = fold.n_train, width = steering.width;
+RowLane::RowLane(const LaneConfig& config, Fold given)
+    : Lane(config, std::move(given)), roots(fold.weights.cwiseSqrt()) {
+  const ResponseBasis& y_basis = config.y_basis;
+  const Index rows = fold.n_train, width = y_basis.width;
   scored = fold.n_scored();
-  response.resize(rows, width + view.extras + !view.centred_scores());
+  response.resize(rows, width + config.extras + !config.centred_scores());
   // About one of its own rows, a constant response comes out as exact zeros.
-  const double* first = steering.row(fold.y_rows[0]);
-  steering.gather(fold.y_train(), first, response);
+  const double* first = y_basis.row(fold.y_rows[0]);
+  y_basis.gather(fold.y_train(), first, response);
   summary.mean.resize(width);
   for (Index k = 0; k < width; ++k) {
     centre(response.col(k), fold, summary.mean[k]);
-    summary.mean[k] += first[k] - steering.origin[k];
+    summary.mean[k] += first[k] - y_basis.origin[k];
   }
-  const double* extra = view.source.data.y_extra.data();
-  for (Index k = 0; k < view.extras; ++k) {
+  const double* extra = config.source.data.y_extra.data();
+  for (Index k = 0; k < config.extras; ++k) {
     for (Index i = 0; i < rows; ++i) {
       response(i, width + k) =
-          extra[fold.y_rows[i] * view.extras + k] - extra[fold.y_rows[0] * view.extras + k];
+          extra[fold.y_rows[i] * config.extras + k] - extra[fold.y_rows[0] * config.extras + k];
     }
     double mean;
     centre(response.col(width + k), fold, mean);
   }
-  if (!view.centred_scores()) response.rightCols<1>().setOnes();
+  if (!config.centred_scores()) response.rightCols<1>().setOnes();
   if (roots.size()) response.array().colwise() *= roots.array();
-  if (view.scales_y())
+  if (config.scales_y())
     response.leftCols(width).array().rowwise() *= summary.factors.transpose().array();
   summary.squares = summary.variation = response.leftCols(width).squaredNorm();
-  if (!steering.centred) {
+  if (!y_basis.centred) {
     const Vector mean =
-        view.scales_y() ? Vector(summary.mean.cwiseProduct(summary.factors)) : summary.mean;
+        config.scales_y() ? Vector(summary.mean.cwiseProduct(summary.factors)) : summary.mean;
     response.leftCols(width) += (roots.size() ? roots : Vector::Ones(rows)) * mean.transpose();
     summary.squares = response.leftCols(width).squaredNorm();
   }
   // Only their directions matter, and on F's scale their units cannot sway a decision about rank.
-  for (Index k = 0; k < view.extras; ++k) {
+  for (Index k = 0; k < config.extras; ++k) {
     response.col(width + k) =
         response.col(width + k).stableNormalized() * std::sqrt(summary.squares);
   }
@@ -144,7 +146,7 @@ double* RowLane::output(Index index) const {
 void RowLane::scatter(const double* in, double* out) const {
   const Index count = fold.n_train;
   const ConstVectorMap values(in, count);
-  const double sum = !view.centred_scores() ? 0 : roots.size() ? values.dot(roots) : values.sum();
+  const double sum = !config.centred_scores() ? 0 : roots.size() ? values.dot(roots) : values.sum();
   const double mean = sum / fold.total;
   const Code* rows = fold.x_rows.data();
   if (roots.size()) {
@@ -159,7 +161,7 @@ void RowLane::gather(const double* in, double* out) const {
   double* __restrict target = out;
   for (Index i = 0, size = fold.size(); i < size; ++i) target[i] = in[rows[i]];
   VectorMap train(out, fold.n_train);
-  if (view.centred_scores()) {
+  if (config.centred_scores()) {
     VectorMap(out, fold.size()).array() -=
         (roots.size() ? train.dot(fold.weights) : train.sum()) / fold.total;
   }

@@ -7,18 +7,18 @@
 namespace latentcv {
 
 /// What the lanes of one operator have in common.
-struct View {
+struct LaneConfig {
   const Source& source;
   /// Stands for all the models in its scaling, kernel and class weights.
   const Model& model;
-  const Steering& steering;
+  const ResponseBasis& y_basis;
   /// For a model's long steps to check whether the call was cancelled.
   Team& team;
   Index extras = 0;
   /// The most components, orthogonal ones included, that a model asks for.
   Index components = 1;
   /// Whether the lanes keep what a fitted model needs to score new rows.
-  bool keeps = false;
+  bool for_final_model = false;
   bool multilinear = false;
   /// SIMPLS and NIPALS give a vanishing direction a vanishing share of the prediction, so its
   /// rounding is harmless. PLS-SVD and OPLS use such a direction at full strength.
@@ -33,7 +33,7 @@ struct View {
   }
   bool scaled() const { return model.scaling != Scaling::none && model.scaling != Scaling::center; }
   /// The scale of a single response changes nothing.
-  bool scales_y() const { return model.scale_y && steering.width > 1; }
+  bool scales_y() const { return model.scale_y && y_basis.width > 1; }
   bool has_kernel() const { return model.kernel != Kernel::linear; }
   /// Whether the kernel's columns are themselves the predictors.
   bool direct_kernel() const { return has_kernel() && model.method == Method::simpls; }
@@ -41,15 +41,15 @@ struct View {
 };
 
 /// How an operator stores the vectors of one space. Linear combinations act on all `length`
-/// entries. Inner products read `span` entries from the start of one vector and from `dual` in the
-/// other; the remaining entries ride along.
+/// entries. Inner products read `span` entries from the start of one vector and from `dot_offset`
+/// in the other; the remaining entries ride along.
 struct Space {
   Index length = 0;
-  Index span = 0;
-  Index dual = 0;
+  Index dot_length = 0;
+  Index dot_offset = 0;
 
   double dot(const double* a, const double* b) const {
-    return ConstVectorMap(a, span).dot(ConstVectorMap(b + dual, span));
+    return ConstVectorMap(a, dot_length).dot(ConstVectorMap(b + dot_offset, dot_length));
   }
 };
 
@@ -110,7 +110,7 @@ class Lane {
     double* out;
     Index count = 0;
     /// Whether an adjoint may be asked of what a forward makes.
-    bool goes_back = true;
+    bool adjoint_follows = true;
   };
   struct [[nodiscard]] Step {
     Lane& lane;
@@ -119,17 +119,17 @@ class Lane {
     void await_resume() const {}
   };
 
-  Lane(const View& view, Fold fold);
+  Lane(const LaneConfig& config, Fold fold);
   virtual ~Lane() = default;
 
-  const View& view;
+  const LaneConfig& config;
   const Fold fold;
   Space samples, variables;
   /// The entries of a sample vector, after its span, that give the scores of held-out rows.
   Index scored = 0;
   Index rank_limit = 0;
   /// The squared Frobenius norm of Z, or a modest bound on it.
-  double energy = 0;
+  double z_squared_norm = 0;
   ResponseSummary summary;
   /// The spans of F, of any additional responses, and of the constant if scores are not centred.
   /// Empty if the operator does not hold rows.
@@ -138,11 +138,11 @@ class Lane {
   ColumnScaling columns;
   Vector kernel_means;
   /// Rounding may have spoiled this fit, which must be redone on a more stable operator.
-  bool doubted = false;
+  bool lost_precision = false;
 
   /// out = Z in, for `count` vectors that follow one another.
-  Step forward(const double* in, double* out, Index count = 1, bool goes_back = true) {
-    return ask({Product::forward, in, out, count, goes_back});
+  Step forward(const double* in, double* out, Index count = 1, bool adjoint_follows = true) {
+    return ask({Product::forward, in, out, count, adjoint_follows});
   }
   /// out = Z' in.
   Step adjoint(const double* in, double* out, Index count = 1) {
@@ -150,17 +150,18 @@ class Lane {
   }
   /// out = Z' [F, additional responses].
   Step cross(double* out) {
-    return ask({Product::cross, response.data(), out, view.steering.width + view.extras});
+    return ask({Product::cross, response.data(), out, config.y_basis.width + config.extras});
   }
 
   /// Writes F' t, and then the weighted sum of t.
   virtual void correlate(const double* score, double* out) const;
 
   /// Whether a variable vector, made from a sample vector of squared norm `source`, is more than
-  /// rounding. `aims` says that its inner products with others will set a direction.
-  virtual bool carries(const double* vector, double squared_norm, double source, bool aims);
+  /// rounding. `sets_direction` says that its inner products with others will set a direction.
+  virtual bool weight_above_noise(const double* vector, double squared_norm, double source,
+                                  bool sets_direction);
   /// Whether the orthogonalised score of a unit `weight` is more than rounding.
-  virtual bool resolves(const double* weight, double squared_norm);
+  virtual bool score_above_noise(const double* weight, double squared_norm);
 
   /// The operator's side: the product waited for, and where to go on once it is written.
   Request request{};
@@ -185,7 +186,7 @@ class Lane {
 /// then the scored rows.
 class RowLane : public Lane {
  public:
-  RowLane(const View& view, Fold fold);
+  RowLane(const LaneConfig& config, Fold fold);
 
   /// Empty if all the weights are 1.
   Vector roots;

@@ -17,7 +17,7 @@ struct ScoredRows {
     }
     // Each run of rows is numbered by itself, and then moved up by the counts of those before it.
     constexpr Index kRun = 8192;
-    const Index n = first.view.source.data.rows, runs = ceil_div(n, kRun);
+    const Index n = first.config.source.data.rows, runs = ceil_div(n, kRun);
     const double seconds = 1e-9 * (n + std::ssize(tested) * std::ssize(tested[0]));
     team.parallel_for(
         std::ssize(tested), [&](Index lane) { places[lane].resize(tested[lane].size()); }, seconds);
@@ -55,10 +55,10 @@ struct ScoredRows {
 
 }  // namespace
 
-MomentLane::MomentLane(const View& view, const Job& job, Fold given, const MomentLayout& layout,
-                       const double* sums)
-    : Lane(view, std::move(given)), layout_(layout), sums_(sums) {
-  const Index p = layout.cols, width = view.steering.width;
+MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
+                       const MomentLayout& layout, const double* sums)
+    : Lane(config, std::move(given)), layout_(layout), sums_(sums) {
+  const Index p = layout.cols, width = config.y_basis.width;
   variables = {p, p};
   samples = {2 * p, p, p};
   scored = p;
@@ -73,58 +73,62 @@ MomentLane::MomentLane(const View& view, const Job& job, Fold given, const Momen
   // Folds share the sums, so those lack this fold's scale of the weights.
   const double scale = fold.weight_scale;
   if (scale != 1) squares *= scale, totals_ *= scale, cross_ *= scale;
-  const Shifted x{view.source.x.table, view.source.x.shift(view.centred()).data()};
-  Scaled scaled = variances_cancel(totals_, squares, fold.total)
-                      ? scale_columns(view, view.source.fold(view.model, job), x, totals_, squares)
-                      : scale_columns(view, fold, x, totals_, squares);
+  const Shifted x{config.source.x.table, config.source.x.shift(config.centred()).data()};
+  Scaled scaled =
+      variances_cancel(totals_, squares, fold.total)
+          ? scale_columns(config, config.source.fold(config.model, job), x, totals_, squares)
+          : scale_columns(config, fold, x, totals_, squares);
   columns = std::move(scaled.columns);
-  energy = scaled.energy;
+  z_squared_norm = scaled.z_squared_norm;
   sizes_ = squares.cwiseProduct(columns.factor.cwiseAbs2());
 
   double uncentred = scale * sums[layout.size() - 1];
   summary.mean = ConstVectorMap(sums + layout.at(p + 1, p), width) * scale / fold.total;
   summary.variation = uncentred - fold.total * summary.mean.squaredNorm();
-  if (view.scales_y()) {
-    const Vector inverses = inverse_deviations(view.source.data, fold.y_train(), fold.weights);
+  if (config.scales_y()) {
+    const Vector inverses = inverse_deviations(config.source.data, fold.y_train(), fold.weights);
     summary.variation =
         std::max(fold.total - 1, 1.0) * static_cast<double>((inverses.array() > 0).count());
     uncentred =
         summary.variation + fold.total * summary.mean.cwiseProduct(summary.factors).squaredNorm();
   }
-  summary.squares = view.steering.centred ? summary.variation : uncentred;
+  summary.squares = config.y_basis.centred ? summary.variation : uncentred;
   // A plain fit has not scanned X, and leaves that to the raw operator.
-  doubted = summary.variation < 1e-4 * uncentred || scaled.shifted_energy > 1e4 * energy ||
-            !(squares.sum() < 1e190 && squares.sum() > 1e-190);
-  if (view.steering.centred || view.centred())
+  lost_precision = summary.variation < 1e-4 * uncentred ||
+                   scaled.shifted_squared_norm > 1e4 * z_squared_norm ||
+                   !(squares.sum() < 1e190 && squares.sum() > 1e-190);
+  if (config.y_basis.centred || config.centred())
     cross_.noalias() -= totals_ * summary.mean.transpose();
   cross_.array().colwise() *= columns.factor.array();
-  if (view.scales_y()) cross_.array().rowwise() *= summary.factors.transpose().array();
+  if (config.scales_y()) cross_.array().rowwise() *= summary.factors.transpose().array();
 }
 
 void MomentLane::correlate(const double* score, double* out) const {
   const ConstVectorMap rotation(score + layout_.cols, layout_.cols);
   for (Index k = 0; k < cross_.cols(); ++k) out[k] = cross_.col(k).dot(rotation);
-  out[cross_.cols()] = view.centred() ? 0 : totals_.cwiseProduct(columns.factor).dot(rotation);
+  out[cross_.cols()] = config.centred() ? 0 : totals_.cwiseProduct(columns.factor).dot(rotation);
 }
 
 // Centring the long sums leaves rounding where a refit has nothing: for a class that this fold
 // lacks, or responses that follow from one another.
-bool MomentLane::carries(const double* vector, double squared_norm, double source, bool aims) {
-  if (!Lane::carries(vector, squared_norm, source, aims)) return false;
-  doubted |= aims && view.needs_weak_directions && squared_norm / energy < 1e-16 * source;
-  return !doubted;
+bool MomentLane::weight_above_noise(const double* vector, double squared_norm, double source,
+                                    bool sets_direction) {
+  if (!Lane::weight_above_noise(vector, squared_norm, source, sets_direction)) return false;
+  lost_precision |= sets_direction && config.needs_weak_directions &&
+                    squared_norm / z_squared_norm < 1e-16 * source;
+  return !lost_precision;
 }
 
 // Each moment is good to rounding beside its own two columns, whatever the units of the others.
-bool MomentLane::resolves(const double* weight, double squared_norm) {
-  doubted |=
+bool MomentLane::score_above_noise(const double* weight, double squared_norm) {
+  lost_precision |=
       !(squared_norm > kResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
-  return !doubted && Lane::resolves(weight, squared_norm);
+  return !lost_precision && Lane::score_above_noise(weight, squared_norm);
 }
 
 Eigen::RowVectorXd MomentLane::unscale(Eigen::Ref<Matrix> rotations) const {
   rotations.array().colwise() *= columns.factor.array();
-  return (view.centred() ? 1 / fold.total : 0) * totals_.transpose() * rotations;
+  return (config.centred() ? 1 / fold.total : 0) * totals_.transpose() * rotations;
 }
 
 bool MomentLane::serve() {
@@ -139,7 +143,7 @@ bool MomentLane::serve() {
     rotation = in.cwiseProduct(columns.factor);
     layout_.multiply(sums_, rotation.data(), out.data());
     if (fold.weight_scale != 1) out *= fold.weight_scale;
-    if (view.centred()) out -= totals_ * (totals_.dot(rotation) / fold.total);
+    if (config.centred()) out -= totals_ * (totals_.dot(rotation) / fold.total);
     out.array() *= columns.factor.array();
     rotation = in;
   }
@@ -148,8 +152,8 @@ bool MomentLane::serve() {
 
 void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Draw& draw,
                 Team& team) {
-  const View& view = block.lanes[0]->view;
-  const Predictors& x = view.source.x;
+  const LaneConfig& config = block.lanes[0]->config;
+  const Predictors& x = config.source.x;
   const ScoredRows scored(*block.lanes[0], tested, draw, team);
   struct Part {
     const MomentLane& lane;
@@ -160,8 +164,8 @@ void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Dr
   std::vector<Part> parts;
   Index width = 0, size = 0;
   for (std::size_t i = 0; i < block.lanes.size(); ++i) {
-    if (block.lanes[i]->doubted) continue;
-    for (Scores* scores : block.findings[i]->passengers) {
+    if (block.lanes[i]->lost_precision) continue;
+    for (Scores* scores : block.results[i]->deferred_scores) {
       parts.push_back(
           {*block.lanes[i], *scores, scored.places[i], width, scores->values().cols(), size});
       width += parts.back().count;
@@ -192,9 +196,9 @@ void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Dr
       }
     }
   };
-  if (view.model.device)
-    return hand_out(0, device::project_rows(view, scored.rows, weights).transpose());
-  project_tiles({x.table, x.shift(view.centred()).data()}, scored.rows, weights, team,
+  if (config.model.device)
+    return hand_out(0, device::project_rows(config, scored.rows, weights).transpose());
+  project_tiles({x.table, x.shift(config.centred()).data()}, scored.rows, weights, team,
                 std::cref(hand_out));
 }
 

@@ -9,12 +9,13 @@ namespace latentcv {
 class MomentLane final : public Lane {
  public:
   /// The fold may be an outline of the job's. `sums` must outlive the lane.
-  MomentLane(const View& view, const Job& job, Fold fold, const MomentLayout& layout,
+  MomentLane(const LaneConfig& config, const Job& job, Fold fold, const MomentLayout& layout,
              const double* sums);
 
   void correlate(const double* score, double* out) const override;
-  bool carries(const double* vector, double squared_norm, double source, bool aims) override;
-  bool resolves(const double* weight, double squared_norm) override;
+  bool weight_above_noise(const double* vector, double squared_norm, double source,
+                          bool sets_direction) override;
+  bool score_above_noise(const double* weight, double squared_norm) override;
 
   /// Turns rotations into weights on the shifted X, and returns what to subtract from the products.
   Eigen::RowVectorXd unscale(Eigen::Ref<Matrix> rotations) const;

@@ -8,12 +8,13 @@
 namespace latentcv {
 namespace {
 
-using Family = LaneMoments::Family;
+using PartitionBins = LaneMoments::PartitionBins;
 
 // A row's place in a family: 0 if it never trains, 1 if it always does, else 2 + its bin.
-Index place_of(const Family& family, Index row) {
-  const Code label = family.labels[row];
-  return label < 0 ? label == kTrainOnly : 2 + (family.span == 1 ? label : label / family.span);
+Index place_of(const PartitionBins& partition, Index row) {
+  const Code label = partition.labels[row];
+  return label < 0 ? label == kTrainOnly
+                   : 2 + (partition.span == 1 ? label : label / partition.span);
 }
 
 // row_of[row] for each of `rows`, kept in `room`. An empty `row_of` is the identity.
@@ -26,15 +27,15 @@ Rows joined(Rows row_of, Rows rows, Codes& room) {
 
 // The positions among `rows` of those that have the same place in every family, by first
 // appearance.
-Buckets group_by_places(std::span<const Family> families, Rows rows) {
+Buckets group_by_places(std::span<const PartitionBins> partitions, Rows rows) {
   Codes cell_of(rows.size(), 0);
   Index count = 1;
-  for (const Family& family : families) {
-    const Index places = family.bins() + 2;
+  for (const PartitionBins& partition : partitions) {
+    const Index places = partition.bins() + 2;
     Codes renamed(count * places, -1);
     count = 0;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      Code& cell = renamed[cell_of[i] * places + place_of(family, rows[i])];
+      Code& cell = renamed[cell_of[i] * places + place_of(partition, rows[i])];
       if (cell < 0) cell = static_cast<Code>(count++);
       cell_of[i] = cell;
     }
@@ -43,7 +44,7 @@ Buckets group_by_places(std::span<const Family> families, Rows rows) {
 }
 
 // Those groups, less the one that never trains. Long ones are cut so that threads can share them.
-std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index longest,
+std::vector<Codes> find_cells(std::span<const PartitionBins> partitions, Rows rows, Index longest,
                               Team& team) {
   // Each run of rows is grouped by itself, and then the first rows of all those groups are.
   constexpr Index kRun = 8192;
@@ -53,8 +54,8 @@ std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index
   };
   std::vector<Buckets> runs(ceil_div(std::ssize(rows), kRun));
   team.parallel_for(
-      std::ssize(runs), [&](Index run) { runs[run] = group_by_places(families, run_of(run)); },
-      seconds * std::ssize(families));
+      std::ssize(runs), [&](Index run) { runs[run] = group_by_places(partitions, run_of(run)); },
+      seconds * std::ssize(partitions));
   Codes firsts;
   std::vector<std::pair<Index, Index>> origins;
   for (Index run = 0; run < std::ssize(runs); ++run) {
@@ -63,13 +64,13 @@ std::vector<Codes> find_cells(std::span<const Family> families, Rows rows, Index
       origins.emplace_back(run, group);
     }
   }
-  const Buckets groups = group_by_places(families, firsts);
+  const Buckets groups = group_by_places(partitions, firsts);
   std::vector<std::vector<Codes>> pieces(groups.size());
   const auto collect = [&](Index cell) {
-    const auto trains_it = [&](const Family& family) {
-      return place_of(family, firsts[groups[cell][0]]) > 0;
+    const auto trains_it = [&](const PartitionBins& partition) {
+      return place_of(partition, firsts[groups[cell][0]]) > 0;
     };
-    if (std::ranges::none_of(families, trains_it)) return;
+    if (std::ranges::none_of(partitions, trains_it)) return;
     std::vector<Codes>& own = pieces[cell];
     for (Code part : groups[cell]) {
       const auto [run, group] = origins[part];
@@ -92,10 +93,10 @@ using Slices = Eigen::Array<double, kSlice, Eigen::Dynamic>;
 
 // From a slice of every cell, that of every output: the bins before one plus the bins after it.
 // `members` lists the cells in each place of each family.
-void combine_cells(std::span<const Family> families, std::span<const Buckets> members,
+void combine_cells(std::span<const PartitionBins> partitions, std::span<const Buckets> members,
                    Columns<const double> cells, Slices& bins, Slices& outputs) {
-  for (Index f = 0; f < std::ssize(families); ++f) {
-    const Index count = families[f].bins(), first = families[f].first_output;
+  for (Index f = 0; f < std::ssize(partitions); ++f) {
+    const Index count = partitions[f].bins(), first = partitions[f].first_output;
     for (Index place = 1; place < count + 2; ++place) {
       const Rows own = place < members[f].size() ? members[f][place] : Rows();
       using Part = Eigen::Array<double, 8 * kPacket, 1>;
@@ -121,19 +122,19 @@ void combine_cells(std::span<const Family> families, std::span<const Buckets> me
 
 }  // namespace
 
-MomentLayout::MomentLayout(const View& view)
-    : cols(view.source.x.table.cols),
-      width(cols + 1 + view.steering.width),
-      view_(view),
-      shift_(view.source.x.shift(view.centred())) {}
+MomentLayout::MomentLayout(const LaneConfig& config)
+    : cols(config.source.x.table.cols),
+      width(cols + 1 + config.y_basis.width),
+      config_(config),
+      shift_(config.source.x.shift(config.centred())) {}
 
 void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
   // A device has X already, and takes many rows at once.
-  const bool on_device = view_.model.device != nullptr;
+  const bool on_device = config_.model.device != nullptr;
   const Index most = on_device ? ceil_div(1 << 22, width) : 104, loaded = on_device ? 0 : cols;
-  const Steering& steering = view_.steering;
-  const std::span<const double> weights = view_.source.data.weights;
-  const Index stride = skewed(width), depth = std::min(most, std::ssize(rows));
+  const ResponseBasis& y_basis = config_.y_basis;
+  const std::span<const double> weights = config_.source.data.weights;
+  const Index stride = padded_stride(width), depth = std::min(most, std::ssize(rows));
   Matrix panel = Matrix::Zero(on_device ? width - cols : stride, depth),
          products = Matrix::Zero(stride, cols + 1);
   Codes x_part, y_part;
@@ -142,18 +143,18 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
     const Rows part = rows.subspan(first, std::min(most, std::ssize(rows) - first));
     const Rows x_rows = joined(draw.x_of, part, x_part), y_rows = joined(draw.y_of, part, y_part);
     if (!on_device)
-      load_rows({view_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
+      load_rows({config_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
     for (Index i = 0; i < std::ssize(part); ++i) {
-      const double *const from = steering.row(y_rows[i]), *const origin = steering.origin.data();
+      const double *const from = y_basis.row(y_rows[i]), *const origin = y_basis.origin.data();
       double* const to = &panel(loaded, i);
       to[0] = 1;
-      for (Index k = 0; k < steering.width; ++k) to[1 + k] = from[k] - origin[k];
+      for (Index k = 0; k < y_basis.width; ++k) to[1 + k] = from[k] - origin[k];
     }
     for (Index i = 0; !weights.empty() && i < std::ssize(part); ++i)
       panel.col(i) *= std::sqrt(weights[y_rows[i]]);
-    squares += panel.block(loaded + 1, 0, steering.width, std::ssize(part)).squaredNorm();
+    squares += panel.block(loaded + 1, 0, y_basis.width, std::ssize(part)).squaredNorm();
     if (on_device) {
-      device::add_moments(view_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
+      device::add_moments(config_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
       continue;
     }
     add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
@@ -204,11 +205,12 @@ void MomentLayout::multiply(const double* sums, const double* in, double* out) c
   }
 }
 
-LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Draw& draw,
-                         std::span<const Family> families, const Matrix& class_factors, Team& team)
+LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, const Draw& draw,
+                         std::span<const PartitionBins> partitions, const Matrix& class_factors,
+                         Team& team)
     : stride_(ceil_div(layout.size(), kSlice) * kSlice + 8) {
-  const Dataset& data = view.source.data;
-  const Index outputs = families.back().output(kOuterTest) + 1, slices = stride_ / kSlice;
+  const Dataset& data = config.source.data;
+  const Index outputs = partitions.back().output(kOuterTest) + 1, slices = stride_ / kSlice;
   const bool by_class = class_factors.size() > 0;
   Codes class_of(data.rows, 0);
   for (Index row = 0; by_class && row < data.rows; ++row)
@@ -219,7 +221,7 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
 
   for (Index label = 0; label < classes.size(); ++label) {
     const std::vector<Codes> cells = find_cells(
-        families, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)), team);
+        partitions, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)), team);
     const Index count = std::ssize(cells);
     // Without class weights the outputs replace the cells, a slice at a time.
     double* const sums = cells_.reserve(std::max(count, by_class ? 0 : outputs) * stride_);
@@ -234,10 +236,10 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
         5e-11 * std::ssize(classes[label]) * layout.size());
 
     std::vector<Buckets> members;
-    for (const Family& family : families) {
+    for (const PartitionBins& partition : partitions) {
       Codes places;
       for (const Codes& cell : cells)
-        places.push_back(static_cast<Code>(place_of(family, cell[0])));
+        places.push_back(static_cast<Code>(place_of(partition, cell[0])));
       members.emplace_back(places);
     }
     constexpr Index kSlicesPerTask = 16;
@@ -255,7 +257,7 @@ LaneMoments::LaneMoments(const View& view, const MomentLayout& layout, const Dra
               for (Index i = kSlice; i < 2 * kSlice; i += 8)
                 Eigen::internal::prefetch(part(sums, cell).data() + i);
             }
-            combine_cells(families, members, {sums + slice * kSlice, stride_}, bins, out);
+            combine_cells(partitions, members, {sums + slice * kSlice, stride_}, bins, out);
             for (Index i = 0; i < outputs; ++i) {
               if (by_class) {
                 part(outputs_, i) += class_factors(i, label) * out.col(i);

@@ -9,7 +9,7 @@ namespace latentcv {
 /// sum of the steering's squares. Sums over different rows simply add.
 class MomentLayout {
  public:
-  explicit MomentLayout(const View& view);
+  explicit MomentLayout(const LaneConfig& config);
 
   const Index cols;
   const Index width;  ///< cols + 1 + the steering's.
@@ -26,7 +26,7 @@ class MomentLayout {
   void multiply(const double* sums, const double* in, double* out) const;
 
  private:
-  const View& view_;
+  const LaneConfig& config_;
   const Vector& shift_;
 };
 
@@ -35,7 +35,7 @@ class MomentLayout {
 class LaneMoments {
  public:
   /// A partition's folds, in runs of `span` that are called bins.
-  struct Family {
+  struct PartitionBins {
     Rows labels;
     Index folds = 0;
     Index span = 1;
@@ -47,8 +47,8 @@ class LaneMoments {
   };
 
   /// `class_factors`, unless empty, has a row per output and a column per class.
-  LaneMoments(const View& view, const MomentLayout& layout, const Draw& draw,
-              std::span<const Family> families, const Matrix& class_factors, Team& team);
+  LaneMoments(const LaneConfig& config, const MomentLayout& layout, const Draw& draw,
+              std::span<const PartitionBins> partitions, const Matrix& class_factors, Team& team);
 
   const double* operator[](Index output) const { return outputs_ + output * stride_; }
 

@@ -7,15 +7,15 @@ namespace latentcv {
 namespace {
 
 // The jobs of one draw that share their cells.
-class Round {
+class MomentPass {
  public:
-  Round(const View& view, std::span<const Job> jobs, Index first_job, const Work& work, Team& team,
-        LaneCost cost)
-      : view_(view),
-        layout_(view),
+  MomentPass(const LaneConfig& config, std::span<const Job> jobs, Index first_job,
+             const LaneCallbacks& callbacks, Team& team, LaneCost cost)
+      : config_(config),
+        layout_(config),
         jobs_(jobs),
         first_job_(first_job),
-        work_(work),
+        callbacks_(callbacks),
         team_(team),
         cost_(cost) {
     Index outputs = 0;
@@ -23,20 +23,20 @@ class Round {
     for (Index job = 0; job < std::ssize(jobs); ++job) {
       if (job == 0 || jobs[job].split->partition != jobs[job - 1].split->partition) {
         const Index folds = count_codes(jobs[job].labels());
-        families_.push_back(
+        partitions_.push_back(
             {jobs[job].labels(), folds, std::max<Index>(1, ceil_div(folds, kMostBins)), outputs});
-        outputs = families_.back().output(kOuterTest) + 1;
+        outputs = partitions_.back().output(kOuterTest) + 1;
         firsts.push_back(job);
       }
-      family_of_.push_back(static_cast<Code>(families_.size() - 1));
-      output_of_.push_back(static_cast<Code>(families_.back().output(jobs[job].split->fold)));
+      partition_of_.push_back(static_cast<Code>(partitions_.size() - 1));
+      output_of_.push_back(static_cast<Code>(partitions_.back().output(jobs[job].split->fold)));
     }
-    outlines_.resize(firsts.size());
+    summaries_.resize(firsts.size());
     team.parallel_for(
         std::ssize(firsts),
-        [&](Index f) { outlines_[f].emplace(view.source.data, view.model, jobs[firsts[f]]); },
-        3e-9 * view.source.data.rows * std::ssize(firsts));
-    moments_.emplace(view, layout_, *jobs[0].draw, families_, class_factors(outputs), team);
+        [&](Index f) { summaries_[f].emplace(config.source.data, config.model, jobs[firsts[f]]); },
+        3e-9 * config.source.data.rows * std::ssize(firsts));
+    moments_.emplace(config, layout_, *jobs[0].draw, partitions_, class_factors(outputs), team);
   }
 
   void run() {
@@ -46,7 +46,7 @@ class Round {
     Codes binned(jobs_.size(), -1);
     for (Code job = 0; job < std::ssize(jobs_); ++job) {
       const Code fold = jobs_[job].split->fold;
-      if (fold >= 0 && families_[family_of_[job]].span > 1) {
+      if (fold >= 0 && partitions_[partition_of_[job]].span > 1) {
         binned[job] = output_of_[job];
       } else {
         together[{fold, fold < 0 || jobs_[job].scores_training ? job : -1}].push_back(job);
@@ -60,9 +60,9 @@ class Round {
          {std::span(blocks.begin(), alone), std::span(alone, blocks.end())}) {
       const double lanes = static_cast<double>(part.empty() ? 0 : part[0].size());
       const bool rescores =
-          !part.empty() && rescores_training(view_.source.data, view_.model, jobs_[part[0][0]]);
-      const double bytes =
-          rescores ? 8.0 * view_.source.data.rows * (view_.components + 4) : cost_.bytes * lanes;
+          !part.empty() && rescores_training(config_.source.data, config_.model, jobs_[part[0][0]]);
+      const double bytes = rescores ? 8.0 * config_.source.data.rows * (config_.components + 4)
+                                    : cost_.bytes * lanes;
       team_.for_each_task(
           std::ssize(part), [&](Index i) { run_block(part[i], nullptr); },
           (cost_.own_seconds + cost_.product_seconds) * lanes, bytes);
@@ -70,20 +70,20 @@ class Round {
     const Buckets bins(binned);
     team_.for_each_fit(bins.size(), [&](Index output) {
       if (bins[output].empty()) return;
-      const Index f = family_of_[bins[output][0]], span = families_[f].span;
-      const Index first = (output - families_[f].first_output) * span;
-      halve(bins[output], *outlines_[f], first, std::min(first + span, families_[f].folds),
+      const Index f = partition_of_[bins[output][0]], span = partitions_[f].span;
+      const Index first = (output - partitions_[f].first_output) * span;
+      halve(bins[output], *summaries_[f], first, std::min(first + span, partitions_[f].folds),
             ConstVectorMap((*moments_)[output], layout_.size()));
     });
   }
 
  private:
-  const Outlines& outlines_of(Index job) const { return *outlines_[family_of_[job]]; }
+  const FoldSummaries& summaries_of(Index job) const { return *summaries_[partition_of_[job]]; }
 
   Matrix class_factors(Index outputs) const {
-    const Model& model = view_.model;
+    const Model& model = config_.model;
     if (!model.balance_classes && model.class_weights.empty()) return {};
-    Matrix factors = Matrix::Zero(outputs, view_.source.data.classes);
+    Matrix factors = Matrix::Zero(outputs, config_.source.data.classes);
     if (!model.balance_classes)
       return factors.rowwise() =
                  ConstVectorMap(model.class_weights.data(), factors.cols()).transpose();
@@ -91,15 +91,15 @@ class Round {
     team_.parallel_for(
         std::ssize(jobs_),
         [&](Index job) {
-          std::ranges::copy(outlines_of(job).class_factors(jobs_[job]),
+          std::ranges::copy(summaries_of(job).class_factors(jobs_[job]),
                             factors.row(output_of_[job]).begin());
         },
-        2e-9 * view_.source.data.rows * std::ssize(jobs_));
+        2e-9 * config_.source.data.rows * std::ssize(jobs_));
     return factors;
   }
 
   // `sums` lacks the folds first..last-1. Each half gets the other added, down to single folds.
-  void halve(Rows jobs, const Outlines& members, Index first, Index last, const Vector& sums) {
+  void halve(Rows jobs, const FoldSummaries& members, Index first, Index last, const Vector& sums) {
     if (jobs.empty()) return;
     team_.checkpoint();
     if (last - first == 1) return run_block(jobs, sums.data());
@@ -117,35 +117,36 @@ class Round {
   void run_block(Rows jobs, const double* sums) {
     Block<MomentLane> block(std::ssize(jobs), team_, cost_.own_seconds, [&](Index i) {
       const Job& job = jobs_[jobs[i]];
-      return std::make_unique<MomentLane>(view_, job, outlines_of(jobs[i]).fold(job), layout_,
+      return std::make_unique<MomentLane>(config_, job, summaries_of(jobs[i]).fold(job), layout_,
                                           sums ? sums : (*moments_)[output_of_[jobs[i]]]);
     });
-    block.advance(work_, [](auto) {});
-    if (!view_.keeps) {
+    block.advance(callbacks_, [](auto) {});
+    if (!config_.for_final_model) {
       std::vector<Rows> tested;
-      for (Code job : jobs) tested.push_back(outlines_of(job).tested(jobs_[job]));
+      for (Code job : jobs) tested.push_back(summaries_of(job).tested(jobs_[job]));
       score_rows(block, tested, *jobs_[0].draw, team_);
     }
-    block.finish(work_, [&](Index i) { return first_job_ + jobs[i]; });
+    block.finish(callbacks_, [&](Index i) { return first_job_ + jobs[i]; });
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   MomentLayout layout_;
   std::span<const Job> jobs_;
   Index first_job_;
-  const Work& work_;
+  const LaneCallbacks& callbacks_;
   Team& team_;
   LaneCost cost_;
-  std::vector<LaneMoments::Family> families_;
-  std::vector<std::optional<Outlines>> outlines_;
-  Codes family_of_, output_of_;
+  std::vector<LaneMoments::PartitionBins> partitions_;
+  std::vector<std::optional<FoldSummaries>> summaries_;
+  Codes partition_of_, output_of_;
   std::optional<LaneMoments> moments_;
 };
 
 // One preprocessed training set, which has no cells to share.
-void run_only_fold(const View& view, const Job& job, const Work& work, Team& team, LaneCost cost) {
-  const Fold& fold = *view.source.only_fold;
-  const MomentLayout layout(view);
+void run_only_fold(const LaneConfig& config, const Job& job, const LaneCallbacks& callbacks,
+                   Team& team, LaneCost cost) {
+  const Fold& fold = *config.source.only_fold;
+  const MomentLayout layout(config);
   const Draw joined{.plan = {}, .y_of = fold.y_rows};
   const Index step = std::max<Index>(2048, ceil_div(fold.n_train, 128));
   Matrix sums(layout.size(), 1);
@@ -158,56 +159,57 @@ void run_only_fold(const View& view, const Job& job, const Work& work, Team& tea
       },
       cost.product_seconds);
   Block<MomentLane> block(1, team, cost.own_seconds, [&](Index) {
-    return std::make_unique<MomentLane>(view, job, fold, layout, sums.data());
+    return std::make_unique<MomentLane>(config, job, fold, layout, sums.data());
   });
-  block.advance(work, [](auto) {});
+  block.advance(callbacks, [](auto) {});
   score_rows(block, {}, joined, team);
-  block.finish(work, [](Index) { return 0; });
+  block.finish(callbacks, [](Index) { return 0; });
 }
 
 class MomentsOperator final : public Operator {
  public:
-  MomentsOperator(const View& view, Index together, LaneCost cost)
-      : view_(view), together_(together), cost_(cost) {}
+  MomentsOperator(const LaneConfig& config, Index together, LaneCost cost)
+      : config_(config), together_(together), cost_(cost) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    if (view_.source.only_fold) return run_only_fold(view_, jobs[0], work, team, cost_);
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    if (config_.source.only_fold) return run_only_fold(config_, jobs[0], callbacks, team, cost_);
     std::vector<Index> starts;
     for (Index i = 0; i < std::ssize(jobs); ++i) {
-      const bool joins = i > 0 && round_of(jobs[i]) == round_of(jobs[i - 1]);
+      const bool joins = i > 0 && pass_of(jobs[i]) == pass_of(jobs[i - 1]);
       if (!joins) starts.push_back(i);
     }
-    const Index rounds = std::ssize(starts);
+    const Index passes = std::ssize(starts);
     starts.push_back(std::ssize(jobs));
-    const double lanes = static_cast<double>(jobs.size()) / rounds;
+    const double lanes = static_cast<double>(jobs.size()) / passes;
     team.for_each_task(
-        rounds,
+        passes,
         [&](Index i) {
-          Round(view_, jobs.subspan(starts[i], starts[i + 1] - starts[i]), starts[i], work, team,
-                cost_)
+          MomentPass(config_, jobs.subspan(starts[i], starts[i + 1] - starts[i]), starts[i],
+                     callbacks, team, cost_)
               .run();
         },
         (cost_.own_seconds + cost_.product_seconds) * lanes,
-        (8.0 * MomentLayout(view_).size() + cost_.bytes / 8) * lanes);
+        (8.0 * MomentLayout(config_).size() + cost_.bytes / 8) * lanes);
   }
 
  private:
-  std::tuple<const Draw*, Index, Index> round_of(const Job& job) const {
+  std::tuple<const Draw*, Index, Index> pass_of(const Job& job) const {
     const Plan& plan = *job.draw->plan;
-    if (together_ == 1 || !plan.crossed) return {job.draw, -1, job.split->partition};
+    if (together_ == 1 || !plan.shares_inner_labels) return {job.draw, -1, job.split->partition};
     return {job.draw, job.split->repeat,
             job.split->outer % (plan.outer_count() / plan.repeats()) / together_};
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   Index together_;
   LaneCost cost_;
 };
 
 }  // namespace
 
-std::unique_ptr<Operator> moments_operator(const View& view, Index together, LaneCost cost) {
-  return std::make_unique<MomentsOperator>(view, together, cost);
+std::unique_ptr<Operator> moments_operator(const LaneConfig& config, Index together,
+                                           LaneCost cost) {
+  return std::make_unique<MomentsOperator>(config, together, cost);
 }
 
 }  // namespace latentcv

@@ -4,7 +4,7 @@ namespace latentcv {
 
 void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, Matrix& out,
                    Team& team) {
-  const Index depth = right.rows(), stride = skewed(rows);
+  const Index depth = right.rows(), stride = padded_stride(rows);
   // A few vectors wait on memory, where the processor can follow only a few columns at a time.
   const bool streams = right.cols() <= 4 && rows * depth > 2'000'000;
   const Index step = streams ? 8 : std::max<Index>(depth, 1);

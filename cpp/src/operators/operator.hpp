@@ -5,16 +5,16 @@
 namespace latentcv {
 
 /// What a lane's models have found.
-struct Findings {
-  virtual ~Findings() = default;
-  std::vector<Scores*> passengers;
+struct LaneResult {
+  virtual ~LaneResult() = default;
+  std::vector<Scores*> deferred_scores;
 };
 
 /// What to do on each lane. Threads call both at once, for different lanes.
-struct Work {
-  std::function<Task(Lane&, std::unique_ptr<Findings>&)> start;
+struct LaneCallbacks {
+  std::function<Task(Lane&, std::unique_ptr<LaneResult>&)> start;
   /// Called for doubted lanes too.
-  std::function<void(Index job, Lane&, Findings*)> finish;
+  std::function<void(Index job, Lane&, LaneResult*)> finish;
 };
 
 /// Holds the data in one exact form, and applies it to the lanes of many jobs at once.
@@ -22,7 +22,7 @@ struct Work {
 class Operator {
  public:
   virtual ~Operator() = default;
-  virtual void run(std::span<const Job> jobs, const Work& work, Team& team) = 0;
+  virtual void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) = 0;
 };
 
 /// Lanes that advance together.
@@ -32,34 +32,34 @@ class Block {
   /// `make(i)` returns lane i of `count`, whose own steps take about `seconds_each` in all.
   template <class Make>
   Block(Index count, Team& team, double seconds_each, const Make& make)
-      : lanes(count), findings(count), team_(team), seconds_(seconds_each * count) {
+      : lanes(count), results(count), team_(team), seconds_(seconds_each * count) {
     team.for_each_fit(count, [&](Index i) { lanes[i] = make(i); }, seconds_ / 10);
   }
 
   std::vector<std::unique_ptr<LaneType>> lanes;
-  std::vector<std::unique_ptr<Findings>> findings;
+  std::vector<std::unique_ptr<LaneResult>> results;
 
   /// Runs the models, calling `serve` with the lanes that wait for a product.
   template <class Serve>
-  void advance(const Work& work, const Serve& serve) {
-    start(work);
+  void advance(const LaneCallbacks& callbacks, const Serve& serve) {
+    start(callbacks);
     for (auto waiting = resume(); !waiting.empty(); waiting = resume()) serve(waiting);
   }
 
   /// `advance` in steps. `resume` returns the lanes that then wait; none if all have ended.
-  void start(const Work& work) {
+  void start(const LaneCallbacks& callbacks) {
     tasks_.reserve(lanes.size());
     waiting_.reserve(lanes.size());
     for (std::size_t i = 0; i < lanes.size(); ++i) {
-      if (lanes[i]->doubted) continue;
-      lanes[i]->paused = tasks_.emplace_back(work.start(*lanes[i], findings[i])).handle();
+      if (lanes[i]->lost_precision) continue;
+      lanes[i]->paused = tasks_.emplace_back(callbacks.start(*lanes[i], results[i])).handle();
       waiting_.push_back(lanes[i].get());
     }
   }
   std::span<LaneType* const> resume() {
     team_.parallel_for(
         std::ssize(waiting_), [&](Index i) { std::exchange(waiting_[i]->paused, {}).resume(); },
-        waiting_.empty() ? 0 : seconds_ / waiting_[0]->view.components);
+        waiting_.empty() ? 0 : seconds_ / waiting_[0]->config.components);
     std::erase_if(waiting_, [](LaneType* lane) { return !lane->paused; });
     if (waiting_.empty()) {
       for (const Task& task : std::exchange(tasks_, {})) task.await_resume();
@@ -69,10 +69,10 @@ class Block {
 
   /// `job_of(i)` is the job of lane i.
   template <class JobOf>
-  void finish(const Work& work, const JobOf& job_of) {
+  void finish(const LaneCallbacks& callbacks, const JobOf& job_of) {
     team_.for_each_fit(
-        std::ssize(lanes), [&](Index i) { work.finish(job_of(i), *lanes[i], findings[i].get()); },
-        seconds_ / 4);
+        std::ssize(lanes),
+        [&](Index i) { callbacks.finish(job_of(i), *lanes[i], results[i].get()); }, seconds_ / 4);
   }
 
  private:
@@ -84,22 +84,23 @@ class Block {
 
 /// One vector of a lane's request.
 template <class LaneType>
-struct Order {
+struct RequestedVector {
   LaneType* lane;
   Index index;
 };
 
 /// Calls `apply` on the requested vectors, at most `limit` at a time.
 template <class LaneType, class Apply>
-void for_orders(std::span<LaneType* const> lanes, Index limit, const Apply& apply) {
-  std::vector<Order<LaneType>> orders;
-  orders.reserve(lanes.size());
+void for_requested_vectors(std::span<LaneType* const> lanes, Index limit, const Apply& apply) {
+  std::vector<RequestedVector<LaneType>> requested;
+  requested.reserve(lanes.size());
   for (LaneType* lane : lanes) {
-    for (Index i = 0; i < lane->request.count; ++i) orders.push_back({lane, i});
+    for (Index i = 0; i < lane->request.count; ++i) requested.push_back({lane, i});
   }
-  const Index total = std::ssize(orders);
+  const Index total = std::ssize(requested);
   for (Index first = 0; first < total; first += limit) {
-    apply(std::span<const Order<LaneType>>(orders).subspan(first, std::min(limit, total - first)));
+    apply(std::span<const RequestedVector<LaneType>>(requested).subspan(
+        first, std::min(limit, total - first)));
   }
 }
 
@@ -126,14 +127,14 @@ enum class RawForm {
 };
 /// X itself, with each lane's scales applied to the vectors. A `block` of 1 reads X in place about
 /// the lane's own centre, and in the plain form is never doubted.
-std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost,
+std::unique_ptr<Operator> raw_operator(const LaneConfig& config, Index block, LaneCost cost,
                                        RawForm form = RawForm::plain);
 /// One Gram or kernel matrix of all the rows, centred for each lane.
-std::unique_ptr<Operator> gram_operator(const View& view, LaneCost cost);
+std::unique_ptr<Operator> gram_operator(const LaneConfig& config, LaneCost cost);
 /// Whether that applies it to the responses once for all the lanes of a partition.
-bool crosses_by_bins(const View& view);
+bool crosses_by_bins(const LaneConfig& config);
 /// Z Z' for scaled lanes, a panel of columns at a time.
-std::unique_ptr<Operator> panel_operator(const View& view, Index block, LaneCost cost);
+std::unique_ptr<Operator> panel_operator(const LaneConfig& config, Index block, LaneCost cost);
 
 struct FoldOptions {
   bool tridiagonal = false;
@@ -146,11 +147,12 @@ struct FoldOptions {
 /// The bytes of per-fold matrices that are held at once.
 inline constexpr double kFoldCache = 1.5 * kBudget;
 /// A Gram or kernel matrix per fold.
-std::unique_ptr<Operator> fold_operator(const View& view, FoldOptions options, LaneCost cost);
+std::unique_ptr<Operator> fold_operator(const LaneConfig& config, FoldOptions options,
+                                        LaneCost cost);
 
 /// Sums of products of the columns per cell of rows, added up for each lane. If the plan is
 /// crossed, this many outer folds of a repeat can share their cells `together`.
-std::unique_ptr<Operator> moments_operator(const View& view, Index together, LaneCost cost);
+std::unique_ptr<Operator> moments_operator(const LaneConfig& config, Index together, LaneCost cost);
 /// Above this many folds in a partition, the moments operator adds rows to runs of folds.
 inline constexpr Index kMostBins = 32;
 

@@ -8,30 +8,31 @@ namespace {
 
 class PanelOperator final : public Operator {
  public:
-  PanelOperator(const View& view, Index block, LaneCost cost)
-      : view_(view), block_(block), cost_(cost) {}
+  PanelOperator(const LaneConfig& config, Index block, LaneCost cost)
+      : config_(config), block_(block), cost_(cost) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    const Predictors& x = view_.source.x;
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    const Predictors& x = config_.source.x;
     if (!about_typical_) about_typical_.emplace(x.table, x.shift(true), false, team);
-    if (!view_.centred() && !uncentred_) uncentred_.emplace(x.table, x.shift(false), false, team);
+    if (!config_.centred() && !uncentred_) uncentred_.emplace(x.table, x.shift(false), false, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds, [&](Index i) {
-        return std::make_unique<KernelLane>(view_, view_.source.fold(view_.model, jobs[first + i]));
+        return std::make_unique<KernelLane>(config_,
+                                            config_.source.fold(config_.model, jobs[first + i]));
       });
       std::vector<const Fold*> folds;
       for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
       const Buffer storage(x.table.cols * size);
       Eigen::Map<Matrix> scales(storage.data(), x.table.cols, size);
-      scale_folds(view_, jobs.subspan(first, size), folds, *about_typical_, team,
+      scale_folds(config_, jobs.subspan(first, size), folds, *about_typical_, team,
                   [&](Index i, Scaled scaled) {
                     scales.col(i) = scaled.columns.factor.cwiseAbs2();
-                    block.lanes[i]->set_trace(scaled.shifted_energy);
+                    block.lanes[i]->set_trace(scaled.shifted_squared_norm);
                   });
-      const auto supports = find_supports(view_, jobs.subspan(first, size));
-      block.advance(work,
+      const auto supports = find_supports(config_, jobs.subspan(first, size));
+      block.advance(callbacks,
                     [&](std::span<KernelLane* const>) { serve(block, scales, supports, team); });
-      block.finish(work, [&](Index i) { return first + i; });
+      block.finish(callbacks, [&](Index i) { return first + i; });
     });
   }
 
@@ -40,8 +41,8 @@ class PanelOperator final : public Operator {
   // rounds.
   void serve(Block<KernelLane>& block, const Eigen::Ref<const Matrix>& scales,
              std::span<const TableProducts::Support> supports, Team& team) const {
-    const TableProducts& x = view_.centred() ? *about_typical_ : *uncentred_;
-    const Index n = view_.source.x.table.rows, count = scales.cols();
+    const TableProducts& x = config_.centred() ? *about_typical_ : *uncentred_;
+    const Index n = config_.source.x.table.rows, count = scales.cols();
     for (Index round = 0;; ++round) {
       const auto asks = [&](const auto& lane) {
         return lane->paused && round < lane->request.count;
@@ -55,14 +56,14 @@ class PanelOperator final : public Operator {
             },
             1e-9 * n * count);
       };
-      Matrix in = Matrix::Zero(skewed(n), count);
+      Matrix in = Matrix::Zero(padded_stride(n), count);
       for_askers([&](KernelLane& lane, Index k) { lane.scatter(lane.input(round), &in(0, k)); });
       const Matrix out = x.scaled_square_times(scales, in, supports, team);
       for_askers([&](KernelLane& lane, Index k) { lane.gather(&out(0, k), lane.output(round)); });
     }
   }
 
-  const View& view_;
+  const LaneConfig& config_;
   Index block_;
   LaneCost cost_;
   std::optional<TableProducts> about_typical_, uncentred_;
@@ -70,8 +71,8 @@ class PanelOperator final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> panel_operator(const View& view, Index block, LaneCost cost) {
-  return std::make_unique<PanelOperator>(view, block, cost);
+std::unique_ptr<Operator> panel_operator(const LaneConfig& config, Index block, LaneCost cost) {
+  return std::make_unique<PanelOperator>(config, block, cost);
 }
 
 }  // namespace latentcv

@@ -6,96 +6,98 @@ namespace latentcv {
 namespace {
 
 // Variable vectors are plain. If the view keeps, a sample vector ends with the variable vector that
-// it is the image of. If the lane `returns`, Z' times the sample vector follows that.
+// it is the image of. If the lane `fused`, Z' times the sample vector follows that.
 class RawLane final : public RowLane {
  public:
-  RawLane(const View& view, const Job& job, Index cols, bool returns)
-      : RowLane(view, view.source.fold(view.model, job)), job(job), returns(returns) {
+  RawLane(const LaneConfig& config, const Job& job, Index cols, bool fused)
+      : RowLane(config, config.source.fold(config.model, job)), job(job), fused(fused) {
     variables = {cols, cols};
-    samples = {fold.size() + (view.keeps + returns) * cols, fold.n_train};
+    samples = {fold.size() + (config.for_final_model + fused) * cols, fold.n_train};
   }
 
   const Job& job;
-  const bool returns;
-  /// By row of X, once a lane that `returns` has needed them.
+  const bool fused;
+  /// By row of X, once a lane that `fused` has needed them.
   Vector row_weights;
 
   void scale(Scaled scaled) {
-    energy = scaled.energy;
+    z_squared_norm = scaled.z_squared_norm;
     columns = std::move(scaled.columns);
   }
 
   /// Without `scale`, every factor is 1.
   void apply_factors(const double* in, double* out) const {
-    const ConstVectorMap values(in, variables.span);
-    VectorMap target(out, variables.span);
+    const ConstVectorMap values(in, variables.dot_length);
+    VectorMap target(out, variables.dot_length);
     columns.factor.size() ? target = values.cwiseProduct(columns.factor) : target = values;
   }
 
   // A loading that rides along loses the digits that its score does in being orthogonalised.
-  bool resolves(const double* weight, double squared_norm) override {
-    doubted |= returns && !(squared_norm > 1e-2 * kResolution * energy);
-    return !doubted && Lane::resolves(weight, squared_norm);
+  bool score_above_noise(const double* weight, double squared_norm) override {
+    lost_precision |= fused && !(squared_norm > 1e-2 * kResolution * z_squared_norm);
+    return !lost_precision && Lane::score_above_noise(weight, squared_norm);
   }
 
  private:
   bool serve() override {
-    if (!returns || request.product != Product::adjoint) return false;
+    if (!fused || request.product != Product::adjoint) return false;
     for (Index k = 0; k < request.count; ++k)
-      std::copy_n(input(k) + samples.length - variables.span, variables.span, output(k));
+      std::copy_n(input(k) + samples.length - variables.dot_length, variables.dot_length,
+                  output(k));
     return true;
   }
 };
 
-using Orders = std::span<const Order<RawLane>>;
+using RequestedVectors = std::span<const RequestedVector<RawLane>>;
 
 template <class Use>
-void for_each_order(Orders orders, Index length, Team& team, const Use& use) {
+void for_each_vector(RequestedVectors requested, Index length, Team& team, const Use& use) {
   team.parallel_for(
-      std::ssize(orders), [&](Index k) { use(*orders[k].lane, orders[k].index, k); },
-      1e-9 * length * std::ssize(orders));
+      std::ssize(requested), [&](Index k) { use(*requested[k].lane, requested[k].index, k); },
+      1e-9 * length * std::ssize(requested));
 }
 
 void finish_forward(RawLane& lane, Index index, const double* product) {
   lane.gather(product, lane.output(index));
-  if (lane.view.keeps)
-    std::copy_n(lane.input(index), lane.variables.span, lane.output(index) + lane.fold.size());
+  if (lane.config.for_final_model)
+    std::copy_n(lane.input(index), lane.variables.dot_length,
+                lane.output(index) + lane.fold.size());
 }
 
-void to_samples(Orders orders, const TableProducts& x, Team& team) {
+void to_samples(RequestedVectors requested, const TableProducts& x, Team& team) {
   const Table& table = x.x().table;
-  Matrix variables = large_matrix(skewed(table.cols), std::ssize(orders));
-  for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
+  Matrix variables = large_matrix(padded_stride(table.cols), std::ssize(requested));
+  for_each_vector(requested, table.cols, team, [&](RawLane& lane, Index index, Index k) {
     lane.apply_factors(lane.input(index), &variables(0, k));
   });
   const Matrix samples = x.times(variables, team);
-  for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
+  for_each_vector(requested, table.rows, team, [&](RawLane& lane, Index index, Index k) {
     finish_forward(lane, index, &samples(0, k));
   });
 }
 
-void to_variables(Orders orders, const TableProducts& x, Team& team) {
+void to_variables(RequestedVectors requested, const TableProducts& x, Team& team) {
   const Table& table = x.x().table;
-  Matrix samples = large_matrix(skewed(table.rows), std::ssize(orders));
-  for_each_order(orders, table.rows, team, [&](RawLane& lane, Index index, Index k) {
+  Matrix samples = large_matrix(padded_stride(table.rows), std::ssize(requested));
+  for_each_vector(requested, table.rows, team, [&](RawLane& lane, Index index, Index k) {
     samples.col(k).setZero();
     lane.scatter(lane.input(index), &samples(0, k));
   });
   std::vector<Job> jobs;
-  for (const auto& order : orders) jobs.push_back(order.lane->job);
+  for (const auto& vector : requested) jobs.push_back(vector.lane->job);
   const bool skips = jobs.size() > 2 && jobs.back().split->inner >= 0 && table.cols >= 100;
   const Matrix variables =
-      skips ? x.transposed_times(samples, team, find_supports(orders[0].lane->view, jobs))
+      skips ? x.transposed_times(samples, team, find_supports(requested[0].lane->config, jobs))
             : x.transposed_times(samples, team);
-  for_each_order(orders, table.cols, team, [&](RawLane& lane, Index index, Index k) {
+  for_each_vector(requested, table.cols, team, [&](RawLane& lane, Index index, Index k) {
     lane.apply_factors(&variables(0, k), lane.output(index));
   });
 }
 
 // A single fit waits on memory, so each row makes its score and its share of the loading in one
 // visit.
-void there_and_back(RawLane& lane, const TableProducts& x, Team& team) {
-  const Index p = lane.variables.span;
+void fused_normal_product(RawLane& lane, const TableProducts& x, Team& team) {
+  const Index p = lane.variables.dot_length;
   Vector variables(p);
   Vector& weights = lane.row_weights;
   if (weights.size() == 0) {
@@ -105,67 +107,69 @@ void there_and_back(RawLane& lane, const TableProducts& x, Team& team) {
   }
   for (Index index = 0; index < lane.request.count; ++index) {
     lane.apply_factors(lane.input(index), variables.data());
-    auto [there, back] = x.there_and_back(variables, weights, team);
-    finish_forward(lane, index, there.data());
-    if (lane.view.centred()) back -= there.dot(weights) * lane.columns.offset;
-    lane.apply_factors(back.data(), lane.output(index) + lane.samples.length - p);
+    auto [scores, loadings] = x.fused_normal_product(variables, weights, team);
+    finish_forward(lane, index, scores.data());
+    if (lane.config.centred()) loadings -= scores.dot(weights) * lane.columns.offset;
+    lane.apply_factors(loadings.data(), lane.output(index) + lane.samples.length - p);
   }
 }
 
 class RawOperator final : public Operator {
  public:
-  RawOperator(const View& view, RawForm form, Index block, LaneCost cost)
-      : view_(view),
+  RawOperator(const LaneConfig& config, RawForm form, Index block, LaneCost cost)
+      : config_(config),
         factored_(form == RawForm::factor),
-        returns_(form == RawForm::one_pass),
+        fused_(form == RawForm::one_pass),
         block_(block),
         cost_(cost) {}
 
-  void run(std::span<const Job> jobs, const Work& work, Team& team) override {
-    const Predictors& x = factored_ ? view_.source.x.factor(view_.centred(), team) : view_.source.x;
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
+    const Predictors& x =
+        factored_ ? config_.source.x.factor(config_.centred(), team) : config_.source.x;
     if (block_ > 1 && !shared_) prepare(x, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<RawLane> block(size, team, cost_.own_seconds, [&](Index i) {
-        return std::make_unique<RawLane>(view_, jobs[first + i], x.table.cols, returns_);
+        return std::make_unique<RawLane>(config_, jobs[first + i], x.table.cols, fused_);
       });
       std::optional<TableProducts> own;
       if (block_ == 1) {
         Vector shift;
-        block.lanes[0]->scale(scale_fold(view_, block.lanes[0]->fold, x.table, shift, team));
-        own.emplace(x.table, view_.centred() ? shift : x.shift(false), true, team);
+        block.lanes[0]->scale(scale_fold(config_, block.lanes[0]->fold, x.table, shift, team));
+        own.emplace(x.table, config_.centred() ? shift : x.shift(false), true, team);
       } else {
         scale(block, jobs.subspan(first, size), team);
       }
-      block.advance(work, [&](std::span<RawLane* const> waiting) {
+      block.advance(callbacks, [&](std::span<RawLane* const> waiting) {
         serve(waiting, own ? *own : *shared_, team);
       });
-      block.finish(work, [&](Index i) { return first + i; });
+      block.finish(callbacks, [&](Index i) { return first + i; });
     });
   }
 
  private:
   void prepare(const Predictors& x, Team& team) {
-    view_.source.x.shift(true);
-    if (view_.scaled() && !view_.centred())
+    config_.source.x.shift(true);
+    if (config_.scaled() && !config_.centred())
       about_typical_.emplace(x.table, x.shift(true), false, team);
-    if (!view_.scaled()) {
+    if (!config_.scaled()) {
       const Vector ones = Vector::Ones(x.table.cols);
-      row_squares_ = squared_residuals({x.table, x.shift(view_.centred()).data(), ones.data()},
+      row_squares_ = squared_residuals({x.table, x.shift(config_.centred()).data(), ones.data()},
                                        Matrix(x.table.rows, 0), Matrix(x.table.cols, 0), team);
     }
-    shared_.emplace(x.table, x.shift(view_.centred()), false, team);
+    shared_.emplace(x.table, x.shift(config_.centred()), false, team);
   }
 
   void scale(Block<RawLane>& block, std::span<const Job> jobs, Team& team) const {
     std::vector<const Fold*> folds;
     for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
-    if (view_.scaled()) {
-      return scale_folds(
-          view_, jobs, folds, about_typical_ ? *about_typical_ : *shared_, team,
-          [&](Index i, Scaled scaled) {
-            block.lanes[i]->doubted = scaled.shifted_energy > 1e4 * scaled.energy;
-            block.lanes[i]->scale({{{}, std::move(scaled.columns.factor), {}}, scaled.energy});
-          });
+    if (config_.scaled()) {
+      return scale_folds(config_, jobs, folds, about_typical_ ? *about_typical_ : *shared_, team,
+                         [&](Index i, Scaled scaled) {
+                           block.lanes[i]->lost_precision =
+                               scaled.shifted_squared_norm > 1e4 * scaled.z_squared_norm;
+                           block.lanes[i]->scale(
+                               {{{}, std::move(scaled.columns.factor), {}}, scaled.z_squared_norm});
+                         });
     }
     // Without scales no pass over the columns is needed. The rows' distances from the shift bound
     // Z's norm, and closely if a few of the fold's own rows show that the shift lies among them.
@@ -176,18 +180,18 @@ class RawOperator final : public Operator {
           RawLane& lane = *block.lanes[k];
           const Rows rows = lane.fold.x_train();
           for (Index i = 0; i < std::ssize(rows); ++i)
-            lane.energy += lane.fold.weight(i) * row_squares_[rows[i]];
-          if (!view_.centred()) return;
-          lane.doubted =
-              far_from_shift(x, lane.fold) || near_rounding(view_, lane.fold, lane.energy);
+            lane.z_squared_norm += lane.fold.weight(i) * row_squares_[rows[i]];
+          if (!config_.centred()) return;
+          lane.lost_precision = far_from_shift(x, lane.fold) ||
+                                near_rounding(config_, lane.fold, lane.z_squared_norm);
         },
         3e-9 * x.table.cols * std::ssize(folds));
   }
 
   void serve(std::span<RawLane* const> waiting, const TableProducts& x, Team& team) const {
     const Lane::Request& request = waiting[0]->request;
-    if (waiting[0]->returns && request.product == Lane::Product::forward && request.goes_back)
-      return there_and_back(*waiting[0], x, team);
+    if (waiting[0]->fused && request.product == Lane::Product::forward && request.adjoint_follows)
+      return fused_normal_product(*waiting[0], x, team);
     const Index longest = std::max(x.x().table.rows, x.x().table.cols);
     const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});
     for (const bool forward : {true, false}) {
@@ -195,14 +199,14 @@ class RawOperator final : public Operator {
       for (RawLane* lane : waiting) {
         if ((lane->request.product == Lane::Product::forward) == forward) lanes.push_back(lane);
       }
-      for_orders<RawLane>(lanes, most, [&](Orders orders) {
-        (forward ? to_samples : to_variables)(orders, x, team);
+      for_requested_vectors<RawLane>(lanes, most, [&](RequestedVectors requested) {
+        (forward ? to_samples : to_variables)(requested, x, team);
       });
     }
   }
 
-  const View& view_;
-  bool factored_, returns_;
+  const LaneConfig& config_;
+  bool factored_, fused_;
   Index block_;
   LaneCost cost_;
   std::optional<TableProducts> shared_, about_typical_;
@@ -211,8 +215,9 @@ class RawOperator final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> raw_operator(const View& view, Index block, LaneCost cost, RawForm form) {
-  return std::make_unique<RawOperator>(view, form, block, cost);
+std::unique_ptr<Operator> raw_operator(const LaneConfig& config, Index block, LaneCost cost,
+                                       RawForm form) {
+  return std::make_unique<RawOperator>(config, form, block, cost);
 }
 
 }  // namespace latentcv

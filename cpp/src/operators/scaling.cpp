@@ -24,7 +24,7 @@ bool variances_cancel(const Vector& sums, const Vector& squares, double total) {
   return (squares - sums.cwiseAbs2() * (1 / total) - 1e-4 * squares).minCoeff() < 0;
 }
 
-Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vector sums,
+Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& x, Vector sums,
                      Vector squares) {
   const Index p = sums.size();
   const double total = fold.total, share = 1 / total, divisor = std::max(total - 1, 1.0);
@@ -42,11 +42,11 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
     }
   }
   factor.setOnes(p);
-  if (view.scaled()) factor = (divisor / variation.array().max(1e-290)).sqrt();
-  if (view.model.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
+  if (config.scaled()) factor = (divisor / variation.array().max(1e-290)).sqrt();
+  if (config.model.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
   // A centred constant has no weight in a linear model, so its rounding can be dropped outright.
   // It still adds to a kernel's distances, and a multilinear weight does not vanish on it.
-  const bool dropped = view.centred() && !view.has_kernel() && !view.multilinear;
+  const bool dropped = config.centred() && !config.has_kernel() && !config.multilinear;
   const double of_constant = dropped ? 0 : 1,
                rounding = total * square(constant_tolerance(fold.n_train));
   for (Index j = 0; j < p; ++j) {
@@ -55,28 +55,28 @@ Scaled scale_columns(const View& view, const Fold& fold, const Shifted& x, Vecto
     factor[j] = varies ? scale : of_constant;
     variation[j] = varies ? spread : 0;
   }
-  if (view.keeps) scaled.columns.deviations = (variation / divisor).cwiseSqrt();
-  if (view.has_kernel())
+  if (config.for_final_model) scaled.columns.deviations = (variation / divisor).cwiseSqrt();
+  if (config.has_kernel())
     scaled.columns.total_variance = variation.dot(factor.cwiseAbs2()) / divisor;
-  if (!view.centred()) {
+  if (!config.centred()) {
     squares = variation += total * mean.cwiseAbs2();
     mean.setZero();
   }
   variation.array() *= factor.array().square();
-  scaled.energy = variation.sum();
-  scaled.shifted_energy = squares.dot(factor.cwiseAbs2());
+  scaled.z_squared_norm = variation.sum();
+  scaled.shifted_squared_norm = squares.dot(factor.cwiseAbs2());
   return scaled;
 }
 
-void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fold* const> folds,
-                 const TableProducts& x, Team& team,
+void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
+                 std::span<const Fold* const> folds, const TableProducts& x, Team& team,
                  const std::function<void(Index, Scaled)>& use) {
   const Table& table = x.x().table;
   const Index count = std::ssize(folds), p = table.cols;
   // The bins of all the partitions, and for each job the first of its own and which it trains on.
   std::vector<Codes> bins;
   std::vector<std::pair<Index, Vector>> of_job;
-  const std::vector<Index> starts = partition_starts(Bins::suit(view) ? jobs : jobs.first(0));
+  const std::vector<Index> starts = partition_starts(Bins::suit(config) ? jobs : jobs.first(0));
   for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
     Bins own(jobs[starts[i]]);
     for (Index k = starts[i]; k < starts[i + 1]; ++k)
@@ -85,7 +85,7 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
   }
   Matrix sums;
   if (of_job.empty()) {
-    Matrix weights = Matrix::Zero(skewed(table.rows), count);
+    Matrix weights = Matrix::Zero(padded_stride(table.rows), count);
     for (Index k = 0; k < count; ++k) {
       for (Index i = 0; i < folds[k]->n_train; ++i)
         weights(folds[k]->x_rows[i], k) = folds[k]->weight(i);
@@ -96,9 +96,9 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
   }
   const Index half = sums.rows() / 2;
   // A plain fit has not scanned X, and every bad value shows here.
-  if (view.keeps) {
+  if (config.for_final_model) {
     const double squares = sums.col(0).segment(half, p).sum();
-    if (!(squares < 1e190 && squares > 1e-190)) view.source.x.scan(team);
+    if (!(squares < 1e190 && squares > 1e-190)) config.source.x.scan(team);
   }
   const auto sum_of = [&](Index job, Index start) -> Vector {
     if (of_job.empty()) return sums.col(job).segment(start, p);
@@ -112,14 +112,15 @@ void scale_folds(const View& view, std::span<const Job> jobs, std::span<const Fo
   team.parallel_for(
       count,
       [&](Index k) {
-        use(k, scale_columns(view, *folds[k], x.x(), sum_of(k, 0), sum_of(k, half)));
+        use(k, scale_columns(config, *folds[k], x.x(), sum_of(k, 0), sum_of(k, half)));
       },
       5e-9 * count * p);
 }
 
-bool near_rounding(const View& view, const Fold& fold, double energy) {
-  return view.centred() && energy < 2.5e5 * square(constant_tolerance(fold.n_train)) * fold.total *
-                                        view.source.x.typical_squared_norm();
+bool near_rounding(const LaneConfig& config, const Fold& fold, double z_squared_norm) {
+  return config.centred() && z_squared_norm < 2.5e5 * square(constant_tolerance(fold.n_train)) *
+                                                  fold.total *
+                                                  config.source.x.typical_squared_norm();
 }
 
 bool far_from_shift(const Shifted& x, const Fold& fold) {
@@ -132,18 +133,18 @@ bool far_from_shift(const Shifted& x, const Fold& fold) {
   return picked.squaredNorm() > 1e4 * apart;
 }
 
-bool spoils_shared_matrix(const View& view, const Fold& fold, double trace) {
-  if (!view.has_kernel()) return near_rounding(view, fold, trace);
-  return view.centred() &&
-         far_from_shift({view.source.x.table, view.source.x.shift(true).data()}, fold);
+bool loses_precision_in_shared_matrix(const LaneConfig& config, const Fold& fold, double trace) {
+  if (!config.has_kernel()) return near_rounding(config, fold, trace);
+  return config.centred() &&
+         far_from_shift({config.source.x.table, config.source.x.shift(true).data()}, fold);
 }
 
-Scaled scale_fold(const View& view, const Fold& fold, const Table& table, Vector& shift,
+Scaled scale_fold(const LaneConfig& config, const Fold& fold, const Table& table, Vector& shift,
                   Team& team) {
   shift = typical_row(table, fold.x_train());
   const Fold* const only = &fold;
   Scaled result;
-  scale_folds(view, {}, {&only, 1}, TableProducts(table, shift, true, team), team,
+  scale_folds(config, {}, {&only, 1}, TableProducts(table, shift, true, team), team,
               [&](Index, Scaled scaled) { result = std::move(scaled); });
   return result;
 }

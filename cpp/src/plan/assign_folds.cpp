@@ -10,8 +10,8 @@ namespace latentcv {
 namespace {
 
 // The position carries over from one stratum to the next, which keeps the folds' sizes even.
-void deal_rows(Rows strata, Random& random, Dealt& dealt) {
-  const Index rows = std::ssize(dealt.folds);
+void assign_rows(Rows strata, Random& random, FoldAssignment& assigned) {
+  const Index rows = std::ssize(assigned.folds);
   Codes order = strata.empty() ? first_codes(rows) : Codes();
   if (strata.empty()) {
     random.shuffle(order);
@@ -25,18 +25,18 @@ void deal_rows(Rows strata, Random& random, Dealt& dealt) {
   }
   Code fold = 0;
   for (Code row : order) {
-    dealt.folds[row] = fold;
-    if (++fold == dealt.count) fold = 0;
+    assigned.folds[row] = fold;
+    if (++fold == assigned.count) fold = 0;
   }
 }
 
 // Each group goes to the fold that has least of its strata, and then fewest rows.
-void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size, Random& random,
-                 Team& team, Dealt& dealt) {
+void assign_groups(const Buckets& members, Codes order, Rows strata, bool by_size, Random& random,
+                   Team& team, FoldAssignment& assigned) {
   const auto stratum_of = [&](Code row) { return strata.empty() ? 0 : strata[row]; };
   const Index n_strata = std::max<Index>(1, count_codes(strata));
   std::vector<double> totals(n_strata);
-  for (Code row = 0; row < std::ssize(dealt.folds); ++row) ++totals[stratum_of(row)];
+  for (Code row = 0; row < std::ssize(assigned.folds); ++row) ++totals[stratum_of(row)];
 
   // Rare strata and large groups go first. Sizes are jittered so that repeats differ.
   std::vector<std::tuple<double, Code, double>> keys(members.size());
@@ -50,23 +50,23 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size,
   std::ranges::stable_sort(order, [&](Code a, Code b) { return keys[a] < keys[b]; });
 
   // Whole-number loads, so that no platform's rounding can change a fold.
-  Array<Index> held({n_strata, dealt.count});
-  std::vector<Index> sizes(dealt.count), crowding(dealt.count);
+  Array<Index> held({n_strata, assigned.count});
+  std::vector<Index> sizes(assigned.count), crowding(assigned.count);
   for (Code group : order) {
-    if (dealt.count > 100) team.checkpoint();
+    if (assigned.count > 100) team.checkpoint();
     std::ranges::fill(crowding, 0);
     for (Code row : members[group]) {
       const Index* present = held[stratum_of(row)];
       const Index rarity = (Index{1} << 31) / static_cast<Index>(totals[stratum_of(row)]);
-      for (Index fold = 0; fold < dealt.count; ++fold) crowding[fold] += present[fold] * rarity;
+      for (Index fold = 0; fold < assigned.count; ++fold) crowding[fold] += present[fold] * rarity;
     }
     Code best = 0;
-    for (Code fold = 1; fold < dealt.count; ++fold) {
+    for (Code fold = 1; fold < assigned.count; ++fold) {
       if (std::tie(crowding[fold], sizes[fold]) < std::tie(crowding[best], sizes[best]))
         best = fold;
     }
     for (Code row : members[group]) {
-      dealt.folds[row] = best;
+      assigned.folds[row] = best;
       ++held[stratum_of(row)][best];
       ++sizes[best];
     }
@@ -75,8 +75,8 @@ void deal_groups(const Buckets& members, Codes order, Rows strata, bool by_size,
 
 }  // namespace
 
-Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, Team& team,
-           bool by_size) {
+FoldAssignment assign_folds(Index rows, Index count, Rows groups, Rows strata, Random random,
+                            Team& team, bool by_size) {
   require(count >= 2, "Cross-validation needs at least 2 folds.");
   const Buckets members(groups);
   Codes present;
@@ -84,17 +84,17 @@ Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, Tea
     if (!members[group].empty()) present.push_back(group);
   }
   const Index units = groups.empty() ? rows : std::ssize(present);
-  Dealt dealt{first_codes(rows), std::min(count, units), units};
+  FoldAssignment assigned{first_codes(rows), std::min(count, units), units};
   if (count >= units) {
     for (Code fold = 0; fold < std::ssize(present); ++fold) {
-      for (Code row : members[present[fold]]) dealt.folds[row] = fold;
+      for (Code row : members[present[fold]]) assigned.folds[row] = fold;
     }
   } else if (units == rows) {
-    deal_rows(strata, random, dealt);
+    assign_rows(strata, random, assigned);
   } else {
-    deal_groups(members, std::move(present), strata, by_size, random, team, dealt);
+    assign_groups(members, std::move(present), strata, by_size, random, team, assigned);
   }
-  return dealt;
+  return assigned;
 }
 
 Codes make_folds(Index rows, Index count, Rows groups, Rows strata, std::uint64_t seed) {
@@ -104,7 +104,7 @@ Codes make_folds(Index rows, Index count, Rows groups, Rows strata, std::uint64_
             "groups and strata need one code, counted from 0, per row.");
   }
   Team team(1, {});
-  return deal(rows, count, groups, strata, Random(seed, {0, 0}), team).folds;
+  return assign_folds(rows, count, groups, strata, Random(seed, {0, 0}), team).folds;
 }
 
 }  // namespace latentcv

@@ -5,7 +5,7 @@
 
 namespace latentcv {
 
-struct Dealt {
+struct FoldAssignment {
   Codes folds;      ///< One per row.
   Index count = 0;  ///< Of folds, none of them empty.
   Index units = 0;  ///< Groups, or rows without groups.
@@ -14,7 +14,7 @@ struct Dealt {
 /// Shuffles rows, or whole groups, into `count` folds that are as even as possible in size and in
 /// each stratum. `groups` and `strata` have one code per row, with gaps allowed, or are empty.
 /// Unless `by_size`, large groups do not go first, which gives more variety and less balance.
-Dealt deal(Index rows, Index count, Rows groups, Rows strata, Random random, Team& team,
-           bool by_size = true);
+FoldAssignment assign_folds(Index rows, Index count, Rows groups, Rows strata, Random random,
+                            Team& team, bool by_size = true);
 
 }  // namespace latentcv

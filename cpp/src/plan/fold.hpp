@@ -37,10 +37,10 @@ struct Fold {
   /// One over each response's unweighted standard deviation, if the job scales errors.
   Vector error_factors;
   /// An outline has the totals of its training rows, but neither lists them nor their weights.
-  bool is_outline = false;
+  bool totals_only = false;
 
   Index size() const { return std::ssize(x_rows); }
-  Index n_listed() const { return is_outline ? 0 : n_train; }
+  Index n_listed() const { return totals_only ? 0 : n_train; }
   Index n_scored() const { return size() - n_listed(); }
   Rows x_train() const { return Rows(x_rows).first(n_listed()); }
   Rows y_train() const { return Rows(y_rows).first(n_listed()); }

@@ -7,10 +7,10 @@ namespace latentcv {
 
 /// The folds of one partition of one draw, as outlines. Listing each fold's training rows would
 /// make leave-one-out quadratic in the rows. Threads may share one.
-class Outlines {
+class FoldSummaries {
  public:
   /// `job` is any that has this partition. Weights must not come from a function.
-  Outlines(const Dataset& data, const Model& model, const Job& job);
+  FoldSummaries(const Dataset& data, const Model& model, const Job& job);
 
   /// The rows of the plan that the job tests, ascending.
   Rows tested(const Job& job) const { return members_[job.split->fold - kUnused]; }
@@ -25,20 +25,20 @@ class Outlines {
 
  private:
   /// Sums over some rows of positive sample weight.
-  struct Tally {
-    WeightTotals totals;
+  struct Totals {
+    WeightTotals by_class;
     /// For a weighted regression: of each response, and of its magnitude.
     Eigen::ArrayXd responses, magnitudes;
   };
 
-  void add_rows(Rows rows, const Draw& draw, double sign, Tally& tally) const;
+  void add_rows(Rows rows, const Draw& draw, double sign, Totals& sums) const;
   /// Of the job's training rows, unless a difference would lose their digits.
-  std::optional<Tally> training_tally(const Job& job) const;
+  std::optional<Totals> training_totals(const Job& job) const;
 
   const Dataset& data_;
   const Model& model_;
   Buckets members_;
-  Tally trainable_;
+  Totals trainable_;
 };
 
 }  // namespace latentcv

@@ -70,8 +70,8 @@ Codes donors(const Dataset& data, const Draws& draws, Arranger arrange) {
 
 }  // namespace
 
-Shuffler::Shuffler(const Dataset& data, const Options& options, bool nested, const Draws& draws,
-                   Team& team)
+PermutationSampler::PermutationSampler(const Dataset& data, const Options& options, bool nested,
+                                       const Draws& draws, Team& team)
     : data_(data),
       options_(options),
       nested_(nested),
@@ -96,11 +96,11 @@ Shuffler::Shuffler(const Dataset& data, const Options& options, bool nested, con
   }
 }
 
-bool Shuffler::calls_splitter() const {
+bool PermutationSampler::calls_splitter() const {
   return rebuilds_ && (options_.outer.splitter || options_.inner.splitter);
 }
 
-Draw Shuffler::draw(Index index) const {
+Draw PermutationSampler::draw(Index index) const {
   Codes donor = donors(data_, draws_, Arranger(options_.seed, index, draws_.circular));
   if (moves_x_) return {plan_, std::move(donor), {}};
   auto plan = rebuilds_

@@ -75,7 +75,7 @@ class Planner {
         partitions = ask(options_.outer, rows, -1);
         if (repeat_ == 0) check_size(as_repeat(partitions, 0).end, std::ssize(partitions));
       } else {
-        Dealt outer = deal_outer();
+        FoldAssignment outer = assign_outer();
         require(outer.count >= 2, "Cross-validation needs at least 2 rows, in different groups.");
         if (repeat_ == 0) check_size(outer.count, 1);
         shared = shared_inner_folds(outer);
@@ -105,24 +105,25 @@ class Planner {
 
   // With few groups the even partitions are few, and a repeat must not run one again if it can help
   // it.
-  Dealt deal_outer() {
+  FoldAssignment assign_outer() {
     constexpr Index kEvenTries = 8, kTries = 40, kFewUnits = 100;
     for (Index attempt = 0;; ++attempt) {
-      Dealt dealt = deal(data_.rows, options_.outer.count, data_.groups, strata_,
-                         attempt == 0 ? Random(options_.seed, {0, repeat_})
-                                      : Random(options_.seed, {0, repeat_, attempt}),
-                         team_, attempt < kEvenTries);
-      if (options_.repeats == 1 || dealt.units > kFewUnits || dealt.count == dealt.units ||
+      FoldAssignment assigned =
+          assign_folds(data_.rows, options_.outer.count, data_.groups, strata_,
+                       attempt == 0 ? Random(options_.seed, {0, repeat_})
+                                    : Random(options_.seed, {0, repeat_, attempt}),
+                       team_, attempt < kEvenTries);
+      if (options_.repeats == 1 || assigned.units > kFewUnits || assigned.count == assigned.units ||
           attempt == kTries)
-        return dealt;
-      Codes first_rows(dealt.count, -1);
+        return assigned;
+      Codes first_rows(assigned.count, -1);
       std::uint64_t hash = 0;
       for (Code row = 0; row < data_.rows; ++row) {
-        Code& first = first_rows[dealt.folds[row]];
+        Code& first = first_rows[assigned.folds[row]];
         if (first < 0) first = row;
         hash = Random::mix(hash + first + 1);
       }
-      if (dealt_before_.insert(hash).second) return dealt;
+      if (assigned_before_.insert(hash).second) return assigned;
     }
   }
 
@@ -140,16 +141,16 @@ class Planner {
     return false;
   }
 
-  Codes shared_inner_folds(const Dealt& outer) {
-    plan_.crossed = nested_ && !options_.inner.splitter && options_.inner.count >= 2 &&
-                    outer.units / kUnitsPerCell / outer.count >= options_.inner.count &&
-                    count_codes(strata_) <= data_.rows / outer.count &&
-                    !has_rare_groups(outer.count * options_.inner.count);
-    if (!plan_.crossed) return {};
+  Codes shared_inner_folds(const FoldAssignment& outer) {
+    plan_.shares_inner_labels = nested_ && !options_.inner.splitter && options_.inner.count >= 2 &&
+                                outer.units / kUnitsPerCell / outer.count >= options_.inner.count &&
+                                count_codes(strata_) <= data_.rows / outer.count &&
+                                !has_rare_groups(outer.count * options_.inner.count);
+    if (!plan_.shares_inner_labels) return {};
     Codes cells = outer.folds;
     for (Index row = 0; row < std::ssize(strata_); ++row) cells[row] += strata_[row] * outer.count;
-    return deal(data_.rows, options_.inner.count, data_.groups, cells,
-                Random(options_.seed, {1, repeat_, -1}), team_)
+    return assign_folds(data_.rows, options_.inner.count, data_.groups, cells,
+                        Random(options_.seed, {1, repeat_, -1}), team_)
         .folds;
   }
 
@@ -232,15 +233,16 @@ class Planner {
     if (options_.inner.splitter) {
       inner = ask(options_.inner, train, outer);
     } else {
-      Dealt dealt = deal(std::ssize(train), options_.inner.count, pick(data_.groups, train),
-                         pick(strata_, train), Random(options_.seed, {1, repeat_, outer}), team_);
-      if (dealt.count < 2) {
+      FoldAssignment assigned =
+          assign_folds(std::ssize(train), options_.inner.count, pick(data_.groups, train),
+                       pick(strata_, train), Random(options_.seed, {1, repeat_, outer}), team_);
+      if (assigned.count < 2) {
         throw std::invalid_argument(
             "Outer fold " + std::to_string(outer) +
             " trains on a single row or group, which the inner loop cannot split. Use more outer "
             "folds, or a single candidate.");
       }
-      inner.push_back(std::move(dealt.folds));
+      inner.push_back(std::move(assigned.folds));
     }
     // The outer split shares a partition with its inner folds if they use all its training rows.
     const bool joined = std::ranges::find(inner[0], kUnused) == inner[0].end();
@@ -262,7 +264,7 @@ class Planner {
   Codes responses_;
   Codes strata_;
   Code repeat_ = 0;  // Counts `Options::repeats`, each of which a splitter may turn into several.
-  std::set<std::uint64_t> dealt_before_;
+  std::set<std::uint64_t> assigned_before_;
   Plan plan_;
 };
 

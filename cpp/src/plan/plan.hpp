@@ -22,7 +22,7 @@ struct Plan {
   /// Those of each outer split's inner loop, if there is one.
   std::vector<std::vector<Repeat>> inner_repeats = {};
   /// Within a repeat, a row has the same inner fold in every outer training set.
-  bool crossed = false;
+  bool shares_inner_labels = false;
 
   Index outer_count() const { return std::ssize(outer_starts) - 1; }
   Index repeats() const { return std::ssize(outer_repeats); }
@@ -45,10 +45,10 @@ struct Draw {
 };
 
 /// Makes the draws of a permutation test.
-class Shuffler {
+class PermutationSampler {
  public:
-  Shuffler(const Dataset& data, const Options& options, bool nested, const Draws& draws,
-           Team& team);
+  PermutationSampler(const Dataset& data, const Options& options, bool nested, const Draws& draws,
+                     Team& team);
 
   /// Depends only on the seed and `index`. Threads may share this unless a splitter is called.
   Draw draw(Index index) const;

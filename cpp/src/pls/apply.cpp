@@ -71,20 +71,20 @@ void predict_linear(const Model& model, const StateView& state, Index components
 }
 
 // Row by row, as they are returned: turning many responses round would cost more than making them.
-Array<double> predict_responses(const Model& model, const Head& head, const Matrix& scores,
-                                Array<double> values, Team& team) {
-  const Index width = head.intercepts.size(), stride = padded(width), rows = scores.rows();
-  Matrix loadings = Matrix::Zero(stride, head.components());
-  loadings.topRows(width) = head.loadings.transpose();
+Array<double> predict_responses(const Model& model, const ScoreRegression& regression,
+                                const Matrix& scores, Array<double> values, Team& team) {
+  const Index width = regression.intercepts.size(), stride = padded(width), rows = scores.rows();
+  Matrix loadings = Matrix::Zero(stride, regression.components());
+  loadings.topRows(width) = regression.loadings.transpose();
   const Index step = std::max<Index>(8, 4096 / stride);
   team.parallel_for(
       ceil_div(rows, step),
       [&](Index part) {
         const Index first = part * step, size = std::min(step, rows - first);
         Matrix sums(stride, size);
-        if (head.components() == 0) sums.setZero();
+        if (regression.components() == 0) sums.setZero();
         for (Index position = 0, done = 0; position < std::ssize(model.counts); ++position) {
-          const Index count = std::min(model.counts[position], head.components());
+          const Index count = std::min(model.counts[position], regression.components());
           if (count > done) {
             multiply(width, size, count - done, {&loadings(0, done), stride},
                      {&scores(first, done), rows, 1}, {sums.data(), stride},
@@ -92,7 +92,7 @@ Array<double> predict_responses(const Model& model, const Head& head, const Matr
           }
           done = count;
           Eigen::Map<Matrix>(values[position] + first * width, width, size) =
-              sums.topRows(width).colwise() + head.intercepts;
+              sums.topRows(width).colwise() + regression.intercepts;
         }
       },
       1e-9 * std::ssize(values.values));
@@ -101,56 +101,58 @@ Array<double> predict_responses(const Model& model, const Head& head, const Matr
 
 void predict_pls(const Model& model, const StateView& state, const Table& x,
                  std::span<const double>, Team& team, Collector& out) {
-  const Wants& wants = out.wants;
-  const Head head = head_of(state);
+  const RequiredOutputs& required = out.required;
+  const ScoreRegression regression = regression_of(state);
   const bool linear = !model.device && model.kernel == Kernel::linear;
-  const Index classes = head.class_totals.size();
-  Prediction said;
-  if (linear && classes == 0 && head.intercepts.size() == 1) {
+  const Index classes = regression.class_totals.size();
+  Prediction prediction;
+  if (linear && classes == 0 && regression.intercepts.size() == 1) {
     return predict_linear(
-        model, state, head.components(), x, team,
+        model, state, regression.components(), x, team,
         [&](Index count) {
-          return std::pair(head.loadings.col(0).head(count), head.intercepts[0]);
+          return std::pair(regression.loadings.col(0).head(count), regression.intercepts[0]);
         },
         [&](Index position, const Matrix& values) {
-          said.values = values;
-          out.add(position, said);
+          prediction.values = values;
+          out.add(position, prediction);
         });
   }
-  if (linear && classes == 2 && model.decision == Decision::lda && !model.decide && !wants.values) {
-    Discriminant lda(head);
+  if (linear && classes == 2 && model.decision == Decision::lda && !model.decide &&
+      !required.values) {
+    Discriminant lda(regression);
     const auto half_margin = [&](Index count) {
       lda.fit(count);
       return std::pair<Vector, double>((lda.slopes().col(1) - lda.slopes().col(0)) / 2,
                                        (lda.offsets[1] - lda.offsets[0]) / 2);
     };
-    said.scores = large_matrix(x.rows, 2);
-    return predict_linear(model, state, head.components(), x, team, half_margin,
+    prediction.scores = large_matrix(x.rows, 2);
+    return predict_linear(model, state, regression.components(), x, team, half_margin,
                           [&](Index position, const Matrix& halves) {
-                            said.scores << -halves, halves;
-                            if (wants.labels) label_by_scores(said);
-                            out.add(position, said);
+                            prediction.scores << -halves, halves;
+                            if (required.labels) label_by_scores(prediction);
+                            out.add(position, prediction);
                           });
   }
   Matrix scores = pls_scores(model, state, x, team);
-  require(scores.cols() == head.components(),
+  require(scores.cols() == regression.components(),
           "The fitted model's arrays do not match one another.");
-  const Matrix basis = predictive_basis(state, head.components());
+  const Matrix basis = predictive_basis(state, regression.components());
   if (basis.isDiagonal(0)) {
     scores.array().rowwise() *= basis.diagonal().transpose().array();
   } else {
     scores *= basis;
   }
-  if (classes == 0 && wants.values) {
+  if (classes == 0 && required.values) {
     // A regression has no scores or labels, but their arrays still get a shape.
-    out.all = {predict_responses(model, head, scores, out.room(head.intercepts.size()), team),
-               out.room(0), Array<Code>({out.counts, 0})};
+    out.all = {
+        predict_responses(model, regression, scores, out.room(regression.intercepts.size()), team),
+        out.room(0), Array<Code>({out.counts, 0})};
     return;
   }
-  Predictor predictor(head, model, scores, wants);
+  Predictor predictor(regression, model, scores, required);
   for (Index position = 0; position < std::ssize(model.counts); ++position) {
-    predictor.predict(model.counts[position], said);
-    out.add(position, said);
+    predictor.predict(model.counts[position], prediction);
+    out.add(position, prediction);
     team.checkpoint();
   }
 }

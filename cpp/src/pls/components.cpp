@@ -10,13 +10,13 @@ namespace {
 
 // S = Z' F as it is deflated. With several responses S' S, or S S' if that is smaller, is carried
 // along too, as forming it again for each component would cost more than all the rest.
-class Cross {
+class CrossCovariance {
  public:
-  Cross(Lane& lane, Matrix values)
+  CrossCovariance(Lane& lane, Matrix values)
       : lane_(lane),
         space_(lane.variables),
         values_(std::move(values)),
-        by_variables_(space_.dual == 0 && space_.span < values_.cols()) {}
+        by_variables_(space_.dot_offset == 0 && space_.dot_length < values_.cols()) {}
 
   const Matrix& values() const { return values_; }
 
@@ -27,12 +27,12 @@ class Cross {
     const bool several = values_.cols() > 1;
     if (several) {
       Vector top = leading_of_square(in_turn);
-      if (by_variables_) top = (values_.topRows(space_.span).transpose() * top).normalized();
+      if (by_variables_) top = (values_.topRows(space_.dot_length).transpose() * top).normalized();
       weight.noalias() = values_ * top;
     }
     const double* direction = several ? weight.data() : values_.data();
     const double norm = space_.dot(direction, direction);
-    if (!lane_.carries(direction, norm, lane_.summary.squares, several)) return 0;
+    if (!lane_.weight_above_noise(direction, norm, lane_.summary.squares, several)) return 0;
     weight = ConstVectorMap(direction, space_.length) * (1 / std::sqrt(norm));
     return norm;
   }
@@ -55,7 +55,7 @@ class Cross {
     if (square_.size() == 0) return;
     const ConstVectorMap change(by_variables_ ? vector : taken.data(), square_.cols());
     if (by_variables_) {
-      half_ = values_.topRows(space_.span) * taken + taken.squaredNorm() / 2 * change;
+      half_ = values_.topRows(space_.dot_length) * taken + taken.squaredNorm() / 2 * change;
     } else {
       half_ = along_ - space_.dot(vector, vector) / 2 * taken;
     }
@@ -65,7 +65,7 @@ class Cross {
 
  private:
   Vector leading_of_square(Index in_turn) {
-    if (values_.cols() > kStrip) lane_.view.team.checkpoint();
+    if (values_.cols() > kStrip) lane_.config.team.checkpoint();
     const auto has_next = [&] {
       return taken_ < ahead_.count() && ahead_.values[taken_] > 1e-4 * ahead_.values[0];
     };
@@ -75,7 +75,7 @@ class Cross {
       taken_ = 0;
     }
     if (has_next()) return ahead_.vectors.col(taken_++);
-    Leading top;
+    Eigenpair top;
     if (square_.size() > 0) top = leading_eigenpair(square_);
     // The updates are only as good as rounding on the scale at which the square was formed.
     if (!(top.value > 1e-2 * formed_at_)) {
@@ -88,11 +88,11 @@ class Cross {
 
   void form_square() {
     if (by_variables_) {
-      const Matrix turned = values_.topRows(space_.span).transpose();
+      const Matrix turned = values_.topRows(space_.dot_length).transpose();
       square_ = symmetric_product(turned, turned);
     } else {
-      square_ = symmetric_product(values_.topRows(space_.span),
-                                  values_.middleRows(space_.dual, space_.span));
+      square_ = symmetric_product(values_.topRows(space_.dot_length),
+                                  values_.middleRows(space_.dot_offset, space_.dot_length));
     }
   }
 
@@ -111,25 +111,26 @@ bool extend(Lane& lane, Matrix& basis, Index count, double source, bool may_depe
   double* vector = basis.col(count).data();
   const double before = lane.variables.dot(vector, vector),
                norm = orthogonalise(lane.variables, basis, count, vector);
-  if (!lane.carries(vector, norm, source, true)) return false;
+  if (!lane.weight_above_noise(vector, norm, source, true)) return false;
   // A vector that follows from the others leaves its own rounding, and that of the long sums that
   // made it, which grows with the rows if they are sorted by class.
-  const bool is_rounding =
-      norm <= 1e-22 * before || (norm <= 1e-12 * before && norm / lane.energy <= 1e-24 * source);
+  const bool is_rounding = norm <= 1e-22 * before ||
+                           (norm <= 1e-12 * before && norm / lane.z_squared_norm <= 1e-24 * source);
   if (may_depend && is_rounding) return false;
   basis.col(count) /= std::sqrt(norm);
   return true;
 }
 
 // The weights of PLS-SVD do not depend on its scores, so one product makes them all.
-Task singular_directions(Components& found, Cross cross) {
+Task singular_directions(Components& found, CrossCovariance cross) {
   Lane& lane = found.lane;
   Matrix weights =
       large_matrix(lane.variables.length, std::min(found.capacity, cross.values().cols()));
   Vector weight(lane.variables.length);
   Index count = 0;
   while (count < weights.cols() &&
-         cross.lead(weight, weights.cols() - count) / lane.energy > 1e-20 * lane.summary.squares) {
+         cross.lead(weight, weights.cols() - count) / lane.z_squared_norm >
+             1e-20 * lane.summary.squares) {
     weights.col(count++) = weight;
     if (count < weights.cols()) cross.subtract(weight.data());
   }
@@ -141,7 +142,7 @@ Task singular_directions(Components& found, Cross cross) {
 // SIMPLS (de Jong 1993) and NIPALS (Dayal and MacGregor 1997) differ only in what they take out of
 // S = Z' F after each component. With one response they give the same scores. `first_score`, unless
 // null, is Z times the first weight.
-Task deflate(Method method, Components& found, Cross cross, Index wanted,
+Task deflate(Method method, Components& found, CrossCovariance cross, Index wanted,
              const double* first_score = nullptr) {
   Lane& lane = found.lane;
   const Space& space = lane.variables;
@@ -169,34 +170,35 @@ Task deflate(Method method, Components& found, Cross cross, Index wanted,
   }
 }
 
-Task without_filter(const Recipe& recipe, Components& found, Matrix products) {
-  Cross cross(found.lane, std::move(products));
-  if (recipe.model->method == Method::svd) return singular_directions(found, std::move(cross));
-  return deflate(recipe.model->method, found, std::move(cross), recipe.components);
+Task without_filter(const SharedRun& shared_run, Components& found, Matrix products) {
+  CrossCovariance cross(found.lane, std::move(products));
+  if (shared_run.model->method == Method::svd) return singular_directions(found, std::move(cross));
+  return deflate(shared_run.model->method, found, std::move(cross), shared_run.components);
 }
 
 // Trygg and Wold (2002). Filtering Z is the same as keeping later scores orthogonal to the
 // filter's, so Z itself never changes, and each longer filter extends the one before.
-Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
+Task opls(const SharedRun& shared_run, Components& found, const Matrix& cross,
           const std::function<void(Index)>& done) {
   Lane& lane = found.lane;
-  Matrix avoided = large_matrix(lane.variables.length,
-                                cross.cols() + std::min(found.capacity, recipe.filters.back()));
+  Matrix avoided =
+      large_matrix(lane.variables.length,
+                   cross.cols() + std::min(found.capacity, shared_run.orthogonal_counts.back()));
   Index known = 0;
   for (Index k = 0; k < cross.cols() && known < lane.rank_limit; ++k) {
     avoided.col(known) = cross.col(k);
     known += extend(lane, avoided, known, lane.summary.squares, true);
   }
   Vector weight(lane.variables.length);
-  Cross whole(lane, cross);
+  CrossCovariance whole(lane, cross);
   bool filtering = found.capacity > 0 && whole.lead(weight) > 0;
   // The predictive weight is the same after every filter, and so is Z times it.
   Vector score(filtering ? lane.samples.length : 0);
   if (filtering) co_await lane.forward(weight.data(), score.data());
-  for (Index position = 0; position < std::ssize(recipe.filters); ++position) {
-    const Index wanted = std::min(recipe.filters[position], found.capacity - 1);
+  for (Index position = 0; position < std::ssize(shared_run.orthogonal_counts); ++position) {
+    const Index wanted = std::min(shared_run.orthogonal_counts[position], found.capacity - 1);
     while (filtering && found.orthogonal < wanted &&
-           known < lane.rank_limit + !lane.view.centred()) {
+           known < lane.rank_limit + !lane.config.centred()) {
       found.count = found.orthogonal;
       std::ranges::copy(score, found.next());
       if (!(filtering = found.accept(weight.data()))) break;
@@ -209,7 +211,7 @@ Task opls(const Recipe& recipe, Components& found, const Matrix& cross,
       found.orthogonal = found.count;
     }
     found.count = found.orthogonal;
-    co_await deflate(Method::simpls, found, whole, recipe.components, score.data());
+    co_await deflate(Method::simpls, found, whole, shared_run.components, score.data());
     done(position);
   }
 }
@@ -220,38 +222,38 @@ Components::Components(Lane& lane, Index wanted)
     : lane(lane),
       capacity(std::min(wanted, lane.rank_limit)),
       scores(large_matrix(lane.samples.length, capacity)),
-      mixing(capacity, capacity),
-      loadings(lane.view.steering.width + 1, capacity),
-      weights(large_matrix(lane.view.keeps ? lane.variables.length : 0, capacity)) {}
+      score_r(capacity, capacity),
+      loadings(lane.config.y_basis.width + 1, capacity),
+      weights(large_matrix(lane.config.for_final_model ? lane.variables.length : 0, capacity)) {}
 
 bool Components::accept(const double* weight) {
-  mixing.col(count).setZero();
-  const double norm = orthogonalise(lane.samples, scores, count, next(), mixing.col(count).data());
-  if (!lane.resolves(weight, norm)) return false;
-  mixing(count, count) = std::sqrt(norm);
-  scores.col(count) *= 1 / mixing(count, count);
+  score_r.col(count).setZero();
+  const double norm = orthogonalise(lane.samples, scores, count, next(), score_r.col(count).data());
+  if (!lane.score_above_noise(weight, norm)) return false;
+  score_r(count, count) = std::sqrt(norm);
+  scores.col(count) *= 1 / score_r(count, count);
   lane.correlate(next(), loadings.col(count).data());
   weights.col(count) = ConstVectorMap(weight, weights.rows());
   ++count;
   return true;
 }
 
-Task find_components(const Recipe& recipe, Components& found,
+Task find_components(const SharedRun& shared_run, Components& found,
                      const std::function<void(Index)>& done) {
   Lane& lane = found.lane;
-  const Method method = recipe.model->method;
+  const Method method = shared_run.model->method;
   if (method == Method::ncpls) {
-    co_await ncpls(*recipe.model, found);
+    co_await ncpls(*shared_run.model, found);
     done(0);
     co_return;
   }
-  Matrix cross = large_matrix(lane.variables.length, lane.view.steering.width);
+  Matrix cross = large_matrix(lane.variables.length, lane.config.y_basis.width);
   co_await lane.cross(cross.data());
   if (method == Method::opls) {
-    co_await opls(recipe, found, cross, done);
+    co_await opls(shared_run, found, cross, done);
     co_return;
   }
-  Task deflation = without_filter(recipe, found, std::move(cross));
+  Task deflation = without_filter(shared_run, found, std::move(cross));
   co_await deflation;
   done(0);
 }

@@ -20,7 +20,7 @@ struct Components {
   Index orthogonal = 0;
   Matrix scores;
   /// Upper triangular: the images of the unit weights are scores * mixing.
-  Matrix mixing;
+  Matrix score_r;
   /// For each score t: F' t, and then its weighted sum.
   Matrix loadings;
   /// The unit weights, if the view keeps.
@@ -36,16 +36,16 @@ struct Components {
 };
 
 /// Configurations that one run of a model serves.
-struct Recipe {
+struct SharedRun {
   const Model* model;
   Index components = 0;
   /// OPLS: ascending counts of orthogonal components. Otherwise one zero.
-  std::vector<Index> filters;
+  std::vector<Index> orthogonal_counts;
 };
 
 /// Runs the recipe, and calls `done` with the position of each of its filters when `found` holds
 /// that model.
-Task find_components(const Recipe& recipe, Components& found,
+Task find_components(const SharedRun& shared_run, Components& found,
                      const std::function<void(Index)>& done);
 
 Task ncpls(const Model& model, Components& found);

@@ -23,10 +23,11 @@ class Writer {
         team_(team),
         first_(found.orthogonal),
         count_(found.count - first_),
-        head_(LaneFit(found, model).head()),
+        regression_(LaneFit(found, model).regression()),
         rotations_(found.scores.block(
-            lane_.response.size() ? lane_.fold.n_train : lane_.variables.span, 0,
-            lane_.view.has_kernel() ? lane_.fold.n_train : lane_.variables.span, found.count)) {}
+            lane_.response.size() ? lane_.fold.n_train : lane_.variables.dot_length, 0,
+            lane_.config.has_kernel() ? lane_.fold.n_train : lane_.variables.dot_length,
+            found.count)) {}
 
   void write() {
     put("x_mean", lane_.columns.mean);
@@ -35,7 +36,7 @@ class Writer {
         (lane_.columns.factor.array() > 0).select(lane_.columns.factor.cwiseInverse(), 1));
     put("weight_total", Vector::Constant(1, lane_.fold.total));
     put("status", Vector::Constant(1, static_cast<double>(LaneFit(found_, model_).status)));
-    lane_.view.has_kernel() ? write_kernel() : write_linear();
+    lane_.config.has_kernel() ? write_kernel() : write_linear();
     if (model_.method == Method::ncpls) write_modes();
   }
 
@@ -54,76 +55,77 @@ class Writer {
       return own.isDiagonal(0) ? to_array(columns * own.diagonal().asDiagonal())
                                : to_array(columns * own);
     };
-    if (!lane_.view.has_kernel()) state_["orthogonal_" + name] = part(0, first_);
+    if (!lane_.config.has_kernel()) state_["orthogonal_" + name] = part(0, first_);
     state_["x_" + name] = part(first_, count_);
   }
 
   // Puts the weights too, each with its largest entry positive.
-  void write_head(const Eigen::Ref<const Matrix>& weights) {
+  void write_regression(const Eigen::Ref<const Matrix>& weights) {
     Vector signs = Vector::Ones(found_.count);
-    presentation_.setIdentity(found_.count, found_.count);
-    if (model_.method == Method::svd) presentation_ = found_.mixing.topLeftCorner(count_, count_);
+    normalisation_.setIdentity(found_.count, found_.count);
+    if (model_.method == Method::svd) normalisation_ = found_.score_r.topLeftCorner(count_, count_);
     for (Index k = 0; k < found_.count; ++k) {
-      if (k < first_ || (model_.method == Method::nipals && !lane_.view.has_kernel()))
-        presentation_(k, k) = found_.mixing(k, k);
+      if (k < first_ || (model_.method == Method::nipals && !lane_.config.has_kernel()))
+        normalisation_(k, k) = found_.score_r(k, k);
       if (weights.col(k).maxCoeff() >= -weights.col(k).minCoeff()) continue;
       signs[k] = -1;
-      presentation_.col(k) *= -1;
+      normalisation_.col(k) *= -1;
     }
     put_parts("weights", weights, signs.asDiagonal());
-    inverse_ = presentation_.triangularView<Eigen::Upper>().solve(
+    inverse_ = normalisation_.triangularView<Eigen::Upper>().solve(
         Matrix::Identity(found_.count, found_.count));
     put("score_basis", inverse_);
-    put("head_loadings", head_.loadings);
-    put("head_mixing", head_.mixing);
-    put("score_sums", head_.score_sums);
-    put("class_totals", head_.class_totals);
-    put("y_mean", head_.intercepts);
-    put("y_loadings", (inverse_.bottomRightCorner(count_, count_) * head_.loadings).transpose());
+    put("head_loadings", regression_.loadings);
+    put("head_mixing", regression_.score_r);
+    put("score_sums", regression_.score_sums);
+    put("class_totals", regression_.class_totals);
+    put("y_mean", regression_.intercepts);
+    put("y_loadings",
+        (inverse_.bottomRightCorner(count_, count_) * regression_.loadings).transpose());
     put("y_explained", explained_y() / lane_.summary.squares);
     const Vector& factors = lane_.summary.factors;
-    put("y_scale",
-        factors.size() ? Vector(factors.cwiseInverse()) : Vector::Ones(head_.intercepts.size()));
+    put("y_scale", factors.size() ? Vector(factors.cwiseInverse())
+                                  : Vector::Ones(regression_.intercepts.size()));
   }
 
   // The sum of squares that each predictive component explains, of y as the model sees it.
   Vector explained_y() const {
     const Vector& factors = lane_.summary.factors;
-    if (factors.size() == 0) return head_.loadings.rowwise().squaredNorm();
-    return (head_.loadings * factors.asDiagonal()).rowwise().squaredNorm();
+    if (factors.size() == 0) return regression_.loadings.rowwise().squaredNorm();
+    return (regression_.loadings * factors.asDiagonal()).rowwise().squaredNorm();
   }
 
   void write_linear() {
-    write_head(model_.method == Method::simpls
-                   ? rotations_
-                   : Eigen::Ref<const Matrix>(found_.weights.leftCols(found_.count)));
-    put_parts("rotations", rotations_, presentation_);
+    write_regression(model_.method == Method::simpls
+                         ? rotations_
+                         : Eigen::Ref<const Matrix>(found_.weights.leftCols(found_.count)));
+    put_parts("rotations", rotations_, normalisation_);
     put_parts("loadings", loadings_, inverse_.transpose());
     put("x_explained",
-        loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.energy);
+        loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.z_squared_norm);
     put("x_squares", lane_.columns.squares);
     put("x_deviations", lane_.columns.deviations);
     put("vip", as_vip(model_.method == Method::opls ? loading_shares() : weight_shares()));
-    const Shifted z{lane_.view.source.x.table, lane_.columns.mean.data(),
+    const Shifted z{lane_.config.source.x.table, lane_.columns.mean.data(),
                     lane_.columns.factor.data()};
     Matrix own;
     if (!has_scores()) {
       own = model_.device
-                ? device::scores(model_, {lane_.view.source.x, z}, rotations_, {}, 0, team_)
+                ? device::scores(model_, {lane_.config.source.x, z}, rotations_, {}, 0, team_)
                 : project(z, {0, z.table.rows}, rotations_, team_);
     }
     const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
-    put_parts("scores", scores, presentation_);
+    put_parts("scores", scores, normalisation_);
     const Distances found =
-        measure_rows(z, scores, loadings_, lane_.fold.total, team_, &lane_.view);
+        measure_rows(z, scores, loadings_, lane_.fold.total, team_, &lane_.config);
     put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
     put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
   }
 
   // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
   Vector weight_shares() const {
-    const Index p = lane_.variables.span;
-    const bool as_found = model_.method != Method::simpls || lane_.view.steering.width == 1;
+    const Index p = lane_.variables.dot_length;
+    const bool as_found = model_.method != Method::simpls || lane_.config.y_basis.width == 1;
     Matrix orthonormal;
     if (!as_found) orthonormal = found_.weights.middleCols(first_, count_);
     const Vector explained = explained_y();
@@ -161,29 +163,29 @@ class Writer {
 
   void write_kernel() {
     const auto& lane = static_cast<const RowLane&>(lane_);
-    const Table& table = lane.view.source.x.table;
+    const Table& table = lane.config.source.x.table;
     Matrix weights = Matrix::Zero(table.rows, count_), loadings = weights;
     for (Index k = 0; k < count_; ++k) {
       lane.scatter(rotations_.col(k).data(), weights.col(k).data());
       lane.scatter(loadings_.col(k).data(), loadings.col(k).data());
     }
-    write_head(weights);
-    const Matrix used = weights(lane.fold.x_rows, Eigen::all) * presentation_;
+    write_regression(weights);
+    const Matrix used = weights(lane.fold.x_rows, Eigen::all) * normalisation_;
     Array<double>& rows = state_["kernel_rows"] = large_array({lane.fold.n_train, table.cols});
     load_rows({table, lane.columns.mean.data(), lane.columns.factor.data()}, lane.fold.x_rows, 0,
               table.cols, rows.values.data(), table.cols);
-    put_parts("loadings", loadings, presentation_);
+    put_parts("loadings", loadings, normalisation_);
     put("gamma",
         Vector::Constant(1, kernel_gamma(model_, lane.columns.total_variance, table.cols)));
     put("kernel_weights", used);
     put("kernel_offsets", used.transpose() * lane.kernel_means);
     Matrix own;
-    if (has_scores()) return put_parts("scores", known_scores(own), presentation_);
+    if (has_scores()) return put_parts("scores", known_scores(own), normalisation_);
     put("x_scores", pls_scores(model_, view(state_), table, team_));
   }
 
   // The lane has no scores for rows without weight, and none at all if it holds only moments.
-  bool has_scores() const { return lane_.response.rows() == lane_.view.source.x.table.rows; }
+  bool has_scores() const { return lane_.response.rows() == lane_.config.source.x.table.rows; }
 
   // The orthonormal scores, in `room` if weights must be taken out of them.
   Eigen::Ref<const Matrix> known_scores(Matrix& room) const {
@@ -203,7 +205,7 @@ class Writer {
     put_list("rank_one_errors", record.errors);
     put_list("sweeps", record.sweeps);
     put_list("converged", record.converged);
-    const std::vector<Index>& shape = lane_.view.source.x.shape;
+    const std::vector<Index>& shape = lane_.config.source.x.shape;
     for (std::size_t j = 0; model_.multilinear && j < shape.size(); ++j) {
       Matrix weights(shape[j], count_);
       for (Index k = 0; k < count_; ++k) {
@@ -223,24 +225,24 @@ class Writer {
   State& state_;
   Team& team_;
   Index first_, count_;
-  Head head_;
+  ScoreRegression regression_;
   Eigen::Ref<const Matrix> rotations_;
-  Matrix presentation_, inverse_;
+  Matrix normalisation_, inverse_;
 };
 
-struct Whole : Findings {
+struct Whole : LaneResult {
   Whole(Lane& lane, Index wanted) : found(lane, wanted) {}
   Components found;
   Matrix loadings;
 };
 
-Task fit_lane(const Recipe& recipe, Lane& lane, std::unique_ptr<Findings>& findings) {
-  findings = std::make_unique<Whole>(lane, recipe.filters[0] + recipe.components);
-  Whole& whole = static_cast<Whole&>(*findings);
+Task fit_lane(const SharedRun& shared_run, Lane& lane, std::unique_ptr<LaneResult>& results) {
+  results = std::make_unique<Whole>(lane, shared_run.orthogonal_counts[0] + shared_run.components);
+  Whole& whole = static_cast<Whole&>(*results);
   const std::function<void(Index)> done = [](Index) {};
-  co_await find_components(recipe, whole.found, done);
+  co_await find_components(shared_run, whole.found, done);
   whole.loadings = large_matrix(lane.variables.length, whole.found.count);
-  if (lane.doubted || whole.found.count == 0) co_return;
+  if (lane.lost_precision || whole.found.count == 0) co_return;
   co_await lane.adjoint(whole.found.scores.data(), whole.loadings.data(), whole.found.count);
 }
 
@@ -252,18 +254,18 @@ State fit_pls(const Dataset& data, const Model& model, Team& team) {
   const Source source{data, *data.predictors};
   const Workload workload{*draw.plan, team};
   const Index only = 0;
-  Lanes lanes(source, {&model, 1}, {&only, 1}, workload, true);
+  SharedLanes lanes(source, {&model, 1}, {&only, 1}, workload, true);
   State state;
-  const Work work{
-      [&](Lane& lane, auto& findings) { return fit_lane(lanes.recipes[0], lane, findings); },
-      [&](Index, Lane& lane, Findings* findings) {
+  const LaneCallbacks callbacks{
+      [&](Lane& lane, auto& results) { return fit_lane(lanes.shared_runs[0], lane, results); },
+      [&](Index, Lane& lane, LaneResult* results) {
         require((lane.fold.class_totals.array() > 0).count() != 1,
                 "Only one class has any weight, and a classifier needs at least two.");
-        const Whole& whole = static_cast<Whole&>(*findings);
+        const Whole& whole = static_cast<Whole&>(*results);
         Writer(model, whole.found, whole.loadings, state, team).write();
       }};
   std::set<std::string> names;
-  lanes.run({&job, 1}, work, team, names);
+  lanes.run({&job, 1}, callbacks, team, names);
   return state;
 }
 

@@ -13,6 +13,7 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
 /// weight, and the `loadings` that go with them. If they are the rows of a `fit`, its device takes
 /// the products.
 Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
-                       const Matrix& loadings, double total, Team& team, const View* fit = nullptr);
+                       const Matrix& loadings, double total, Team& team,
+                       const LaneConfig* fit = nullptr);
 
 }  // namespace latentcv

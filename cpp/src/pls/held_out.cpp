@@ -20,15 +20,15 @@ Status status_of(const Components& found) {
 // training mean, and for training rows the differences from it of each column.
 void add_errors(const LaneFit& fit, Index first, Index count, Index most, double* sums) {
   constexpr Index kRun = 1024;
-  const Steering& steering = fit.steering;
+  const ResponseBasis& y_basis = fit.y_basis;
   const auto scores = fit.scores.values();
-  const bool has_intercept = steering.centred || fit.status == Status::one_class;
-  const Vector reduced = fit.plain_mean.size() ? steering.reduce(fit.plain_mean) : Vector();
+  const bool has_intercept = y_basis.centred || fit.status == Status::one_class;
+  const Vector reduced = fit.plain_mean.size() ? y_basis.reduce(fit.plain_mean) : Vector();
   const Vector& reference = fit.plain_mean.size() ? reduced : fit.summary.mean;
   const auto factors = fit.error_factors.asDiagonal();
-  Matrix values(std::min(kRun, count), steering.width), kept;
+  Matrix values(std::min(kRun, count), y_basis.width), kept;
   for (Index start = first; start < first + count; start += kRun) {
-    values.resize(std::min(kRun, first + count - start), steering.width);
+    values.resize(std::min(kRun, first + count - start), y_basis.width);
     const Rows rows = Rows(fit.y_rows).subspan(start, values.rows());
     // The differences as the metrics count them.
     const auto counted = [&](const Matrix& differences) -> const Matrix& {
@@ -39,19 +39,19 @@ void add_errors(const LaneFit& fit, Index first, Index count, Index most, double
       }
       return kept;
     };
-    steering.gather(rows, steering.origin.data(), values);
+    y_basis.gather(rows, y_basis.origin.data(), values);
     values.rowwise() -= reference.transpose();
     const Matrix& deviations = counted(values);
     sums[most + 1] += deviations.squaredNorm();
     if (first >= fit.n_test)
-      VectorMap(sums + most + 2, steering.width) += deviations.colwise().sum();
+      VectorMap(sums + most + 2, y_basis.width) += deviations.colwise().sum();
     if (!has_intercept || fit.plain_mean.size()) {
-      steering.gather(rows, steering.origin.data(), values);
+      y_basis.gather(rows, y_basis.origin.data(), values);
       if (has_intercept) values.rowwise() -= fit.summary.mean.transpose();
     }
     sums[0] += counted(values).squaredNorm();
     for (Index a = 0; a < most; ++a) {
-      for (Index k = 0; k < steering.width; ++k)
+      for (Index k = 0; k < y_basis.width; ++k)
         values.col(k) -= fit.loadings(k, a) * scores.col(a).segment(start, values.rows());
       sums[a + 1] += counted(values).squaredNorm();
     }
@@ -63,47 +63,49 @@ class PlsHeldOut final : public HeldOut {
   PlsHeldOut(std::shared_ptr<const LaneFit> fit, const Model& model)
       : fit_(std::move(fit)), model_(model) {}
 
-  void visit(std::span<const Index> counts, const Wants& wants,
+  void visit(std::span<const Index> counts, const RequiredOutputs& required,
              const Visitor& visitor) const override {
     const LaneFit& fit = *fit_;
     const Index most = std::min(counts.back(), fit.loadings.cols());
-    Vector errors = Vector::Zero(wants.errors ? most + 2 : 0);
-    if (wants.errors) add_errors(fit, 0, fit.n_test, most, errors.data());
-    Head head;
+    Vector errors = Vector::Zero(required.errors ? most + 2 : 0);
+    if (required.errors) add_errors(fit, 0, fit.n_test, most, errors.data());
+    ScoreRegression regression;
     std::optional<Predictor> predictor;
-    if (wants.values || wants.scores || wants.labels) {
-      head = fit.head();
-      predictor.emplace(head, model_, fit.scores.values(),
-                        Wants{.values = wants.values || wants.scores, .labels = wants.labels});
+    if (required.values || required.scores || required.labels) {
+      regression = fit.regression();
+      predictor.emplace(
+          regression, model_, fit.scores.values(),
+          RequiredOutputs{.values = required.values || required.scores, .labels = required.labels});
     }
-    Prediction said;
-    said.status = fit.status;
-    said.error_factors = fit.error_factors;
-    const Vector centre = wants.scores ? plain_centre(head) : Vector();
+    Prediction prediction;
+    prediction.status = fit.status;
+    prediction.error_factors = fit.error_factors;
+    const Vector centre = required.scores ? plain_centre(regression) : Vector();
     for (Index position = 0; position < std::ssize(counts); ++position) {
-      const Index count = said.components = std::min(counts[position], fit.loadings.cols());
+      const Index count = prediction.components = std::min(counts[position], fit.loadings.cols());
       if (fit.training_r2y.size()) {
-        said.r2y = fit.training_r2y[count];
-      } else if (wants.training) {
-        const double explained =
-            fit.loadings.topLeftCorner(fit.steering.width, count).squaredNorm();
-        said.r2y = 1 - ratio(std::max(0.0, fit.summary.squares - explained), fit.summary.variation);
+        prediction.r2y = fit.training_r2y[count];
+      } else if (required.training) {
+        const double explained = fit.loadings.topLeftCorner(fit.y_basis.width, count).squaredNorm();
+        prediction.r2y =
+            1 - ratio(std::max(0.0, fit.summary.squares - explained), fit.summary.variation);
       }
-      if (wants.errors) {
-        said.squared_error = errors[count];
-        said.squared_total = errors[most + 1];
+      if (required.errors) {
+        prediction.squared_error = errors[count];
+        prediction.squared_total = errors[most + 1];
       }
-      if (predictor) predictor->predict(count, said);
+      if (predictor) predictor->predict(count, prediction);
       // LDA's own scores can differ a thousandfold between folds.
-      if (wants.scores) {
-        said.scores = said.values;
-        said.score_offsets = head.intercepts;
+      if (required.scores) {
+        prediction.scores = prediction.values;
+        prediction.score_offsets = regression.intercepts;
         for (Index a = 0; a < std::min(count, centre.size()); ++a)
-          said.score_offsets += centre[a] * head.loadings.row(a).transpose();
+          prediction.score_offsets += centre[a] * regression.loadings.row(a).transpose();
       }
       const bool is_skewed_baseline =
-          counts[position] == 0 && (fit.plain_mean.size() || !fit.steering.centred);
-      is_skewed_baseline ? visitor(position, with_plain_mean(said)) : visitor(position, said);
+          counts[position] == 0 && (fit.plain_mean.size() || !fit.y_basis.centred);
+      is_skewed_baseline ? visitor(position, with_plain_mean(prediction))
+                         : visitor(position, prediction);
     }
   }
 
@@ -114,12 +116,12 @@ class PlsHeldOut final : public HeldOut {
  private:
   // The components' mean when each class counts by its rows; empty if that is zero. Balancing
   // centres them between the classes instead, at a point that moves with each fold's counts.
-  Vector plain_centre(const Head& head) const {
-    if (fit_->plain_mean.size() == 0 && fit_->steering.centred) return {};
+  Vector plain_centre(const ScoreRegression& regression) const {
+    if (fit_->plain_mean.size() == 0 && fit_->y_basis.centred) return {};
     const Vector shares = training_mean();
-    Vector centre = Vector::Zero(head.components());
-    for (Index g = 0; g < head.class_totals.size(); ++g) {
-      if (head.class_totals[g] > 0) centre += shares[g] * head.class_mean(g);
+    Vector centre = Vector::Zero(regression.components());
+    for (Index g = 0; g < regression.class_totals.size(); ++g) {
+      if (regression.class_totals[g] > 0) centre += shares[g] * regression.class_mean(g);
     }
     return centre;
   }
@@ -140,8 +142,8 @@ class PlsHeldOut final : public HeldOut {
 }  // namespace
 
 LaneFit::LaneFit(const Components& found, const Model& model)
-    : data(found.lane.view.source.data),
-      steering(found.lane.view.steering),
+    : data(found.lane.config.source.data),
+      y_basis(found.lane.config.y_basis),
       summary(found.lane.summary),
       class_totals(found.lane.fold.class_totals),
       plain_mean(found.lane.fold.plain_mean),
@@ -150,27 +152,28 @@ LaneFit::LaneFit(const Components& found, const Model& model)
       n_test(found.lane.fold.n_test),
       status(status_of(found)) {
   const Index first = found.orthogonal, count = found.count - first;
-  scores = Matrix(found.scores.block(found.lane.samples.span, first, found.lane.scored, count));
+  scores =
+      Matrix(found.scores.block(found.lane.samples.dot_length, first, found.lane.scored, count));
   loadings = found.loadings.middleCols(first, count);
   if (summary.factors.size())
-    loadings.topRows(steering.width).array().colwise() /= summary.factors.array();
-  if (model.method == Method::svd) mixing = found.mixing.topLeftCorner(count, count);
+    loadings.topRows(y_basis.width).array().colwise() /= summary.factors.array();
+  if (model.method == Method::svd) score_r = found.score_r.topLeftCorner(count, count);
 }
 
 void LaneFit::settle(Team& team) {
   const Index rows = std::ssize(y_rows) - n_test, most = loadings.cols();
   if (rows == 0) return;
   constexpr Index kChunk = 8192;
-  Matrix sums(most + 2 + steering.width, 1);
+  Matrix sums(most + 2 + y_basis.width, 1);
   team.parallel_sum(
       ceil_div(rows, kChunk), sums,
       [&](Index i, Matrix& part) {
         add_errors(*this, n_test + i * kChunk, std::min(kChunk, rows - i * kChunk), most,
                    part.data());
       },
-      1e-9 * rows * most * steering.width);
+      1e-9 * rows * most * y_basis.width);
   const double total =
-      sums(most + 1) - sums.bottomRows(steering.width).squaredNorm() / static_cast<double>(rows);
+      sums(most + 1) - sums.bottomRows(y_basis.width).squaredNorm() / static_cast<double>(rows);
   training_r2y.resize(most + 1);
   for (Index count = 0; count <= most; ++count)
     training_r2y[count] = summary.variation > 0 ? 1 - ratio(sums(count), total) : kNaN;
@@ -180,17 +183,18 @@ void LaneFit::settle(Team& team) {
 
 Vector LaneFit::training_mean() const {
   if (class_totals.size()) return class_totals / class_totals.sum();
-  return steering.offset + steering.expand(summary.mean.transpose()).transpose();
+  return y_basis.offset + y_basis.expand(summary.mean.transpose()).transpose();
 }
 
-Head LaneFit::head() const {
-  Head head{steering.expand(loadings.topRows(steering.width).transpose()), training_mean(),
-            loadings.row(steering.width).transpose(), class_totals, mixing};
-  if (!steering.centred && status != Status::one_class) head.intercepts.setZero();
+ScoreRegression LaneFit::regression() const {
+  ScoreRegression regression{y_basis.expand(loadings.topRows(y_basis.width).transpose()),
+                             training_mean(), loadings.row(y_basis.width).transpose(), class_totals,
+                             score_r};
+  if (!y_basis.centred && status != Status::one_class) regression.intercepts.setZero();
   for (Index g = 0; g < class_totals.size(); ++g) {
-    if (class_totals[g] == 0) head.loadings.col(g).setZero();
+    if (class_totals[g] == 0) regression.loadings.col(g).setZero();
   }
-  return head;
+  return regression;
 }
 
 std::shared_ptr<const HeldOut> held_out(std::shared_ptr<const LaneFit> fit, const Model& model) {

@@ -14,17 +14,17 @@ struct LaneFit {
   void settle(Team& team);
 
   /// In the original responses.
-  Head head() const;
+  ScoreRegression regression() const;
   /// Weighted, as the fit is.
   Vector training_mean() const;
 
   const Dataset& data;
-  const Steering& steering;
+  const ResponseBasis& y_basis;
   /// Of the scored rows.
   Scores scores;
   /// As in `Components`, but in the units of y.
   Matrix loadings;
-  Matrix mixing;
+  Matrix score_r;
   ResponseSummary summary;
   Vector class_totals;
   /// As in `Fold`.

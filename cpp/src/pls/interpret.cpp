@@ -6,7 +6,7 @@
 namespace latentcv {
 
 Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
-                       const Matrix& loadings, double total, Team& team, const View* fit) {
+                       const Matrix& loadings, double total, Team& team, const LaneConfig* fit) {
   const Vector t2 = scores.rowwise().squaredNorm() * std::max(total - 1, 1.0);
   const Vector residuals =
       fit && fit->model.device
@@ -15,9 +15,9 @@ Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
   return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
 }
 
-Distances distances(const StateView& state, const Table& x, const Running& running) {
+Distances distances(const StateView& state, const Table& x, const ExecutionOptions& execution) {
   check_layout(x);
-  Team team(running.threads, running.poll);
+  Team team(execution.threads, execution.poll);
   const Preprocessing steps(state, x.cols);
   const auto joined = [&](const std::string& name) {
     const ConstRowMap orthogonal = state_view(state, "orthogonal_" + name, x.cols),
@@ -40,15 +40,15 @@ Distances distances(const StateView& state, const Table& x, const Running& runni
 }
 
 Coefficients coefficients(const StateView& state, Index count, bool discriminant) {
-  const Head head = head_of(state);
+  const ScoreRegression regression = regression_of(state);
   const Preprocessing steps(state);
-  require(count >= 0 && (!discriminant || head.class_totals.size() > 0),
+  require(count >= 0 && (!discriminant || regression.class_totals.size() > 0),
           "These coefficients do not exist.");
-  count = std::min(count, head.components());
-  Matrix slopes = head.loadings.topRows(count);
-  Vector intercepts = head.intercepts;
+  count = std::min(count, regression.components());
+  Matrix slopes = regression.loadings.topRows(count);
+  Vector intercepts = regression.intercepts;
   if (discriminant) {
-    Discriminant lda(head);
+    Discriminant lda(regression);
     lda.fit(count);
     slopes = lda.slopes().colwise() - lda.slopes().rowwise().mean();
     intercepts = lda.offsets.array() - lda.offsets.mean();
@@ -56,12 +56,12 @@ Coefficients coefficients(const StateView& state, Index count, bool discriminant
   const Index p = steps.mean.size();
   require_memory(8.0 * p * slopes.cols(), "The coefficients",
                  "Use predict, which does not form them.");
-  const Matrix basis = predictive_basis(state, head.components());
+  const Matrix basis = predictive_basis(state, regression.components());
   Coefficients found{Array<double>({slopes.cols(), p}), {}};
   Matrix weights;
   if (slopes.cols() > 2) {
     weights = steps.factor.asDiagonal() *
-              state_view(state, "x_rotations", p, head.components()).leftCols(count) *
+              state_view(state, "x_rotations", p, regression.components()).leftCols(count) *
               basis.topLeftCorner(count, count);
   }
   for (Index k = 0; k < slopes.cols(); ++k) {
@@ -75,17 +75,18 @@ Coefficients coefficients(const StateView& state, Index count, bool discriminant
 
 // Kvalheim's ratio: the variance of each column that the fitted values explain, over the rest.
 Array<double> selectivity_ratio(const StateView& state) {
-  const Head head = head_of(state);
+  const ScoreRegression regression = regression_of(state);
   const Eigen::ArrayXd squares = state_matrix(state, "x_squares", -1, 1).array();
-  const Matrix loadings = state_matrix(state, "x_loadings", squares.size(), head.components());
-  const Matrix directions = predictive_basis(state, head.components())
+  const Matrix loadings =
+      state_matrix(state, "x_loadings", squares.size(), regression.components());
+  const Matrix directions = predictive_basis(state, regression.components())
                                 .transpose()
                                 .triangularView<Eigen::Lower>()
-                                .solve(head.loadings);
+                                .solve(regression.loadings);
   Matrix ratios = loadings * directions;
   for (Index k = 0; k < ratios.cols(); ++k) {
     const Eigen::ArrayXd explained =
-        ratios.col(k).array().square() / head.loadings.col(k).squaredNorm();
+        ratios.col(k).array().square() / regression.loadings.col(k).squaredNorm();
     ratios.col(k) = (explained > 0).select(explained / (squares - explained).max(0.0), 0);
   }
   return to_array(ratios.transpose());

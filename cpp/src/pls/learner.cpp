@@ -36,26 +36,27 @@ bool share_recipe(const Model& a, const Model& b, Index responses) {
           a.max_iter == b.max_iter && a.tol == b.tol);
 }
 
-Demand demand_of(const View& view, std::span<const Recipe> recipes) {
-  Demand demand;
-  const auto width = static_cast<double>(view.steering.width + view.extras);
-  for (const Recipe& recipe : recipes) {
-    const Model& model = *recipe.model;
-    const auto filters = static_cast<double>(recipe.filters.back()),
-               variants = static_cast<double>(recipe.filters.size());
-    const auto count = model.method == Method::svd ? std::min<double>(recipe.components, width)
-                                                   : recipe.components;
+ProductCounts count_products(const LaneConfig& config, std::span<const SharedRun> shared_runs) {
+  ProductCounts counts;
+  const auto width = static_cast<double>(config.y_basis.width + config.extras);
+  for (const SharedRun& shared_run : shared_runs) {
+    const Model& model = *shared_run.model;
+    const auto orthogonal_counts = static_cast<double>(shared_run.orthogonal_counts.back()),
+               variants = static_cast<double>(shared_run.orthogonal_counts.size());
+    const auto count = model.method == Method::svd ? std::min<double>(shared_run.components, width)
+                                                   : shared_run.components;
     const bool canonical = is_ncpls(model) && width > 1;
-    demand.adjoints += width + filters + (model.method == Method::svd ? 0 : variants * (count - 1));
-    demand.forwards += 1 + filters + variants * (count * (canonical ? 1 + width : 1) - 1);
-    if (model.method == Method::svd) demand.batched += count;
-    if (is_ncpls(model) && !canonical && view.keeps)
-      demand.forwards += count, demand.batched += count;
-    demand.directions += variants * count;
-    demand.needs_rows |= canonical;
-    demand.needs_columns |= shapes_weights(model, view.source.x.shape);
+    counts.adjoints +=
+        width + orthogonal_counts + (model.method == Method::svd ? 0 : variants * (count - 1));
+    counts.forwards += 1 + orthogonal_counts + variants * (count * (canonical ? 1 + width : 1) - 1);
+    if (model.method == Method::svd) counts.batched += count;
+    if (is_ncpls(model) && !canonical && config.for_final_model)
+      counts.forwards += count, counts.batched += count;
+    counts.directions += variants * count;
+    counts.needs_rows |= canonical;
+    counts.needs_columns |= shapes_weights(model, config.source.x.shape);
   }
-  return demand;
+  return counts;
 }
 
 // Reducing the responses takes about 3 n n steps for each. A fit multiplies each by X, and again to
@@ -69,7 +70,7 @@ bool reduction_pays(const Source& source, const Model& model, const Workload& wo
          fits * p * (n + std::min(p, source.data.responses)) > 3.0 * n * n;
 }
 
-struct Fits : Findings {
+struct Fits : LaneResult {
   std::vector<std::shared_ptr<LaneFit>> fits;  // By recipe, then filter.
 };
 
@@ -78,101 +79,106 @@ class PlsLearner final : public Learner {
   PlsLearner(const Source& source, std::span<const Model> models, std::span<const Index> members,
              const Workload& workload)
       : models_(models), lanes_(source, models, members, workload, false), firsts_(1) {
-    for (const Recipe& recipe : lanes_.recipes)
-      firsts_.push_back(firsts_.back() + std::ssize(recipe.filters));
+    for (const SharedRun& shared_run : lanes_.shared_runs)
+      firsts_.push_back(firsts_.back() + std::ssize(shared_run.orthogonal_counts));
   }
 
   void run(std::span<const Job> jobs, const Sink& sink, Team& team) override {
-    const auto finish = [&](Index job, Lane& lane, Findings* findings) {
-      const auto& fits = static_cast<Fits&>(*findings).fits;
+    const auto finish = [&](Index job, Lane& lane, LaneResult* results) {
+      const auto& fits = static_cast<Fits&>(*results).fits;
       for (const auto& fit : fits) fit->settle(team);
-      for (const auto& [model, recipe, filter] : lanes_.members) {
-        sink(job, model, lane.fold, held_out(fits[firsts_[recipe] + filter], models_[model]));
+      for (const auto& [model, shared_run, filter] : lanes_.members) {
+        sink(job, model, lane.fold, held_out(fits[firsts_[shared_run] + filter], models_[model]));
       }
     };
-    lanes_.run(jobs, {[this](Lane& lane, auto& findings) { return fit(lane, findings); }, finish},
+    lanes_.run(jobs, {[this](Lane& lane, auto& results) { return fit(lane, results); }, finish},
                team, operators);
   }
 
  private:
-  Task fit(Lane& lane, std::unique_ptr<Findings>& findings) const {
-    findings = std::make_unique<Fits>();
-    Fits& all = static_cast<Fits&>(*findings);
-    for (const Recipe& recipe : lanes_.recipes) {
-      Components found(lane, recipe.filters.back() + recipe.components);
+  Task fit(Lane& lane, std::unique_ptr<LaneResult>& results) const {
+    results = std::make_unique<Fits>();
+    Fits& all = static_cast<Fits&>(*results);
+    for (const SharedRun& shared_run : lanes_.shared_runs) {
+      Components found(lane, shared_run.orthogonal_counts.back() + shared_run.components);
       const auto keep = [&](Index) {
-        all.passengers.push_back(
-            &all.fits.emplace_back(std::make_shared<LaneFit>(found, *recipe.model))->scores);
+        all.deferred_scores.push_back(
+            &all.fits.emplace_back(std::make_shared<LaneFit>(found, *shared_run.model))->scores);
       };
       const std::function<void(Index)> done = std::cref(keep);
-      co_await find_components(recipe, found, done);
-      if (lane.doubted) break;
+      co_await find_components(shared_run, found, done);
+      if (lane.lost_precision) break;
     }
   }
 
   std::span<const Model> models_;
-  Lanes lanes_;
+  SharedLanes lanes_;
   std::vector<Index> firsts_;
 };
 
 }  // namespace
 
-Lanes::Lanes(const Source& source, std::span<const Model> models, std::span<const Index> indices,
-             const Workload& workload, bool keeps)
-    : steering(source.data.steering(centres_y(models[indices[0]]),
-                                    reduction_pays(source, models[indices[0]], workload),
-                                    workload.team)),
-      view{source,
-           models[indices[0]],
-           steering,
-           workload.team,
-           is_ncpls(models[indices[0]]) ? source.data.extras : 0,
-           1,
-           keeps} {
-  require(view.model.scaling != Scaling::dimension_sd, "scaling='dimension_sd' is for FPCA.");
-  view.multilinear = is_multilinear(view.model) && source.x.shape.size() > 1;
+SharedLanes::SharedLanes(const Source& source, std::span<const Model> models,
+                         std::span<const Index> indices, const Workload& workload,
+                         bool for_final_model)
+    : y_basis(source.data.y_basis(centres_y(models[indices[0]]),
+                                  reduction_pays(source, models[indices[0]], workload),
+                                  workload.team)),
+      config{source,
+             models[indices[0]],
+             y_basis,
+             workload.team,
+             is_ncpls(models[indices[0]]) ? source.data.extras : 0,
+             1,
+             for_final_model} {
+  require(config.model.scaling != Scaling::dimension_sd, "scaling='dimension_sd' is for FPCA.");
+  config.multilinear = is_multilinear(config.model) && source.x.shape.size() > 1;
   if (!source.only_fold) {
     for (const Split& split : workload.plan.splits)
-      view.most_folds = std::max<Index>(view.most_folds, split.fold + 1);
+      config.most_folds = std::max<Index>(config.most_folds, split.fold + 1);
   }
   for (Index index : indices) {
     const Model& model = models[index];
-    view.needs_weak_directions |= model.method == Method::svd || model.method == Method::opls;
-    auto recipe = std::ranges::find_if(recipes, [&](const Recipe& known) {
-      return share_recipe(*known.model, model, steering.width);
+    config.needs_weak_directions |= model.method == Method::svd || model.method == Method::opls;
+    auto shared_run = std::ranges::find_if(shared_runs, [&](const SharedRun& known) {
+      return share_recipe(*known.model, model, y_basis.width);
     });
-    if (recipe == recipes.end()) recipe = recipes.insert(recipe, {&model, 0, {}});
-    recipe->components = std::max(recipe->components, model.counts.back());
-    const auto place = std::ranges::lower_bound(recipe->filters, filter_of(model));
-    if (place == recipe->filters.end() || *place != filter_of(model))
-      recipe->filters.insert(place, filter_of(model));
-    view.components = std::max(view.components, recipe->filters.back() + recipe->components);
-    members.push_back({index, recipe - recipes.begin(), 0});
+    if (shared_run == shared_runs.end())
+      shared_run = shared_runs.insert(shared_run, {&model, 0, {}});
+    shared_run->components = std::max(shared_run->components, model.counts.back());
+    const auto place = std::ranges::lower_bound(shared_run->orthogonal_counts, filter_of(model));
+    if (place == shared_run->orthogonal_counts.end() || *place != filter_of(model))
+      shared_run->orthogonal_counts.insert(place, filter_of(model));
+    config.components =
+        std::max(config.components, shared_run->orthogonal_counts.back() + shared_run->components);
+    members.push_back({index, shared_run - shared_runs.begin(), 0});
   }
   for (Member& member : members) {
-    const auto& filters = recipes[member.recipe].filters;
-    member.filter = std::ranges::find(filters, filter_of(models[member.model])) - filters.begin();
+    const auto& orthogonal_counts = shared_runs[member.shared_run].orthogonal_counts;
+    member.filter = std::ranges::find(orthogonal_counts, filter_of(models[member.model])) -
+                    orthogonal_counts.begin();
   }
-  chain_ = (view.model.device ? device::choose : choose_operators)(view, demand_of(view, recipes),
-                                                                   workload);
+  chain_ = (config.model.device ? device::choose : choose_operators)(
+      config, count_products(config, shared_runs), workload);
 }
 
-void Lanes::run(std::span<const Job> jobs, const Work& work, Team& team,
-                std::set<std::string>& names) {
+void SharedLanes::run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team,
+                      std::set<std::string>& names) {
   std::vector<Job> redone;
   std::vector<Index> origins;
   for (Choice& choice : chain_) {
-    std::vector<char> doubted(jobs.size());
+    std::vector<char> lost_precision(jobs.size());
     const auto origin = [&](Index job) { return origins.empty() ? job : origins[job]; };
-    const auto finish = [&](Index job, Lane& lane, Findings* findings) {
-      if (!(doubted[job] = lane.doubted)) work.finish(origin(job), lane, findings);
+    const auto finish = [&](Index job, Lane& lane, LaneResult* results) {
+      if (!(lost_precision[job] = lane.lost_precision))
+        callbacks.finish(origin(job), lane, results);
     };
-    choice.op->run(jobs, {work.start, finish}, team);
+    choice.op->run(jobs, {callbacks.start, finish}, team);
     names.insert(choice.name);
     std::vector<Job> next;
     std::vector<Index> next_origins;
     for (Index job = 0; job < std::ssize(jobs); ++job) {
-      if (!doubted[job]) continue;
+      if (!lost_precision[job]) continue;
       next.push_back(jobs[job]);
       next_origins.push_back(origin(job));
     }

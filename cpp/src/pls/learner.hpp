@@ -6,24 +6,25 @@
 namespace latentcv {
 
 /// Configurations that see the same lanes, and the operators that serve them.
-class Lanes {
+class SharedLanes {
  public:
-  Lanes(const Source& source, std::span<const Model> models, std::span<const Index> members,
-        const Workload& workload, bool keeps);
+  SharedLanes(const Source& source, std::span<const Model> models, std::span<const Index> members,
+              const Workload& workload, bool for_final_model);
 
   /// Where a configuration's fit comes from.
   struct Member {
-    Index model, recipe, filter;
+    Index model, shared_run, filter;
   };
 
-  const Steering& steering;
-  View view;
-  std::vector<Recipe> recipes;
+  const ResponseBasis& y_basis;
+  LaneConfig config;
+  std::vector<SharedRun> shared_runs;
   std::vector<Member> members;
 
-  /// Runs `work` on every job, but finishes only lanes that are not doubted, redoing the others.
-  /// Adds the operators that ran to `names`.
-  void run(std::span<const Job> jobs, const Work& work, Team& team, std::set<std::string>& names);
+  /// Runs `callbacks` on every job, but finishes only lanes that are not doubted, redoing the
+  /// others. Adds the operators that ran to `names`.
+  void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team,
+           std::set<std::string>& names);
 
  private:
   std::vector<Choice> chain_;

@@ -43,10 +43,10 @@ Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor, Team& tea
 // The unit combination of `scores` that is closest in angle to `targets`; both are orthonormal.
 // With few rows the two spans share several directions, and the one that holds most of the
 // `candidates` that made the scores wins.
-Leading closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates,
-                          Team& team) {
+Eigenpair closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates,
+                            Team& team) {
   const Matrix cosines = targets.transpose() * scores;
-  Leading best = leading_right(cosines);
+  Eigenpair best = leading_right(cosines);
   if (best.value < 1 - 1e-10) return best;
   const Matrix apart = pivoted_basis((scores - targets * cosines).transpose(),
                                      Vector::Ones(scores.rows()), 1e-5, team)
@@ -63,28 +63,28 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   Lane& lane = found.lane;
   weight.setZero();
   const Basis targets = pivoted_basis(residual, residual.colwise().norm(),
-                                      1e-13 * std::sqrt(lane.summary.squares), lane.view.team);
+                                      1e-13 * std::sqrt(lane.summary.squares), lane.config.team);
   if (targets.pivots.empty()) co_return;
   // A response that follows from the others gives a weight that follows from theirs.
   std::vector<Index> used = targets.pivots;
   for (Index k = residual.cols(); k < cross.cols(); ++k) used.push_back(k);
   std::erase_if(used, [&](Index k) {
-    return !lane.carries(cross.col(k).data(), cross.col(k).squaredNorm(), lane.summary.squares,
-                         true);
+    return !lane.weight_above_noise(cross.col(k).data(), cross.col(k).squaredNorm(),
+                                    lane.summary.squares, true);
   });
   if (used.empty()) co_return;
   const Matrix candidates = cross(Eigen::all, used);
   Matrix scores(lane.samples.length, candidates.cols());
   co_await lane.forward(candidates.data(), scores.data(), candidates.cols());
-  const Index rows = lane.samples.span;
+  const Index rows = lane.samples.dot_length;
   const Vector sizes = scores.topRows(rows).colwise().stableNorm();
-  for (Index k = 0; lane.view.extras > 0 && k < scores.cols(); ++k) {
+  for (Index k = 0; lane.config.extras > 0 && k < scores.cols(); ++k) {
     orthogonalise(lane.samples, found.scores, found.count, scores.col(k).data());
   }
-  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0, lane.view.team);
+  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0, lane.config.team);
   if (spanned.pivots.empty()) co_return;
-  const Leading best =
-      closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows), lane.view.team);
+  const Eigenpair best =
+      closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows), lane.config.team);
   correlation = std::min(1.0, std::sqrt(best.value));
   // Of the combinations that give this score, the shortest favours no candidate.
   const Vector units = (sizes.array() > 0).select(sizes.cwiseInverse(), 0);
@@ -112,7 +112,7 @@ Task report_correlations(Components& found, const Matrix& candidates) {
       residual -= found.loadings(0, a) * found.scores.col(a).head(rows);
     } else {
       // Without the rows, the residual is known only as a difference.
-      lane.doubted |= !(rest > 1e-6 * lane.summary.squares);
+      lane.lost_precision |= !(rest > 1e-6 * lane.summary.squares);
       lane.correlate(image, products);
       for (Index b = 0; b < a; ++b)
         products[0] -= found.loadings(0, b) * lane.samples.dot(image, found.scores.col(b).data());
@@ -125,9 +125,9 @@ Task report_correlations(Components& found, const Matrix& candidates) {
 
 // Replaces the weight with its closest outer product. False if a mode has no direction left.
 bool make_multilinear(const Model& model, Components& found, Vector& weight) {
-  const std::vector<Index>& shape = found.lane.view.source.x.shape;
+  const std::vector<Index>& shape = found.lane.config.source.x.shape;
   ModeRecord& record = found.modes;
-  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol, found.lane.view.team);
+  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol, found.lane.config.team);
   Vector product = outer_product(closest.modes);
   record.errors.back() = (weight - weight.dot(product) * product).norm();
   record.sweeps.back() = static_cast<double>(closest.sweeps);
@@ -152,11 +152,12 @@ bool make_multilinear(const Model& model, Components& found, Vector& weight) {
 // Liland, Indahl, Skogholt and Mishra (2022), with the weights in every inner product.
 Task ncpls(const Model& model, Components& found) {
   Lane& lane = found.lane;
-  const Index width = lane.view.steering.width;
-  const bool canonical = width + lane.view.extras > 1, reports = lane.view.keeps && !canonical;
-  const bool multilinear =
-      model.multilinear && (lane.view.keeps || shapes_weights(model, lane.view.source.x.shape));
-  Matrix cross(lane.variables.length, width + lane.view.extras), residual;
+  const Index width = lane.config.y_basis.width;
+  const bool canonical = width + lane.config.extras > 1,
+             reports = lane.config.for_final_model && !canonical;
+  const bool multilinear = model.multilinear && (lane.config.for_final_model ||
+                                                 shapes_weights(model, lane.config.source.x.shape));
+  Matrix cross(lane.variables.length, width + lane.config.extras), residual;
   co_await lane.cross(cross.data());
   if (canonical) residual = lane.response.leftCols(width);
   Vector weight(lane.variables.length), loading(lane.variables.length);
@@ -170,7 +171,7 @@ Task ncpls(const Model& model, Components& found) {
       if (weight.isZero(0)) break;
     } else {
       const double norm = lane.variables.dot(cross.data(), cross.data());
-      if (!lane.carries(cross.data(), norm, lane.summary.squares, false)) break;
+      if (!lane.weight_above_noise(cross.data(), norm, lane.summary.squares, false)) break;
       weight = cross.col(0) / std::sqrt(norm);
       if (reports) candidates.col(found.count) = weight;
     }

@@ -41,30 +41,31 @@ void solve(const Matrix& factor, Index size, double* x) {
 
 }  // namespace
 
-Discriminant::Discriminant(const Head& head) : offsets(head.class_totals.size()), head_(head) {
-  const Index size = head.components(), classes = head.class_totals.size();
-  const double total = head.class_totals.sum();
-  const auto present = static_cast<double>((head.class_totals.array() > 0).count());
+Discriminant::Discriminant(const ScoreRegression& regression)
+    : offsets(regression.class_totals.size()), regression_(regression) {
+  const Index size = regression.components(), classes = regression.class_totals.size();
+  const double total = regression.class_totals.sum();
+  const auto present = static_cast<double>((regression.class_totals.array() > 0).count());
   means_.resize(size, classes);
   priors_.resize(classes);
   for (Index g = 0; g < classes; ++g) {
-    const double weight = head.class_totals[g];
-    means_.col(g) = head.class_mean(g);
+    const double weight = regression.class_totals[g];
+    means_.col(g) = regression.class_mean(g);
     priors_[g] = weight > 0 ? std::log(weight / total) : kAbsent;
   }
   freedom_ = std::max(1.0, total - present);
   slopes_.resize(size, classes);
-  collinear_ = classes == 2 && head.mixing.size() == 0 && head.score_sums.isZero(0);
+  collinear_ = classes == 2 && regression.score_r.size() == 0 && regression.score_sums.isZero(0);
   if (collinear_) return;
-  if (head.mixing.size()) {
-    means_ = head.mixing.transpose() * means_;
-    within_ = head.mixing.transpose() * head.mixing;
+  if (regression.score_r.size()) {
+    means_ = regression.score_r.transpose() * means_;
+    within_ = regression.score_r.transpose() * regression.score_r;
   } else {
     within_.setIdentity(size, size);
   }
   for (Index g = 0; g < classes; ++g) {
     for (Index j = 0; j < size; ++j)
-      within_.col(j) -= head.class_totals[g] * means_(j, g) * means_.col(g);
+      within_.col(j) -= regression.class_totals[g] * means_(j, g) * means_.col(g);
   }
   within_ /= freedom_;
   factor_.resize(size, size);
@@ -77,7 +78,7 @@ void Discriminant::fit(Index count) {
   // lie along it, so they are eigenvectors of the scatter within, and no system need be solved.
   double between = 0;
   for (Index g = 0; collinear_ && g < 2; ++g)
-    between += head_.class_totals[g] * means.col(g).squaredNorm();
+    between += regression_.class_totals[g] * means.col(g).squaredNorm();
   const double trace = collinear_ ? (static_cast<double>(count) - between) / freedom_
                                   : within_.diagonal().head(count).sum();
   const double scale = trace > 0 && std::isfinite(trace) ? trace / static_cast<double>(count) : 1;
@@ -94,46 +95,47 @@ void Discriminant::fit(Index count) {
     slope = means.col(g) * (collinear_ ? 1 / (along + ridge) : 1);
     if (!collinear_) solve(factor_, count, slope.data());
     offsets[g] = priors_[g] - slope.dot(means.col(g)) / 2;
-    if (head_.mixing.size()) slope = (head_.mixing.topLeftCorner(count, count) * slope).eval();
+    if (regression_.score_r.size())
+      slope = (regression_.score_r.topLeftCorner(count, count) * slope).eval();
   }
 }
 
-Predictor::Predictor(const Head& head, const Model& model, Eigen::Ref<const Matrix> scores,
-                     const Wants& wants)
-    : head_(head), model_(model), scores_(scores), wants_(wants) {
-  if (head.class_totals.size() == 0) wants_.scores = wants_.labels = false;
-  if (!wants_.scores && !wants_.labels) return;
+Predictor::Predictor(const ScoreRegression& regression, const Model& model,
+                     Eigen::Ref<const Matrix> scores, const RequiredOutputs& required)
+    : regression_(regression), model_(model), scores_(scores), required_(required) {
+  if (regression.class_totals.size() == 0) required_.scores = required_.labels = false;
+  if (!required_.scores && !required_.labels) return;
   if (model.decision == Decision::lda && !model.decide) {
-    discriminant_.emplace(head);
+    discriminant_.emplace(regression);
   } else {
-    wants_.values = true;
+    required_.values = true;
   }
 }
 
 void Predictor::predict(Index count, Prediction& out) {
-  count = std::min(count, head_.components());
+  count = std::min(count, regression_.components());
   if (count == done_) return;
-  if (wants_.values) {
-    if (done_ < 0) out.values = head_.intercepts.transpose().replicate(scores_.rows(), 1);
+  if (required_.values) {
+    if (done_ < 0) out.values = regression_.intercepts.transpose().replicate(scores_.rows(), 1);
     // One component at a time, so that a count gives the same bits alone as along the path.
     for (Index k = 0; k < out.values.cols(); ++k) {
       for (Index a = std::max<Index>(done_, 0); a < count; ++a)
-        out.values.col(k) += head_.loadings(a, k) * scores_.col(a);
+        out.values.col(k) += regression_.loadings(a, k) * scores_.col(a);
     }
   }
   done_ = count;
   if (discriminant_) {
     discriminate(count, out);
-  } else if (wants_.scores || wants_.labels) {
+  } else if (required_.scores || required_.labels) {
     out.scores = out.values;
   }
-  if (wants_.labels) decide(out);
-  if (discriminant_ && wants_.scores) out.scores.colwise() -= out.scores.rowwise().mean().eval();
+  if (required_.labels) decide(out);
+  if (discriminant_ && required_.scores) out.scores.colwise() -= out.scores.rowwise().mean().eval();
 }
 
 void Predictor::discriminate(Index count, Prediction& out) {
   discriminant_->fit(count);
-  const Index classes = head_.class_totals.size();
+  const Index classes = regression_.class_totals.size();
   const auto slopes = discriminant_->slopes();
   out.scores.resize(scores_.rows(), classes);
   if (classes > 4 && count > 0) out.scores.noalias() = scores_.leftCols(count) * slopes;
@@ -146,9 +148,9 @@ void Predictor::discriminate(Index count, Prediction& out) {
     column.setConstant(discriminant_->offsets[g]);
     for (Index k = 0; k < count; ++k) column += slopes(k, g) * scores_.col(k);
   }
-  if (head_.class_totals.minCoeff() > 0) return;
+  if (regression_.class_totals.minCoeff() > 0) return;
   // Near a perfect fit every real score can fall below the absent one, which must still not win.
-  const Eigen::ArrayXd present = (head_.class_totals.array() > 0).cast<double>();
+  const Eigen::ArrayXd present = (regression_.class_totals.array() > 0).cast<double>();
   for (auto row : out.scores.rowwise()) {
     const double best = (present > 0).select(row.transpose().array(), -1e308).maxCoeff();
     row = (present > 0).select(row.transpose().array(), std::min(kAbsent, best - 1)).transpose();

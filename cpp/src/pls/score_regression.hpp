@@ -5,13 +5,13 @@
 namespace latentcv {
 
 /// The regression of the responses or class indicators on orthonormal scores, for every prefix.
-struct Head {
+struct ScoreRegression {
   Matrix loadings;  ///< (components, responses)
   Vector intercepts;
   Vector score_sums;    ///< Weighted; zero if the scores are centred.
   Vector class_totals;  ///< Weights; empty for regression.
   /// If not empty, LDA's ridge applies to scores * mixing.
-  Matrix mixing;
+  Matrix score_r;
 
   Index components() const { return loadings.rows(); }
   /// The weighted mean scores of a class's training rows; zero if it has none.
@@ -24,7 +24,7 @@ struct Head {
 /// Linear discriminant analysis on each prefix of a head's scores.
 class Discriminant {
  public:
-  explicit Discriminant(const Head& head);
+  explicit Discriminant(const ScoreRegression& regression);
 
   /// Fits the first `count` scores. Class scores are then scores * slopes() + offsets.
   void fit(Index count);
@@ -32,7 +32,7 @@ class Discriminant {
   Vector offsets;
 
  private:
-  const Head& head_;
+  const ScoreRegression& regression_;
   Index count_ = 0;
   double freedom_;
   bool collinear_;
@@ -46,8 +46,8 @@ void label_by_scores(Prediction& out);
 /// Predicts the rows of `scores` with one count after another, in ascending order.
 class Predictor {
  public:
-  Predictor(const Head& head, const Model& model, Eigen::Ref<const Matrix> scores,
-            const Wants& wants);
+  Predictor(const ScoreRegression& regression, const Model& model, Eigen::Ref<const Matrix> scores,
+            const RequiredOutputs& required);
 
   /// Sets whichever of the values, scores and labels are wanted. `out` must be the same each time.
   void predict(Index count, Prediction& out);
@@ -56,10 +56,10 @@ class Predictor {
   void discriminate(Index count, Prediction& out);
   void decide(Prediction& out) const;
 
-  const Head& head_;
+  const ScoreRegression& regression_;
   const Model& model_;
   Eigen::Ref<const Matrix> scores_;
-  Wants wants_;
+  RequiredOutputs required_;
   Index done_ = -1;
   std::optional<Discriminant> discriminant_;
 };

@@ -2,19 +2,20 @@
 
 namespace latentcv {
 
-Head head_of(const StateView& state) {
-  Head head;
-  head.loadings = state_matrix(state, "head_loadings");
-  const Index count = head.components(), width = head.loadings.cols();
-  head.intercepts = state_matrix(state, "y_mean", width, 1);
-  head.score_sums = state_matrix(state, "score_sums", count, 1);
-  head.class_totals = state_matrix(state, "class_totals", -1, 1);
-  head.mixing = state_matrix(state, "head_mixing");
-  require(
-      width > 0 && (head.class_totals.size() == 0 || head.class_totals.size() == width) &&
-          (head.mixing.size() == 0 || (head.mixing.rows() == count && head.mixing.cols() == count)),
-      "The fitted model's arrays do not match one another.");
-  return head;
+ScoreRegression regression_of(const StateView& state) {
+  ScoreRegression regression;
+  regression.loadings = state_matrix(state, "head_loadings");
+  const Index count = regression.components(), width = regression.loadings.cols();
+  regression.intercepts = state_matrix(state, "y_mean", width, 1);
+  regression.score_sums = state_matrix(state, "score_sums", count, 1);
+  regression.class_totals = state_matrix(state, "class_totals", -1, 1);
+  regression.score_r = state_matrix(state, "head_mixing");
+  require(width > 0 &&
+              (regression.class_totals.size() == 0 || regression.class_totals.size() == width) &&
+              (regression.score_r.size() == 0 ||
+               (regression.score_r.rows() == count && regression.score_r.cols() == count)),
+          "The fitted model's arrays do not match one another.");
+  return regression;
 }
 
 Matrix predictive_basis(const StateView& state, Index count) {

@@ -13,7 +13,7 @@ struct Preprocessing {
   ConstVectorMap mean, factor;
 };
 
-Head head_of(const StateView& state);
+ScoreRegression regression_of(const StateView& state);
 
 /// Maps the last `count` presented scores to orthonormal ones.
 Matrix predictive_basis(const StateView& state, Index count);

@@ -1,4 +1,4 @@
-#include "scoring/fold_scores.hpp"
+#include "scoring/score_table.hpp"
 
 namespace latentcv {
 namespace {
@@ -11,7 +11,7 @@ Matrix indicators(Rows labels, Index classes) {
 
 }  // namespace
 
-double evaluate(const std::string& name, const Assessed& given, Aggregate aggregate) {
+double evaluate(const std::string& name, const MetricInputs& given, Aggregate aggregate) {
   const Index n = given.rows, classes = given.classes;
   require(n >= 1 && classes >= 0, "There is nothing to evaluate.");
   require(classes <= std::max<Index>(2 * n, 1 << 16), "There are far more classes than rows.");
@@ -25,11 +25,11 @@ double evaluate(const std::string& name, const Assessed& given, Aggregate aggreg
   const Metric metric{name == "r2y" ? "q2y" : name};
   const Scorer scorer(metric, aggregate, {given.y.data(), n, std::ssize(given.y) / n}, given.labels,
                       given.classes);
-  const Wants wants = scorer.wants;
+  const RequiredOutputs required = scorer.required;
   const Index q = scorer.responses;
-  require((!(wants.values || wants.errors) || std::ssize(given.values) == n * q) &&
-              (!wants.scores || std::ssize(given.scores) == n * q) &&
-              (!wants.labels || are_labels(given.predicted)),
+  require((!(required.values || required.errors) || std::ssize(given.values) == n * q) &&
+              (!required.scores || std::ssize(given.scores) == n * q) &&
+              (!required.labels || are_labels(given.predicted)),
           "The predictions that this metric reads are missing, or have the wrong shape.");
 
   const std::span<const Index> sizes =
@@ -45,7 +45,7 @@ double evaluate(const std::string& name, const Assessed& given, Aggregate aggreg
 
   Matrix observed;
   Eigen::RowVectorXd mean;
-  if (wants.errors) {
+  if (required.errors) {
     observed = classes ? indicators(given.labels, classes) : Matrix(scorer.y);
     mean = observed.row(0) + (observed.rowwise() - observed.row(0)).colwise().mean();
   }
@@ -54,28 +54,30 @@ double evaluate(const std::string& name, const Assessed& given, Aggregate aggreg
     return ConstVectorMap(&table[fold * q], q);
   };
   const Repeat all{folds};
-  Ledger ledger(scorer, {&all, 1}, 1);
+  ScoreTable score_table(scorer, {&all, 1}, 1);
   const Codes rows = first_codes(n);
   for (Index fold = 0, first = 0; fold < folds; first += sizes[fold++]) {
     const Index size = sizes[fold];
-    Prediction said;
-    said.score_offsets = of_fold(given.score_offsets, fold, 0);
-    said.error_factors = of_fold(given.error_factors, fold, 1);
-    if (wants.values || wants.errors) said.values = ConstRowMap(&given.values[first * q], size, q);
-    if (wants.scores) said.scores = ConstRowMap(&given.scores[first * q], size, q);
-    if (wants.labels) said.labels.assign(&given.predicted[first], &given.predicted[first] + size);
-    if (wants.errors) {
+    Prediction prediction;
+    prediction.score_offsets = of_fold(given.score_offsets, fold, 0);
+    prediction.error_factors = of_fold(given.error_factors, fold, 1);
+    if (required.values || required.errors)
+      prediction.values = ConstRowMap(&given.values[first * q], size, q);
+    if (required.scores) prediction.scores = ConstRowMap(&given.scores[first * q], size, q);
+    if (required.labels)
+      prediction.labels.assign(&given.predicted[first], &given.predicted[first] + size);
+    if (required.errors) {
       if (!given.training_means.empty()) mean = ConstRowMap(&given.training_means[fold * q], 1, q);
-      said.squared_error =
-          ((said.values - observed.middleRows(first, size)) * said.error_factors.asDiagonal())
-              .squaredNorm();
-      said.squared_total =
-          ((observed.middleRows(first, size).rowwise() - mean) * said.error_factors.asDiagonal())
-              .squaredNorm();
+      prediction.squared_error = ((prediction.values - observed.middleRows(first, size)) *
+                                  prediction.error_factors.asDiagonal())
+                                     .squaredNorm();
+      prediction.squared_total = ((observed.middleRows(first, size).rowwise() - mean) *
+                                  prediction.error_factors.asDiagonal())
+                                     .squaredNorm();
     }
-    ledger.record(fold, 0, scorer.truth(Rows(rows).subspan(first, size)), said);
+    score_table.record(fold, 0, scorer.truth(Rows(rows).subspan(first, size)), prediction);
   }
-  return ledger.score(0, aggregate);
+  return score_table.score(0, aggregate);
 }
 
 }  // namespace latentcv

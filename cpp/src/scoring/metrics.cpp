@@ -6,43 +6,44 @@
 namespace latentcv {
 namespace {
 
-double error_factor(const Prediction& said, Index response) {
-  return said.error_factors.size() ? said.error_factors[response] : 1;
+double error_factor(const Prediction& prediction, Index response) {
+  return prediction.error_factors.size() ? prediction.error_factors[response] : 1;
 }
 
-void tally_rmse(const Truth& truth, const Prediction& said, Index responses, double* sums) {
-  sums[0] += said.squared_error;
+void tally_rmse(const Truth& truth, const Prediction& prediction, Index responses, double* sums) {
+  sums[0] += prediction.squared_error;
   sums[1] += static_cast<double>(std::ssize(truth.rows) * responses);
 }
 
-void tally_q2(const Truth&, const Prediction& said, Index, double* sums) {
-  sums[0] += said.squared_error;
-  sums[1] += said.squared_total;
+void tally_q2(const Truth&, const Prediction& prediction, Index, double* sums) {
+  sums[0] += prediction.squared_error;
+  sums[1] += prediction.squared_total;
 }
 
-void tally_r2(const Truth&, const Prediction& said, Index, double* sums) {
-  if (!std::isfinite(said.r2y)) return;
-  sums[0] += said.r2y;
+void tally_r2(const Truth&, const Prediction& prediction, Index, double* sums) {
+  if (!std::isfinite(prediction.r2y)) return;
+  sums[0] += prediction.r2y;
   sums[1] += 1;
 }
 
-void tally_mae(const Truth& truth, const Prediction& said, Index, double* sums) {
+void tally_mae(const Truth& truth, const Prediction& prediction, Index, double* sums) {
   for (Index k = 0; k < truth.y.cols(); ++k)
-    sums[0] += error_factor(said, k) * (said.values.col(k) - truth.y.col(k)).cwiseAbs().sum();
+    sums[0] +=
+        error_factor(prediction, k) * (prediction.values.col(k) - truth.y.col(k)).cwiseAbs().sum();
   sums[1] += static_cast<double>(truth.y.size());
 }
 
-void tally_mape(const Truth& truth, const Prediction& said, Index, double* sums) {
+void tally_mape(const Truth& truth, const Prediction& prediction, Index, double* sums) {
   for (Index i = 0; i < truth.y.size(); ++i) {
     if (std::abs(truth.y(i)) <= kEpsilon) continue;
-    sums[0] += 100 * std::abs((said.values(i) - truth.y(i)) / truth.y(i));
+    sums[0] += 100 * std::abs((prediction.values(i) - truth.y(i)) / truth.y(i));
     sums[1] += 1;
   }
 }
 
-void tally_curves(const Truth&, const Prediction& said, Index, double* sums) {
-  sums[0] += said.values.sum();
-  sums[1] += static_cast<double>(said.values.size());
+void tally_curves(const Truth&, const Prediction& prediction, Index, double* sums) {
+  sums[0] += prediction.values.sum();
+  sums[1] += static_cast<double>(prediction.values.size());
 }
 
 // The count, then for each response: the means of y, the prediction and the scaled error; their
@@ -50,11 +51,11 @@ void tally_curves(const Truth&, const Prediction& said, Index, double* sums) {
 // Each fold has its own means, so that a wild one costs the others no digits.
 enum Moment { kY, kFit, kError, kYY, kFitFit, kErrorError, kYFit, kSquaredError, kMoments };
 
-void tally_moments(const Truth& truth, const Prediction& said, Index, double* sums) {
+void tally_moments(const Truth& truth, const Prediction& prediction, Index, double* sums) {
   const auto count = *sums++ = static_cast<double>(truth.y.rows());
   for (Index k = 0; count > 0 && k < truth.y.cols(); ++k, sums += kMoments) {
-    const double *const y = truth.y.col(k).data(), *const fit = said.values.col(k).data();
-    const double factor = error_factor(said, k);
+    const double *const y = truth.y.col(k).data(), *const fit = prediction.values.col(k).data();
+    const double factor = error_factor(prediction, k);
     using Sums = Eigen::Array<double, kMoments, 1>;
     Sums total = Sums::Zero();
     for (Index i = 0; i < truth.y.rows(); ++i) {
@@ -109,9 +110,10 @@ double sep(double n, const double* s) {
   return std::sqrt(ratio(spread(n, s[kError], s[kErrorError]), n - 1));
 }
 
-void tally_hits(const Truth& truth, const Prediction& said, Index, double* sums) {
+void tally_hits(const Truth& truth, const Prediction& prediction, Index, double* sums) {
   Index hits = 0;
-  for (std::size_t i = 0; i < truth.labels.size(); ++i) hits += truth.labels[i] == said.labels[i];
+  for (std::size_t i = 0; i < truth.labels.size(); ++i)
+    hits += truth.labels[i] == prediction.labels[i];
   sums[0] += static_cast<double>(hits);
   sums[1] += static_cast<double>(truth.labels.size());
 }
@@ -119,11 +121,11 @@ void tally_hits(const Truth& truth, const Prediction& said, Index, double* sums)
 // For each class, these counts.
 enum Count { kObserved, kPredicted, kHits, kCounts };
 
-void tally_classes(const Truth& truth, const Prediction& said, Index, double* sums) {
+void tally_classes(const Truth& truth, const Prediction& prediction, Index, double* sums) {
   for (std::size_t i = 0; i < truth.labels.size(); ++i) {
     sums[truth.labels[i] * kCounts + kObserved] += 1;
-    sums[said.labels[i] * kCounts + kPredicted] += 1;
-    sums[truth.labels[i] * kCounts + kHits] += truth.labels[i] == said.labels[i];
+    sums[prediction.labels[i] * kCounts + kPredicted] += 1;
+    sums[truth.labels[i] * kCounts + kHits] += truth.labels[i] == prediction.labels[i];
   }
 }
 
@@ -159,9 +161,10 @@ double kappa(const double* sums, Index classes) {
 }
 
 template <double (*Loss)(double probability)>
-void tally_loss(const Truth& truth, const Prediction& said, Index, double* sums) {
-  for (Index i = 0; i < said.scores.rows(); ++i) sums[0] += Loss(said.scores(i, truth.labels[i]));
-  sums[1] += static_cast<double>(said.scores.rows());
+void tally_loss(const Truth& truth, const Prediction& prediction, Index, double* sums) {
+  for (Index i = 0; i < prediction.scores.rows(); ++i)
+    sums[0] += Loss(prediction.scores(i, truth.labels[i]));
+  sums[1] += static_cast<double>(prediction.scores.rows());
 }
 
 double log_loss(double probability) {
@@ -181,7 +184,7 @@ double one_class(const Vector& shares) {
   return 1 / static_cast<double>((shares.array() > 0).count());
 }
 
-constexpr Wants kValues{.values = true}, kScores{.scores = true}, kLabels{.labels = true},
+constexpr RequiredOutputs kValues{.values = true}, kScores{.scores = true}, kLabels{.labels = true},
     kErrors{.errors = true}, kTraining{.training = true}, kGaps{.values = true, .gaps = true};
 constexpr bool kHigh = true, kLow = false;
 using enum Problem;

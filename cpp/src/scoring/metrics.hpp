@@ -15,7 +15,7 @@ struct MetricDefinition {
   std::string_view name;
   Problem task;
   bool greater_is_better;
-  Wants wants;
+  RequiredOutputs required;
   /// The sums number `fixed` and `per_response` for each response or class.
   Index fixed = 0;
   Index per_response = 0;

@@ -6,7 +6,7 @@
 namespace latentcv {
 
 /// The parts of a prediction that will be read.
-struct Wants {
+struct RequiredOutputs {
   bool values = false;
   bool scores = false;
   bool labels = false;

@@ -7,10 +7,10 @@ namespace {
 
 class Chooser {
  public:
-  explicit Chooser(const Evidence& evidence)
-      : evidence_(evidence), sign_(evidence.greater_is_better ? 1 : -1) {
-    for (Index candidate = 0; candidate < std::ssize(evidence.aggregate); ++candidate) {
-      if (std::isfinite(evidence.aggregate[candidate])) open_.push_back(candidate);
+  explicit Chooser(const CandidateScores& candidates)
+      : evidence_(candidates), sign_(candidates.greater_is_better ? 1 : -1) {
+    for (Index candidate = 0; candidate < std::ssize(candidates.aggregate); ++candidate) {
+      if (std::isfinite(candidates.aggregate[candidate])) open_.push_back(candidate);
     }
   }
 
@@ -60,24 +60,24 @@ class Chooser {
     return top;
   }
 
-  const Evidence& evidence_;
+  const CandidateScores& evidence_;
   double sign_;
   std::vector<Index> open_;
 };
 
 }  // namespace
 
-Index select(const Rule& rule, const Evidence& evidence) {
-  const Index candidates = std::ssize(evidence.aggregate);
-  require(candidates > 0 && std::ssize(evidence.models) == candidates &&
-              std::ssize(evidence.counts) == candidates,
-          "A rule needs one score, model and count per candidate.");
-  if (!rule.function) return Chooser(evidence).choose(rule.kind);
-  const Index chosen = rule.function(evidence.fold_scores());
-  if (chosen < 0 || chosen >= candidates) {
+Index select(const Rule& rule, const CandidateScores& candidates) {
+  const Index count = std::ssize(candidates.aggregate);
+  require(
+      count > 0 && std::ssize(candidates.models) == count && std::ssize(candidates.counts) == count,
+      "A rule needs one score, model and count per candidate.");
+  if (!rule.function) return Chooser(candidates).choose(rule.kind);
+  const Index chosen = rule.function(candidates.fold_scores());
+  if (chosen < 0 || chosen >= count) {
     throw std::invalid_argument("rule returned " + std::to_string(chosen) +
                                 ", but it must return a candidate's index, from 0 to " +
-                                std::to_string(candidates - 1) + ".");
+                                std::to_string(count - 1) + ".");
   }
   return chosen;
 }

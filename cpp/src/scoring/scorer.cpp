@@ -23,11 +23,11 @@ Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows la
     throw std::invalid_argument("The metric '" + metric.name + "' does not suit this response.");
   }
   if (definition) {
-    wants = definition->wants;
+    required = definition->required;
   } else {
-    (task == Problem::regression ? wants.values
-     : metric.uses_scores        ? wants.scores
-                                 : wants.labels) = true;
+    (task == Problem::regression ? required.values
+     : metric.uses_scores        ? required.scores
+                                 : required.labels) = true;
   }
 }
 
@@ -36,7 +36,7 @@ Index Scorer::sums() const {
 }
 
 Index Scorer::kept_per_row() const {
-  return sums() > 0 ? 0 : wants.labels || is("auroc") ? 1 : responses;
+  return sums() > 0 ? 0 : required.labels || is("auroc") ? 1 : responses;
 }
 
 void Scorer::merge(const double* other, double* total) const {
@@ -55,7 +55,7 @@ Truth Scorer::truth(Rows rows) const {
   if (!labels.empty()) {
     truth.labels.resize(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) truth.labels[i] = labels[rows[i]];
-  } else if (wants.values) {
+  } else if (required.values) {
     truth.y.resize(std::ssize(rows), y.cols());
     for (Index i = 0; i < std::ssize(rows); ++i) truth.y.row(i) = y.row(rows[i]);
   }

@@ -21,7 +21,7 @@ class Scorer {
   /// Columns of y, or classes; 1 for curves.
   const Index responses;
   const bool greater_is_better;
-  Wants wants;
+  RequiredOutputs required;
 
   /// The number of sums of a fold, or 0 if its predictions are kept instead.
   Index sums() const;

@@ -1,4 +1,4 @@
-#include "scoring/fold_scores.hpp"
+#include "scoring/score_table.hpp"
 
 #include <cmath>
 
@@ -22,12 +22,12 @@ Prediction at_places(const Prediction& whole, const Codes& places) {
 }  // namespace
 
 // One candidate's results in a run of folds, scored together or with one fold left out.
-class Ledger::Pool {
+class ScoreTable::Pool {
  public:
-  Pool(const Ledger& ledger, Index candidate, Index first, Index last,
+  Pool(const ScoreTable& score_table, Index candidate, Index first, Index last,
        const Ranking* observed = nullptr)
-      : ledger_(ledger),
-        scorer_(ledger.scorer_),
+      : score_table_(score_table),
+        scorer_(score_table.scorer_),
         candidate_(candidate),
         first_(first),
         last_(last),
@@ -40,14 +40,15 @@ class Ledger::Pool {
     }
     starts_.push_back(0);
     for (Index fold = first; fold < last; ++fold) {
-      rows_.insert(rows_.end(), ledger.kept_[fold].rows.begin(), ledger.kept_[fold].rows.end());
+      rows_.insert(rows_.end(), score_table.kept_[fold].rows.begin(),
+                   score_table.kept_[fold].rows.end());
       starts_.push_back(std::ssize(rows_));
     }
     values_.resize(std::ssize(rows_), scorer_.kept_per_row());
     for (Index fold = first; fold < last; ++fold) {
-      const Index size = std::ssize(ledger.kept_[fold].rows);
+      const Index size = std::ssize(score_table.kept_[fold].rows);
       values_.middleRows(starts_[fold - first], size) =
-          ledger.kept_[fold].values.col(candidate).reshaped(size, values_.cols());
+          score_table.kept_[fold].values.col(candidate).reshaped(size, values_.cols());
     }
     if (!scorer_.is("auroc") && !scorer_.is("spearman_r")) return;
     for (Index k = 0; k < values_.cols(); ++k) rankings_.emplace_back(values_.col(k));
@@ -81,7 +82,7 @@ class Ledger::Pool {
         team.checkpoint();
         score = score_without(starts_[i], starts_[i + 1]);
       }
-      if (ledger_.has_rows_[first_ + i] && std::isfinite(score)) scores.push_back(score);
+      if (score_table_.has_rows_[first_ + i] && std::isfinite(score)) scores.push_back(score);
     }
     return scores;
   }
@@ -105,7 +106,7 @@ class Ledger::Pool {
   }
 
   Matrix::ConstColXpr sums(Index fold) const {
-    return ledger_.sums_.col(fold * ledger_.candidates_ + candidate_);
+    return score_table_.sums_.col(fold * score_table_.candidates_ + candidate_);
   }
 
   double auroc(Index first, Index last) const {
@@ -138,7 +139,7 @@ class Ledger::Pool {
     return median_of(std::move(errors));
   }
 
-  const Ledger& ledger_;
+  const ScoreTable& score_table_;
   const Scorer& scorer_;
   Index candidate_, first_, last_;
   const Ranking* observed_;
@@ -149,7 +150,7 @@ class Ledger::Pool {
   std::vector<Ranking> rankings_, own_observed_;
 };
 
-Ledger::Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates)
+ScoreTable::ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates)
     : scorer_(scorer),
       repeats_(repeats),
       candidates_(candidates),
@@ -158,11 +159,11 @@ Ledger::Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index cand
       sums_(scorer.sums(), folds() * candidates),
       kept_(scorer.sums() > 0 ? 0 : folds()) {}
 
-double Ledger::bytes(const Scorer& scorer, double folds, double rows) {
+double ScoreTable::bytes(const Scorer& scorer, double folds, double rows) {
   return folds * (4 + 8.0 * scorer.sums()) + 8 * rows * scorer.kept_per_row();
 }
 
-void Ledger::record(Index fold, Index candidate, const Truth& truth, const Prediction& whole) {
+void ScoreTable::record(Index fold, Index candidate, const Truth& truth, const Prediction& whole) {
   std::optional<Prediction> part;
   if (truth.places && !has_failed(whole.status)) part = at_places(whole, *truth.places);
   const Prediction& prediction = part ? *part : whole;
@@ -185,14 +186,14 @@ void Ledger::record(Index fold, Index candidate, const Truth& truth, const Predi
     const Vector& offsets = prediction.score_offsets;
     column = (prediction.scores.col(1).array() - offsets[1]) -
              (prediction.scores.col(0).array() - offsets[0]);
-  } else if (scorer_.wants.labels) {
+  } else if (scorer_.required.labels) {
     std::ranges::copy(prediction.labels, column.begin());
   } else {
-    column = (scorer_.wants.scores ? prediction.scores : prediction.values).reshaped();
+    column = (scorer_.required.scores ? prediction.scores : prediction.values).reshaped();
   }
 }
 
-void Ledger::close() {
+void ScoreTable::close() {
   if (!scorer_.is("spearman_r")) return;
   for (Index repeat = 0; repeat < repeats(); ++repeat) {
     Codes rows;
@@ -204,21 +205,21 @@ void Ledger::close() {
   }
 }
 
-Index Ledger::failed_fold(Index candidate) const {
+Index ScoreTable::failed_fold(Index candidate) const {
   for (Index fold = 0; fold < folds(); ++fold) {
     if (has_failed(status(fold, candidate))) return fold;
   }
   return -1;
 }
 
-double Ledger::fold_score(Index fold, Index candidate) const {
+double ScoreTable::fold_score(Index fold, Index candidate) const {
   if (has_failed(status(fold, candidate))) return kNaN;
   if (scorer_.sums() == 0) return Pool(*this, candidate, fold, fold + 1).score();
   return scorer_.definition->score(sums_.col(fold * candidates_ + candidate).data(),
                                    scorer_.responses);
 }
 
-Ledger::Spread Ledger::spread(Index candidate, Index first, Index last) const {
+ScoreTable::Spread ScoreTable::spread(Index candidate, Index first, Index last) const {
   double mean = 0, squares = 0;
   Index count = 0;
   for (Index fold = first; fold < last; ++fold) {
@@ -230,17 +231,17 @@ Ledger::Spread Ledger::spread(Index candidate, Index first, Index last) const {
   return {count > 0 ? mean : kNaN, count > 1 ? std::sqrt(squares / (count - 1)) : kNaN, count};
 }
 
-double Ledger::repeat_score(Index repeat, Index candidate, Aggregate aggregate) const {
+double ScoreTable::repeat_score(Index repeat, Index candidate, Aggregate aggregate) const {
   const Index first = first_fold(repeat), last = repeats_[repeat].end;
   if (aggregate == Aggregate::mean) return spread(candidate, first, last).mean;
   return Pool(*this, candidate, first, last, observed_ranks(repeat)).score();
 }
 
-const Ranking* Ledger::observed_ranks(Index repeat) const {
+const Ranking* ScoreTable::observed_ranks(Index repeat) const {
   return observed_.empty() ? nullptr : &observed_[repeat * scorer_.responses];
 }
 
-double Ledger::score(Index candidate, Aggregate aggregate) const {
+double ScoreTable::score(Index candidate, Aggregate aggregate) const {
   if (failed_fold(candidate) >= 0) return kNaN;
   if (aggregate == Aggregate::mean) return spread(candidate, 0, folds()).mean;
   double total = 0, count = 0;
@@ -251,7 +252,7 @@ double Ledger::score(Index candidate, Aggregate aggregate) const {
   return ratio(total, count);
 }
 
-double Ledger::standard_error(Index candidate, Aggregate aggregate, Team& team) const {
+double ScoreTable::standard_error(Index candidate, Aggregate aggregate, Team& team) const {
   if (failed_fold(candidate) >= 0) return kNaN;
   if (aggregate == Aggregate::mean) {
     const Spread all = spread(candidate, 0, folds());

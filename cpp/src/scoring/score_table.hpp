@@ -8,10 +8,10 @@ namespace latentcv {
 
 /// The held-out results of some candidates in some folds, and the scores that follow from them.
 /// Threads may record different folds at once, and score different candidates after `close`.
-class Ledger {
+class ScoreTable {
  public:
   /// `repeats` must outlive it.
-  Ledger(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates);
+  ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates);
 
   /// The memory that `folds` folds with `rows` test rows in all take per candidate.
   static double bytes(const Scorer& scorer, double folds, double rows);
