@@ -93,16 +93,6 @@ struct HeldData {
   Data data;
 };
 
-std::vector<Model> to_models(const py::sequence& models);
-Model to_model(const py::dict& model);
-/// From the function that gives its capsule, or None for the CPU.
-const Device* to_device(const py::object& open);
-Options to_options(const py::dict& options);
-Rule to_rule(const py::object& rule);
-Aggregate to_aggregate(const std::string& name);
-Scheme to_scheme(const std::string& name);
-/// Watches for Ctrl-C.
-ExecutionOptions execution(int threads);
 py::dict to_dict(State&& state);
 
 void bind_validation(py::module_& module);

@@ -1,4 +1,4 @@
-#include "convert.hpp"
+#include "settings.hpp"
 
 namespace latentcv::bindings {
 namespace {
@@ -16,7 +16,7 @@ class HeldFit {
     const Model model = placed(device);
     Borrowed borrowed;
     const Table x = borrowed.table(rows);
-    const ExecutionOptions run = execution(threads);
+    const ExecutionOptions run = interruptible(threads);
     return to_numpy(without_gil([&] { return latentcv::transform(model, state_, x, run); }));
   }
 
@@ -27,7 +27,7 @@ class HeldFit {
     Borrowed borrowed;
     const Table x = borrowed.table(rows);
     const auto others = borrowed.span<double>(covariates);
-    const ExecutionOptions run = execution(threads);
+    const ExecutionOptions run = interruptible(threads);
     const Outputs outputs{output == "values", output == "scores", output == "labels"};
     Predictions prediction =
         without_gil([&] { return latentcv::predict(model, state_, x, others, run, outputs); });
@@ -49,7 +49,7 @@ class HeldFit {
 
 py::dict run_fit(const HeldData& held, const py::dict& settings, int threads) {
   const Model model = to_model(settings);
-  const ExecutionOptions run = execution(threads);
+  const ExecutionOptions run = interruptible(threads);
   return to_dict(without_gil([&] { return fit(held.data, model, run); }));
 }
 
@@ -68,7 +68,7 @@ py::tuple run_distances(const py::dict& state, Object x, int threads) {
   Borrowed borrowed;
   const StateView arrays = borrowed.state(state);
   const Table rows = borrowed.table(x);
-  const ExecutionOptions run = execution(threads);
+  const ExecutionOptions run = interruptible(threads);
   Distances found = without_gil([&] { return distances(arrays, rows, run); });
   return py::make_tuple(to_numpy(std::move(found.hotelling_t2)),
                         to_numpy(std::move(found.q_residuals)));

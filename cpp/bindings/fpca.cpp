@@ -1,6 +1,6 @@
 #include "latentcv/fpca.hpp"
 
-#include "convert.hpp"
+#include "settings.hpp"
 
 namespace latentcv::bindings {
 namespace {
@@ -28,7 +28,7 @@ py::tuple run_stability(const HeldData& held, const py::dict& settings, const py
   Borrowed borrowed;
   const StateView state = borrowed.state(arrays);
   const Model model = to_model(settings);
-  const ExecutionOptions run = execution(threads);
+  const ExecutionOptions run = interruptible(threads);
   Stability found =
       without_gil([&] { return fpca_stability(held.data, model, state, replicates, seed, run); });
   return py::make_tuple(to_numpy(std::move(found.similarities)), to_numpy(std::move(found.matches)),

@@ -30,6 +30,34 @@ HeldData make_data(Object x, std::vector<Index> shape, Object y, Object labels, 
   return {std::move(borrowed), Data(std::move(inputs))};
 }
 
+// Python reads these, so that it never has to repeat them.
+void bind_tables(py::module_& module) {
+  py::list statuses;
+  py::dict advice, metrics;
+  for (const StatusInfo& status : kStatuses) {
+    statuses.append(status.name);
+    if (status.failed) advice[status.name] = status.advice;
+  }
+  for (const MetricInfo& metric : built_in_metrics()) {
+    using enum MetricInfo::Trait;
+    const Problem problem = metric.problem;
+    metrics[py::str(metric.name)] = py::dict(
+        "regression"_a = problem == Problem::regression || problem == Problem::either,
+        "classification"_a = problem == Problem::classes || problem == Problem::either,
+        "reconstruction"_a = problem == Problem::curves,
+        "greater_is_better"_a = metric.has(greater_is_better),
+        "report_only"_a = metric.has(report_only), "two_classes"_a = metric.has(two_classes),
+        "probabilities"_a = metric.has(probabilities),
+        "pools_responses"_a = metric.has(pools_responses),
+        "needs_spread"_a = metric.has(needs_spread),
+        "leave_one_out_bias"_a = metric.has(leave_one_out_bias));
+  }
+  module.attr("STATUSES") = statuses;
+  module.attr("FAILURE_ADVICE") = advice;
+  module.attr("METRICS") = metrics;
+  module.attr("OPERATORS") = kOperatorNames;
+}
+
 void bind_errors(py::module_& module) {
   py::register_local_exception<FitError>(module, "FitError", PyExc_RuntimeError);
   py::register_local_exception<BackendError>(module, "BackendError", PyExc_RuntimeError);
@@ -60,9 +88,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("OUTER_TEST") = kOuterTest;
   module.attr("TRAIN_ONLY") = kTrainOnly;
   module.attr("UNUSED") = kUnused;
-  module.attr("STATUSES") = std::vector<std::string>{
-      "ok",        "no_components", "one_class",      "missing_class", "not_converged",
-      "separated", "diverged",      "rank_deficient", "single_class",  "hidden_window"};
+  bind_tables(module);
   const Build made = build();
   module.attr("BUILD") = py::dict("level"_a = made.level, "instructions"_a = made.instructions,
                                   "threading"_a = made.threading, "compiler"_a = made.compiler,

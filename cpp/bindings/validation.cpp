@@ -1,4 +1,4 @@
-#include "convert.hpp"
+#include "settings.hpp"
 
 namespace latentcv::bindings {
 namespace {
@@ -33,7 +33,10 @@ py::dict common_fields(Outcome& outcome) {
   put(fields, "effective", outcome.effective);
   put(fields, "status", outcome.status);
   fields["curves"] = curves;
-  fields["operators"] = outcome.operators;
+  std::map<std::string, Index> operators;
+  for (const auto& [kind, fits] : outcome.operators)
+    operators[kOperatorNames[static_cast<int>(kind)]] = fits;
+  fields["operators"] = operators;
   return fields;
 }
 
@@ -140,6 +143,12 @@ void bind_validation(py::module_& module) {
              "n_classes"_a = 0, "values"_a = none, "scores"_a = none, "predicted"_a = none,
              "fold_sizes"_a = none, "training_means"_a = none, "score_offsets"_a = none,
              "error_factors"_a = none, "aggregate"_a = "pooled");
+  module.def(
+      "check_rule",
+      [](Object rule, Object n_test, Index repeats, const std::string& aggregate) {
+        check_rule(to_rule(rule).kind, to_vector<Index>(n_test), repeats, to_aggregate(aggregate));
+      },
+      "rule"_a, "n_test"_a, "repeats"_a, "aggregate"_a);
   module.def(
       "greater_is_better", [](const std::string& name) { return greater_is_better({name}); },
       "metric"_a);

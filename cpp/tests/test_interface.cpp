@@ -29,7 +29,7 @@ struct Problem {
   std::vector<double> x, y;
 };
 
-std::vector<Model> one_model(std::vector<Index> counts, Method method = Method::simpls) {
+std::vector<Model> one_model(std::vector<Index> counts, Method method = Pls()) {
   std::vector<Model> models(1);
   models[0].counts = std::move(counts);
   models[0].method = method;
@@ -72,7 +72,7 @@ TEST(made_folds_are_those_of_a_run) {
 
 TEST(all_components_recover_an_exact_linear_response) {
   const Problem problem(30, 4);
-  for (const Method method : {Method::simpls, Method::nipals, Method::ncpls, Method::fpca}) {
+  for (const Method& method : std::vector<Method>{Pls(), Pls{Pls::nipals}, Ncpls(), Fpca()}) {
     const Model model = one_model({4}, method)[0];
     const State state = fit(Data(problem.inputs()), model);
     CHECK(distance(predict(model, view(state), problem.inputs().x).values.values, problem.y) <
@@ -80,7 +80,7 @@ TEST(all_components_recover_an_exact_linear_response) {
   }
 }
 
-TEST(every_operator_equals_a_fit_to_the_training_rows) {
+TEST(every_operator_for_centred_data_equals_a_fit_to_the_training_rows) {
   const Problem whole(30, 12);
   Problem training = whole;
   training.rows = 24;
@@ -96,9 +96,11 @@ TEST(every_operator_equals_a_fit_to_the_training_rows) {
     labels.resize(30, 0);
     return std::vector<Codes>{labels};
   };
-  for (const char* name : {"raw", "factor", "gram", "panel", "fold", "basis", "moments"}) {
-    options.forced_operator = name;
+  using enum OperatorKind;
+  for (const OperatorKind kind : {raw, factor, gram, fold, basis, moments}) {
+    options.forced_operator = kind;
     const NestedOutcome outcome = nested_cv(Data(whole.inputs()), models, options);
+    CHECK(outcome.operators == FinishedFits{{kind, 1}});
     CHECK(distance(outcome.values.values, expected.values.values) < 1e-9);
   }
 }
@@ -115,6 +117,37 @@ TEST(a_real_signal_beats_every_draw_whatever_the_threads_and_blocks) {
   options.threads = 3;
   const NullScores last = null_scores(data, models, options, {Scheme::rows, 12, 7, 19});
   CHECK(std::ranges::equal(last.scores, std::span(all.scores).last(7)));
+}
+
+TEST(models_that_differ_in_any_option_score_as_they_do_alone) {
+  const Problem problem(30, 12);
+  Inputs inputs = problem.inputs();
+  inputs.shape = {4, 3};
+  const Data data(inputs);
+  const std::vector<Method> methods{Pls(),
+                                    Pls{Pls::nipals},
+                                    Pls{.scaling = Scaling::pareto},
+                                    Opls{1},
+                                    Opls{2},
+                                    KernelPls(),
+                                    KernelPls{.direct = true},
+                                    KernelPls{{.gamma = 0.1}},
+                                    KernelPls{{Kernel::poly}},
+                                    KernelPls{{.kind = Kernel::poly, .degree = 2}},
+                                    Ncpls(),
+                                    Ncpls{.multilinear = false},
+                                    Ncpls{.orthogonalize_modes = true},
+                                    Ncpls{.center_y = false},
+                                    Fpca(),
+                                    Fpca{{0, 1, 2, 9}},
+                                    Fpca{.scale_channels = true}};
+  std::vector<Model> models;
+  std::vector<double> alone;
+  for (const Method& method : methods) {
+    models.push_back({method, {2}});
+    alone.push_back(cross_validate(data, {&models.back(), 1}, {}).curves.pooled.values[0]);
+  }
+  CHECK(distance(cross_validate(data, models, {}).curves.pooled.values, alone) < 1e-9);
 }
 
 TEST(bad_arguments_throw) {

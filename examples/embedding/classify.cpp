@@ -22,7 +22,7 @@ void classify(const std::vector<double>& x, const lcv::Codes& labels) {
 
   std::vector<lcv::Model> models(1);
   models[0].counts = {1, 2, 3, 4, 5};
-  models[0].scaling = lcv::Scaling::autoscale;
+  models[0].method = lcv::Pls{.scaling = lcv::Scaling::autoscale};
 
   lcv::Options options;
   options.metric.name = "accuracy";

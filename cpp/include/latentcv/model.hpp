@@ -1,6 +1,9 @@
+// A model: the options of its family, and the component counts to try.
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <variant>
 
 #include "latentcv/types.hpp"
 
@@ -8,29 +11,110 @@ namespace latentcv {
 
 struct Device;
 
-enum class Method { simpls, nipals, svd, opls, ncpls, fpca };
-enum class Scaling { none, center, autoscale, pareto, scale, dimension_sd };
-enum class Kernel { linear, rbf, poly };
-enum class Decision { lda, argmax };
+// Each family has one struct of options. Models share work only where these compare equal, so a
+// new field keeps its models apart until the family declares that it can be shared.
 
-/// What became of one fit. From `separated` on it has failed, and scores NaN.
-enum class Status : Code {
-  ok,
-  no_components,
-  one_class,
-  missing_class,
-  not_converged,
-  separated,
-  diverged,
-  rank_deficient,
-  single_class,
-  hidden_window,
+/// What the PLS families do to each column of X, with the statistics of the training rows.
+/// `pareto` centres and divides by the root of the standard deviation; `scale` does not centre.
+enum class Scaling { none, center, autoscale, pareto, scale };
+
+/// Linear PLS.
+struct Pls {
+  enum Algorithm { simpls, nipals, svd };
+  Algorithm algorithm = simpls;
+  Scaling scaling = Scaling::center;
+  /// Divides each response by its training standard deviation. If any model of a run does, metrics
+  /// that pool several responses measure each one's errors in that unit.
+  bool scale_y = false;
+
+  bool operator==(const Pls&) const = default;
 };
+
+/// Orthogonal PLS. The model's counts are of predictive components.
+struct Opls {
+  Index n_orthogonal = 1;
+  Scaling scaling = Scaling::center;
+  bool scale_y = false;
+
+  bool operator==(const Opls&) const = default;
+};
+
+/// exp(-gamma |a - b|^2) or (gamma a'b + coef0)^degree, for scaled rows a and b.
+struct Kernel {
+  enum Kind { rbf, poly };
+  Kind kind = rbf;
+  /// 0 means one over the total variance of the scaled training rows, with the mean variance of a
+  /// column rounded to a power of 4.
+  double gamma = 0;
+  int degree = 3;
+  double coef0 = 1;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+/// Kernel PLS, after Rosipal and Trejo (2001).
+struct KernelPls {
+  Kernel kernel = {};
+  /// Runs SIMPLS on the kernel's columns instead, after Bennett and Embrechts (2003).
+  bool direct = false;
+  Scaling scaling = Scaling::center;
+  bool scale_y = false;
+
+  bool operator==(const KernelPls&) const = default;
+};
+
+/// N-way canonical PLS.
+struct Ncpls {
+  /// Whether each weight is an outer product of one profile per mode.
+  bool multilinear = true;
+  bool orthogonalize_modes = false;
+  bool center_y = true;
+  /// The limits of the search for the profiles, when a sample has three or more modes.
+  Index max_iter = 500;
+  double tol = 1e-10;
+  Scaling scaling = Scaling::center;
+  bool scale_y = false;
+
+  bool operator==(const Ncpls&) const = default;
+};
+
+/// Functional PCA, followed by a regression on its scores if the data have a response.
+struct Fpca {
+  /// The time of each point. By default those of the preprocessed table, or else 0, 1, ...
+  std::vector<double> grid = {};
+  /// Gives every channel the same integrated variance.
+  bool scale_channels = false;
+  /// If positive, `fit` takes the fewest components that explain this share of the variance.
+  double variance_share = 0;
+  /// Whether a logistic regression has Firth's penalty.
+  bool firth = false;
+  /// "gap_rmse" hides each of this many blocks in turn, with `gap_buffer` more on either side.
+  Index gap_blocks = 20;
+  Index gap_buffer = 2;
+
+  bool operator==(const Fpca&) const = default;
+};
+
+using Method = std::variant<Pls, Opls, KernelPls, Ncpls, Fpca>;
+
+/// Factors on the sample weights of each class.
+struct ClassWeights {
+  /// Gives the classes equal total weight, anew in each training set.
+  bool balanced = false;
+  /// Otherwise one factor per class, or none.
+  std::vector<double> factors = {};
+
+  bool empty() const { return !balanced && factors.empty(); }
+  bool operator==(const ClassWeights&) const = default;
+};
+
+/// How a PLS classifier turns its scores into a class.
+enum class Decision { lda, argmax };
 
 /// Preprocessed rows, kept alive by `owner`.
 struct Preprocessed {
   Table x;
-  std::vector<Index> shape;
+  std::vector<Index> shape;  ///< The shape of one sample.
   std::shared_ptr<const void> owner;
   std::vector<double> grid = {};  ///< The times of the points, for FPCA without a grid of its own.
 };
@@ -42,44 +126,17 @@ using Preprocess = std::function<Preprocessed(
 
 /// One configuration and the component counts to try. Callbacks run on the calling thread.
 struct Model {
-  Method method = Method::simpls;
+  Method method = Pls();
   std::vector<Index> counts = {1, 2};  ///< Ascending. `fit` uses the last.
-  Scaling scaling = Scaling::center;
-  /// Divides each response by its training standard deviation. If any model of a run does, metrics
-  /// that pool several responses measure each one's errors in that unit.
-  bool scale_y = false;
-  Index n_orthogonal = 1;
 
-  /// With `nipals` a kernel gives Rosipal and Trejo's model, and with `simpls` the direct one.
-  Kernel kernel = Kernel::linear;
-  /// 0 means one over the total variance of the scaled training rows, with the mean variance of a
-  /// column rounded to a power of 4.
-  double gamma = 0;
-  int degree = 3;
-  double coef0 = 1;
-
+  ClassWeights class_weights = {};
   Decision decision = Decision::lda;
-  /// Instead of `decision`: the class of each row of the (rows, classes) predicted indicators.
-  std::function<Codes(const Array<double>&)> decide;
-  bool balance_classes = false;
-  std::vector<double> class_weights;
-
-  bool multilinear = true;
-  bool orthogonalize_modes = false;
-  bool center_y = true;
-  Index max_iter = 500;
-  double tol = 1e-10;
-
-  std::vector<double> grid;
-  double variance_share = 0;  ///< If positive, it sets the count of FPCA's `fit`.
-  bool firth = false;
-  Index gap_blocks = 20;
-  Index gap_buffer = 2;
+  /// Replaces `decision`: gives the class of each row of the (rows, classes) predicted indicators.
+  std::function<Codes(const Array<double>&)> decide = {};
 
   /// Refitted on every training set. Models that point to the same one share its results.
-  std::shared_ptr<const Preprocess> preprocess;
-
-  /// Runs the products with X (latentcv/device.hpp). Null for the CPU.
+  std::shared_ptr<const Preprocess> preprocess = {};
+  /// The GPU that takes the products with X (latentcv/device.hpp), or null for the CPU.
   const Device* device = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "latentcv/types.hpp"
 
@@ -17,6 +18,31 @@ struct Metric {
 
 bool greater_is_better(const Metric& metric);
 
+/// The responses that a metric can score. `either` is regression or classes; `curves` is FPCA
+/// without a response.
+enum class Problem { regression, classes, either, curves };
+
+/// What callers need to know about a built-in metric.
+struct MetricInfo {
+  enum Trait : unsigned {
+    greater_is_better = 1,
+    report_only = 2,        ///< It describes errors, and is not meant to select a candidate.
+    two_classes = 4,        ///< It needs exactly two.
+    probabilities = 8,      ///< It needs class scores that are probabilities.
+    pools_responses = 16,   ///< The response with the largest variance dominates it.
+    needs_spread = 32,      ///< It is undefined on a single row.
+    leave_one_out_bias = 64,  ///< Pooling it over one-row folds makes it too low.
+  };
+  std::string_view name;
+  Problem problem;
+  unsigned traits;
+
+  bool has(Trait trait) const { return traits & trait; }
+};
+
+/// Every built-in metric, in the order in which tables show them.
+std::vector<MetricInfo> built_in_metrics();
+
 /// Score held-out predictions together, or average the scores of the folds.
 enum class Aggregate { pooled, mean };
 
@@ -26,6 +52,10 @@ struct Rule {
   /// Instead of `kind`: a candidate, given the (folds, candidates) scores.
   std::function<Index(const Array<double>&)> function = {};
 };
+
+/// Throws std::invalid_argument unless the rule can select on folds with these numbers of test
+/// rows, which form `repeats` repeats.
+void check_rule(Rule::Kind kind, std::span<const Index> n_test, Index repeats, Aggregate aggregate);
 
 /// What a rule looks at, with one entry per candidate. A NaN score cannot be chosen.
 struct CandidateScores {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -7,8 +9,26 @@
 #include "latentcv/folds.hpp"
 #include "latentcv/model.hpp"
 #include "latentcv/scoring.hpp"
+#include "latentcv/status.hpp"
 
 namespace latentcv {
+
+/// The forms in which a run can hold X. All give the same answer to rounding.
+enum class OperatorKind {
+  raw,      ///< X itself.
+  factor,   ///< L of the LQ factorisation of X.
+  gram,     ///< One Gram or kernel matrix of all the rows.
+  panel,    ///< X, applied twice with each fit's scales in between.
+  fold,     ///< A Gram or kernel matrix per fold.
+  basis,    ///< That matrix in tridiagonal form.
+  moments,  ///< Sums of products of the columns, per cell of rows.
+};
+inline constexpr std::array kOperatorNames{"raw",  "factor", "gram",   "panel",
+                                           "fold", "basis",  "moments"};
+
+/// For each operator that ran, the number of fits that it finished. It passes a fit whose digits
+/// run out to a more stable operator.
+using FinishedFits = std::map<OperatorKind, Index>;
 
 struct Options {
   Folds outer;  ///< Also the folds of `cross_validate`.
@@ -24,7 +44,7 @@ struct Options {
   /// Whether `cross_validate` returns every candidate's held-out predictions.
   bool predictions = true;
   /// Overrides the cost estimate, for the models that this operator can serve.
-  std::string forced_operator;
+  std::optional<OperatorKind> forced_operator;
   /// Gets the share done, about ten times a second on the calling thread. Throw to cancel.
   std::function<void(double)> progress;
 };
@@ -46,7 +66,7 @@ struct Outcome {
   Array<double> fold_scores;
   Array<Code> effective, status;
   ValidationCurves curves;
-  std::vector<std::string> operators;
+  FinishedFits operators;
 };
 
 /// Predictions are (candidates, rows, ...), averaged or voted over the times a row was tested.

@@ -35,7 +35,7 @@ struct Lines {
 
   // The entries of a vector over the columns that go with a run.
   template <int Width>
-  EIGEN_ALWAYS_INLINE auto of_columns(const double* vector, int k, Index i) const {
+  LATENTCV_INLINE auto of_columns(const double* vector, int k, Index i) const {
     if constexpr (AreRows) {
       return Run<Width>::Map(vector + i);
     } else {
@@ -44,14 +44,14 @@ struct Lines {
   }
 
   template <int Width>
-  EIGEN_ALWAYS_INLINE Run<Width> at(int k, Index i) const {
+  LATENTCV_INLINE Run<Width> at(int k, Index i) const {
     return Eigen::Array<T, Width, 1>::Map(lines[k] + i).template cast<double>() -
            of_columns<Width>(shift, k, i);
   }
 
   // Runs step(width, i) along the lines: `Packets` at a time, then one, then what is left.
   template <int Packets = 1, class Step>
-  EIGEN_ALWAYS_INLINE void sweep(const Step& step) const {
+  LATENTCV_INLINE void sweep(const Step& step) const {
     Index i = start;
     for (; Packets > 1 && i + Packets * kPacket <= end; i += Packets * kPacket)
       step(std::integral_constant<int, Packets * kPacket>(), i);
@@ -69,7 +69,7 @@ struct Total {
   double rest = 0;
 
   template <int Width>
-  EIGEN_ALWAYS_INLINE void add(const Run<Width>& a, const Run<Width>& b) {
+  LATENTCV_INLINE void add(const Run<Width>& a, const Run<Width>& b) {
     if constexpr (Width % kPacket == 0) {
       for (int i = 0; i < Width; i += kPacket)
         packet += a.template segment<kPacket>(i) * b.template segment<kPacket>(i);

@@ -37,12 +37,12 @@ Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Ma
             const Index done = piece * kPiece;
             prepare(first + done, std::min(kPiece, width - done), &panel(0, done));
           },
-          1e-9 * size * width);
+          kRates.step * size * width);
       add_square(size, width, {panel.data(), stride}, {part.data(), stride}, team);
     }
   };
   Matrix total(stride, size);
-  team.parallel_sum(ceil_div(count, run), total, add_run, 2.5e-11 * size * (size + 40) * count);
+  team.parallel_sum(ceil_div(count, run), total, add_run, 2 * kRates.flop * size * (size + 40) * count);
   return total;
 }
 

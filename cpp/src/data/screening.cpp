@@ -132,7 +132,7 @@ Array<Index> Data::duplicates() const {
   const std::size_t mask = std::bit_ceil(static_cast<std::size_t>(2 * table.rows)) - 1;
   Codes slots(mask + 1, -1);
   for (Code row = 0; row < table.rows; ++row) {
-    Eigen::internal::prefetch(
+    simd::prefetch(
         &slots[hash_of(prints[std::min<Index>(row + 32, table.rows - 1)]) & mask]);
     std::size_t slot = hash_of(prints[row]) & mask;
     for (int probe = 0; probe < kMostProbes; ++probe, slot = (slot + 1) & mask) {

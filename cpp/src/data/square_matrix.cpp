@@ -17,7 +17,7 @@ SquareMatrix::SquareMatrix(Index size, Team& team)
         std::fill_n(data() + i * kColumns * stride(),
                     std::min(kColumns, size - i * kColumns) * stride(), 0.0);
       },
-      5e-10 * size * size);
+      kRates.copy * size * size);
 }
 
 void add_square(Index size, Index depth, Columns<const double> panel, Columns<double> out,
@@ -39,7 +39,7 @@ void add_square(Index size, Index depth, Columns<const double> panel, Columns<do
                          std::min(width, size - left), depth, {panel.data + left, panel.stride},
                          {out.data + left * out.stride + left, out.stride});
       },
-      2.5e-11 * size * size * depth);
+      2 * kRates.flop * size * size * depth);
   team.checkpoint();
 }
 
@@ -63,7 +63,7 @@ SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index c
           load_columns(x, rows, first_col + done + part * step, std::min(step, width - part * step),
                        panel.data() + part * step * stride, stride);
         },
-        5e-10 * size * width);
+        kRates.copy * size * width);
     add_square(size, width, {panel.data(), stride}, {gram.data(), stride}, team);
   }
   auto matrix = gram.map();
@@ -76,7 +76,7 @@ SquareMatrix gram_matrix(const Shifted& x, RowSet rows, Index first_col, Index c
           for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
         }
       },
-      5e-10 * size * size);
+      kRates.copy * size * size);
   return gram;
 }
 

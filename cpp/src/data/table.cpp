@@ -21,7 +21,7 @@ constexpr Index kAhead = 3;
 template <class T>
 void prefetch(const T* values, Index count) {
   for (Index j = 0; j < std::min<Index>(count, 256); j += 64 / sizeof(T))
-    Eigen::internal::prefetch(values + j);
+    simd::prefetch(values + j);
 }
 
 using Part = Eigen::Array<double, kPacket, 1>;
@@ -29,15 +29,14 @@ using Part = Eigen::Array<double, kPacket, 1>;
 // overlap those before them.
 template <class Read>
 void transpose_lines(Index lines, Index length, double* out, Index stride, const Read& read) {
-  using namespace Eigen::internal;
-  using Packet = packet_traits<double>::type;
+  using namespace simd;
   constexpr Index kRun = 512;
   for (Index start = 0; start < length; start += kRun) {
     for (Index next_line = 0; next_line < lines; next_line += kPacket) {
       const Index line = std::min(next_line, lines - kPacket);
       for (Index next = start; next < std::min(length, start + kRun); next += kPacket) {
         const Index i = std::min(next, length - kPacket);
-        PacketBlock<Packet, kPacket> block;
+        PacketSquare block;
         for (Index k = 0; k < kPacket; ++k)
           block.packet[k] = ploadu<Packet>(Part(read(line + k, i)).data());
         ptranspose(block);
@@ -228,7 +227,7 @@ void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>
         }
         use(task * step, sums.topRows(width));
       },
-      5e-11 * rows.count * cols * (stride + 8));
+      4 * kRates.flop * rows.count * cols * (stride + 8));
 }
 
 Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team) {
@@ -265,7 +264,7 @@ RowScan scan_rows(const Table& table, Team& team, const char* name, Vector centr
                    std::min(step, table.rows - task * step), sums.data(), sizes.data());
         });
       },
-      3e-10 * table.rows * table.cols);
+      kRates.copy * table.rows * table.cols);
   for (Index row = 0; row < table.rows; ++row) {
     if (sizes[row] <= square(kLargest / 2)) continue;
     for (Index col = 0; col < table.cols; ++col) {

@@ -41,10 +41,10 @@ void for_parts(const Table& table, bool result_per_row, bool tiled, Matrix& out,
     const Range cut{i * step, std::min(step, length - i * step)}, whole{0, other};
     add(cut_rows ? cut : whole, cut_rows ? whole : cut, target);
   };
-  const double seconds = (2e-10 + 5e-11 * out.cols()) * table.rows * table.cols;
+  const double seconds = (kRates.stream + 4 * kRates.flop * out.cols()) * table.rows * table.cols;
   if (cut_rows != result_per_row)
     return team.parallel_sum(ceil_div(length, step), out, part, seconds);
-  team.parallel_for(out.cols(), [&](Index k) { out.col(k).setZero(); }, 3e-10 * out.size());
+  team.parallel_for(out.cols(), [&](Index k) { out.col(k).setZero(); }, kRates.copy * out.size());
   team.parallel_for(ceil_div(length, step), [&](Index i) { part(i, out); }, seconds);
 }
 
@@ -149,7 +149,7 @@ TableProducts::TableProducts(const Table& table, Vector shift, bool in_place, Te
           load_rows(x(), rows, col, std::min(kStrip, p - col), block, kStrip);
         }
       },
-      2e-9 * n * p);
+      2 * kRates.step * n * p);
 }
 
 // Along short lines, summing across each packet would take longer than copying them.
@@ -257,7 +257,7 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
     Matrix middle = transposed_times(samples, team, supports);
     team.parallel_for(
         count, [&](Index k) { middle.col(k).head(p).array() *= scales.col(k).array(); },
-        5e-10 * scales.size());
+        kRates.copy * scales.size());
     return times(middle, team);
   }
   const Index step = kDeep * std::max<Index>(3, p / kDeep / 128);
@@ -274,7 +274,7 @@ Matrix TableProducts::scaled_square_times(const Eigen::Ref<const Matrix>& scales
       reader.add_times({0, n}, cols, {middle.data(), 1, middle.rows()}, out);
     });
   };
-  team.parallel_sum(ceil_div(p, step), result, add_part, 1e-10 * n * p * count);
+  team.parallel_sum(ceil_div(p, step), result, add_part, 8 * kRates.flop * n * p * count);
   return result;
 }
 
@@ -291,7 +291,7 @@ std::pair<Vector, Vector> TableProducts::fused_normal_product(const Vector& vari
         add_normal_product(patch(x(), {part * step, std::min(step, n - part * step)}, {0, p}),
                            variables.data(), weights.data(), scores.data(), out.data());
       },
-      3e-10 * n * p);
+      kRates.copy * n * p);
   return {std::move(scores), loadings};
 }
 

@@ -17,23 +17,23 @@ void standardise(const Session& session, const Standardised& rows, const Vector&
 
 }  // namespace
 
-Matrix scores(const Model& model, const Standardised& rows, const Matrix& weights,
+Matrix scores(const LaneSettings& settings, const Standardised& rows, const Matrix& weights,
               const Matrix& known, double gamma, Team& team) {
-  const Session session(*model.device, team);
+  const Session session(*settings.device, team);
   const double n = static_cast<double>(rows.x.table.rows);
   // A radial kernel does not depend on the centre, and one among the rows keeps more digits.
   Vector offset = Vector::Zero(rows.x.table.cols);
-  if (model.kernel == Kernel::rbf) offset = known.rowwise().mean();
+  if (settings.has_kernel(Kernel::rbf)) offset = known.rowwise().mean();
   Tensor samples(session.device), kernel(session.device), out(session.device);
   standardise(
       session, rows, offset,
       weights.size() + 2.0 * known.size() + n * (weights.cols() + known.cols() + known.rows()),
       samples);
   if (weights.cols() == 0) return Matrix(rows.x.table.rows, 0);
-  if (model.kernel != Kernel::linear)
-    set_kernel(model, gamma, kernel, Tensor(session.device, known.colwise() - offset), samples);
+  if (settings.has_kernel())
+    set_kernel(settings, gamma, kernel, Tensor(session.device, known.colwise() - offset), samples);
   const Vector sizes = weights.cwiseAbs().colwise().maxCoeff().cwiseMax(1e-300);
-  out.set_inner_products(model.kernel == Kernel::linear ? samples : kernel,
+  out.set_inner_products(!settings.has_kernel() ? samples : kernel,
                          Tensor(session.device, weights * sizes.cwiseInverse().asDiagonal()));
   const Matrix found = out.values() * sizes.asDiagonal();
   if (!found.allFinite()) {
@@ -44,9 +44,9 @@ Matrix scores(const Model& model, const Standardised& rows, const Matrix& weight
   return found;
 }
 
-Vector residuals(const Model& model, const Standardised& rows, const Matrix& scores,
+Vector residuals(const LaneSettings& settings, const Standardised& rows, const Matrix& scores,
                  const Matrix& loadings, Team& team) {
-  const Session session(*model.device, team);
+  const Session session(*settings.device, team);
   Tensor samples(session.device), fitted(session.device), out(session.device);
   standardise(session, rows, Vector::Zero(loadings.rows()),
               scores.size() + loadings.size() + (loadings.rows() + 1.0) * (scores.rows() + 1),

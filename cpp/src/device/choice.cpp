@@ -5,7 +5,7 @@ namespace latentcv::device {
 namespace {
 
 struct Form {
-  const char* name;
+  OperatorKind kind;
   void (*run)(const Run&);
   Sharing sharing;
 };
@@ -18,7 +18,7 @@ class DeviceOperator final : public Operator {
       : config_(config), form_(form), last_(last) {}
 
   void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
-    const Session session(*config_.model.device, team);
+    const Session session(*config_.device, team);
     form_.run({config_, session, jobs, callbacks, form_.sharing, last_});
   }
 
@@ -36,7 +36,7 @@ class DeviceMoments final : public Operator {
 
   void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
     // Here all the threads can help to send X.
-    Session(*config_.model.device, team).resident(config_.source.x, config_.scaled());
+    Session(*config_.device, team).resident(config_.source.x, config_.scaled());
     moments_->run(jobs, callbacks, team);
   }
 
@@ -48,18 +48,14 @@ class DeviceMoments final : public Operator {
 // The squared forms that can serve the view, the best first.
 std::vector<Form> squared_forms(const LaneConfig& config, const ProductCounts& counts,
                                 const Workload& workload) {
-  const bool draws_share = !config.source.only_fold && workload.draws > 1 && workload.folds_stay &&
-                           !is_weighted(config.source.data, config.model);
-  const Form fold{"fold", run_square, draws_share ? Sharing::fold : Sharing::none};
-  if (config.for_final_model) return config.has_kernel() ? std::vector{fold} : std::vector<Form>();
-  if (counts.needs_columns || counts.needs_rows) return {};
+  if (!can_square(config, counts)) return {};
+  const bool draws_share = draws_share_matrices(config, workload);
+  const Form fold{OperatorKind::fold, run_square, draws_share ? Sharing::fold : Sharing::none};
   // Each fold has its own default gamma.
-  if (config.has_kernel() && config.model.gamma == 0) return {fold};
-  if (config.model.kernel == Kernel::poly && config.centred()) return {fold};
-  if (!config.scaled()) return {{"gram", run_square, Sharing::all}, fold};
-  if (config.has_kernel()) return {fold};
+  if (config.kernel && (config.kernel->gamma == 0 || !can_share_matrix(config))) return {fold};
+  if (can_share_matrix(config)) return {{OperatorKind::gram, run_square, Sharing::all}, fold};
   // A fold's matrix costs as much as n / 2 vectors through X and back.
-  const Form panel{"panel", run_panel, Sharing::all};
+  const Form panel{OperatorKind::panel, run_panel, Sharing::all};
   const bool pays =
       draws_share && 2 * counts.adjoints * workload.draws_per_batch > config.source.x.table.rows;
   return pays ? std::vector{fold, panel} : std::vector{panel, fold};
@@ -67,33 +63,31 @@ std::vector<Form> squared_forms(const LaneConfig& config, const ProductCounts& c
 
 }  // namespace
 
-void check_support(const Model& model) {
+void check_support(const Device& device, const char* why_cpu_only) {
   // The version comes first in every layout. Nothing after it can be read if it differs.
-  if (model.device->version != Device::kVersion) {
-    throw BackendError("The GPU module has version " + std::to_string(model.device->version) +
+  if (device.version != Device::kVersion) {
+    throw BackendError("The GPU module has version " + std::to_string(device.version) +
                        " of the device interface, and the core " +
                        std::to_string(Device::kVersion) +
                        ". Reinstall latentcv so that both come from one build.");
   }
-  if (model.method == Method::fpca)
-    refuse(*model.device,
-           "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'.");
+  if (why_cpu_only) refuse(device, why_cpu_only);
 }
 
 std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts,
                            const Workload& workload) {
   const Table& table = config.source.x.table;
-  check_precision(*config.model.device, table);
-  if (config.model.device->single_precision && config.model.method == Method::ncpls &&
+  check_precision(*config.device, table);
+  if (config.device->single_precision && config.canonical &&
       (counts.needs_columns || config.y_basis.width + config.extras > 1)) {
-    refuse(*config.model.device,
+    refuse(*config.device,
            "Single precision cannot carry N-CPLS, which magnifies rounding at every component, "
            "unless it has multilinear=False and one response or two classes. Use backend='cpu'.");
   }
   const std::vector<Form> squared = squared_forms(config, counts, workload);
-  const auto forced = std::ranges::find(squared, workload.forced_operator, &Form::name);
+  const auto forced = std::ranges::find_if(squared, [&](const Form& form) { return form.kind == workload.forced_operator; });
   // A tall X has variable vectors shorter than n, so squaring it would only cost digits.
-  const bool wide = table.cols > table.rows && workload.forced_operator != "raw";
+  const bool wide = table.cols > table.rows && workload.forced_operator != OperatorKind::raw;
   std::vector<Form> forms;
   if (forced != squared.end()) {
     forms.push_back(*forced);
@@ -101,25 +95,25 @@ std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts
     forms.push_back(squared.front());
   }
   if (!config.has_kernel()) {
-    if (!config.for_final_model) forms.push_back({"raw", run_raw, Sharing::all});
-    forms.push_back({"raw", run_raw, Sharing::none});
+    if (!config.for_final_model) forms.push_back({OperatorKind::raw, run_raw, Sharing::all});
+    forms.push_back({OperatorKind::raw, run_raw, Sharing::none});
   } else if (forms[0].sharing == Sharing::all) {
     forms.push_back(squared.back());
   }
   std::vector<Choice> chain;
   // Moments spare the host its steps on long vectors, which the CPU's estimate weighs. Floats
   // cannot afford to square X.
-  if (!config.model.device->single_precision && !config.for_final_model && !config.has_kernel() &&
-      (!wide || workload.forced_operator == "moments") && forced == squared.end()) {
+  if (!config.device->single_precision && !config.for_final_model && !config.has_kernel() &&
+      (!wide || workload.forced_operator == OperatorKind::moments) && forced == squared.end()) {
     Choice best = std::move(choose_operators(config, counts, workload).front());
-    if (best.name == "moments") {
-      chain.push_back({best.name, std::make_unique<DeviceMoments>(config, std::move(best.op))});
+    if (best.kind == OperatorKind::moments) {
+      chain.push_back({best.kind, std::make_unique<DeviceMoments>(config, std::move(best.op))});
       std::erase_if(forms, [](const Form& form) { return form.run != run_raw; });
     }
   }
   for (const Form& form : forms)
     chain.push_back(
-        {form.name, std::make_unique<DeviceOperator>(config, form, &form == &forms.back())});
+        {form.kind, std::make_unique<DeviceOperator>(config, form, &form == &forms.back())});
   return chain;
 }
 

@@ -38,15 +38,15 @@ void set_norms(const Device& device, Tensor& norms, const Tensor& samples, bool 
   upright ? norms.set_inner_products(squares, ones) : norms.set_inner_products(ones, squares);
 }
 
-void set_kernel(const Model& model, double gamma, Tensor& out, const Tensor& left,
+void set_kernel(const LaneSettings& settings, double gamma, Tensor& out, const Tensor& left,
                 const Tensor& right) {
   out.set_inner_products(left, right);
-  if (model.kernel == Kernel::poly)
-    out.set({Formula::Kind::polynomial, {gamma, model.coef0}, model.degree}, {&out});
-  if (model.kernel != Kernel::rbf) return;
-  Tensor row_norms(*model.device), col_norms(*model.device);
-  set_norms(*model.device, row_norms, left, true);
-  set_norms(*model.device, col_norms, right, false);
+  if (settings.has_kernel(Kernel::poly))
+    out.set({Formula::Kind::polynomial, {gamma, settings.kernel->coef0}, settings.kernel->degree}, {&out});
+  if (!settings.has_kernel(Kernel::rbf)) return;
+  Tensor row_norms(*settings.device), col_norms(*settings.device);
+  set_norms(*settings.device, row_norms, left, true);
+  set_norms(*settings.device, col_norms, right, false);
   out.set({Formula::Kind::radial, {gamma, 0}}, {&out, &row_norms, &col_norms});
 }
 

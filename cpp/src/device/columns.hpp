@@ -31,7 +31,7 @@ class Columns {
 void set_norms(const Device& device, Tensor& norms, const Tensor& samples, bool upright);
 
 /// Sets `out` to the model's kernel, less a constant, between the columns of `left` and `right`.
-void set_kernel(const Model& model, double gamma, Tensor& out, const Tensor& left,
+void set_kernel(const LaneSettings& settings, double gamma, Tensor& out, const Tensor& left,
                 const Tensor& right);
 
 }  // namespace latentcv::device

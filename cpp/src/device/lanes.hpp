@@ -10,12 +10,12 @@ namespace latentcv::device {
 class ErrorGrowthProbe {
  public:
   /// Lengthens the lane's sample vectors if `wanted`.
-  ErrorGrowthProbe(Lane& lane, bool wanted);
+  ErrorGrowthProbe(OperatorLane& lane, bool wanted);
 
   /// Call once for each forward request.
-  void mark(Lane& lane);
+  void mark(OperatorLane& lane);
   /// For the score that the lane asked for last, in squares.
-  double gain(const Lane& lane) const;
+  double gain(const OperatorLane& lane) const;
 
  private:
   Index size_, marks_ = 0;
@@ -23,9 +23,9 @@ class ErrorGrowthProbe {
 
 /// A lane whose variable vectors are plain. If the view keeps, the variable vector that a sample
 /// vector is the image of follows its rows.
-class ColumnLane final : public RowLane {
+class DeviceColumnLane final : public ColumnLane {
  public:
-  ColumnLane(const LaneConfig& config, Fold fold);
+  DeviceColumnLane(const LaneConfig& config, Fold fold);
 
   bool weight_above_noise(const double* vector, double squared_norm, double source,
                           bool sets_direction) override;
@@ -37,9 +37,9 @@ class ColumnLane final : public RowLane {
   ErrorGrowthProbe probe_;
 };
 
-class SquareLane final : public KernelLane {
+class DeviceKernelLane final : public KernelLane {
  public:
-  SquareLane(const LaneConfig& config, Fold fold);
+  DeviceKernelLane(const LaneConfig& config, Fold fold);
 
   bool weight_above_noise(const double* vector, double squared_norm, double source,
                           bool sets_direction) override;

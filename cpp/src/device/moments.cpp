@@ -8,7 +8,7 @@ namespace {
 struct Picked {
   // `more` counts the other values that the caller will need on the device.
   Picked(const LaneConfig& config, Rows rows, const Vector& factors, double more)
-      : session(*config.model.device, alone), values(session.device) {
+      : session(*config.device, alone), values(session.device) {
     const Predictors& x = config.source.x;
     const Tensor& raw = session.resident(x, config.scaled());
     session.room(more, (rows.size() + 1.0) * (raw.rows() + 2), "The moments of X");
@@ -19,8 +19,6 @@ struct Picked {
   Session session;
   Tensor values;
 };
-
-}  // namespace
 
 void add_moments(const LaneConfig& config, Rows rows, const Matrix& others, Matrix& products) {
   const Index p = config.source.x.table.cols, count = others.cols();
@@ -42,5 +40,9 @@ Matrix project_rows(const LaneConfig& config, Rows rows, const Matrix& weights) 
   out.set_product(picked.values, Tensor(picked.session.device, weights));
   return out.values();
 }
+
+}  // namespace
+
+const RemoteProducts kRemoteProducts{add_moments, project_rows};
 
 }  // namespace latentcv::device

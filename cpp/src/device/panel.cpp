@@ -7,7 +7,7 @@ namespace latentcv::device {
 // Lane i keeps column i of every array, so a request for several vectors takes several rounds.
 class PanelForm {
  public:
-  using LaneType = SquareLane;
+  using LaneType = DeviceKernelLane;
 
   PanelForm(const Run& run, TransferBuffer& buffer, const Columns& columns, const Tensor& shift,
             const Tensor& ones)
@@ -24,7 +24,7 @@ class PanelForm {
   TransferBuffer& buffer;
 
   // As `scale_columns`, except that a variance that cancels leaves its lane to the raw form.
-  Task prepare(Block<SquareLane>& block) {
+  Task prepare(Block<DeviceKernelLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
     const Index count = std::ssize(folds);
     auto bessel = staging_.reserve(1, count);
@@ -39,10 +39,10 @@ class PanelForm {
                centred = config_.centred();
     scales_.set({Formula::Kind::scale,
                  {square(constant_tolerance(columns_.raw.cols())),
-                  single_precision ? 1e-37 : 1e-290, centred ? 0.0 : 1.0},
-                 config_.model.scaling == Scaling::pareto},
+                  single_precision ? precision::kSmallestFloatVariance : precision::kSmallestVariance, centred ? 0.0 : 1.0},
+                 config_.scaling == Scaling::pareto},
                 {&work_, &squares_, &shift_, &out_});
-    work_.set({Formula::Kind::mean_square, {single_precision ? 1e-3 : 1e-4, HUGE_VAL}, centred},
+    work_.set({Formula::Kind::mean_square, {1 / (single_precision ? precision::kMostFloatVarianceCancellation : precision::kMostCancellation), HUGE_VAL}, centred},
               {&work_, &squares_, &shift_, &scales_});
     out_.set_inner_products(ones_, work_);
     const auto mean_squares = co_await buffer.fetch(out_);
@@ -52,22 +52,22 @@ class PanelForm {
     }
   }
 
-  Task serve(Block<SquareLane>& block, std::span<SquareLane* const> waiting) {
+  Task serve(Block<DeviceKernelLane>& block, std::span<DeviceKernelLane* const> waiting) {
     const Tensor& x = columns_.used();
     const Index count = std::ssize(block.lanes);
     Index rounds = 0;
-    for (const SquareLane* lane : waiting) rounds = std::max(rounds, lane->request.count);
+    for (const DeviceKernelLane* lane : waiting) rounds = std::max(rounds, lane->request.count);
     for (Index round = 0; round < rounds; ++round) {
-      const auto asks = [&](const Lane& lane) { return lane.paused && round < lane.request.count; };
+      const auto asks = [&](const OperatorLane& lane) { return lane.paused && round < lane.request.count; };
       work_.set_product(x, buffer.send(x.cols(), count, [&](Index k, double* values) {
-        const SquareLane& lane = *block.lanes[k];
+        const DeviceKernelLane& lane = *block.lanes[k];
         if (asks(lane)) lane.scatter(lane.input(round), values);
       }));
       work_.set_scaled(work_, scales_);
       out_.set_inner_products(x, work_);
       const auto products = co_await buffer.fetch(out_);
       buffer.for_each(count, x.cols(), [&](Index k) {
-        const SquareLane& lane = *block.lanes[k];
+        const DeviceKernelLane& lane = *block.lanes[k];
         if (asks(lane)) lane.gather(products.col(k).data(), lane.output(round));
       });
     }

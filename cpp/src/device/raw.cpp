@@ -6,7 +6,7 @@ namespace latentcv::device {
 
 class RawForm {
  public:
-  using LaneType = ColumnLane;
+  using LaneType = DeviceColumnLane;
 
   RawForm(const Run& run, TransferBuffer& buffer, const Columns& shared, Index width)
       : buffer(buffer),
@@ -19,14 +19,14 @@ class RawForm {
 
   TransferBuffer& buffer;
 
-  Task prepare(Block<ColumnLane>& block) {
+  Task prepare(Block<DeviceColumnLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
     if (unbatched_) own_.centre_on(folds[0]->x_train());
     std::vector<Scaled> scalings;
     co_await columns_.measure(buffer, folds, out_, scalings);
-    const double most_inflation = buffer.session.device.single_precision ? 1e2 : 1e4;
+    const double most_inflation = buffer.session.device.single_precision ? precision::kMostFloatCancellation : precision::kMostCancellation;
     for (std::size_t i = 0; i < folds.size(); ++i) {
-      ColumnLane& lane = *block.lanes[i];
+      DeviceColumnLane& lane = *block.lanes[i];
       lane.lost_precision = !unbatched_ && scalings[i].shifted_squared_norm >
                                                most_inflation * scalings[i].z_squared_norm;
       lane.z_squared_norm = scalings[i].z_squared_norm;
@@ -34,11 +34,11 @@ class RawForm {
     }
   }
 
-  Task serve(Block<ColumnLane>&, std::span<ColumnLane* const> waiting) {
-    const std::vector<RequestedVector<ColumnLane>> all = requested_vectors(waiting);
-    std::vector<RequestedVector<ColumnLane>> by_direction[2];
+  Task serve(Block<DeviceColumnLane>&, std::span<DeviceColumnLane* const> waiting) {
+    const std::vector<RequestedVector<DeviceColumnLane>> all = requested_vectors(waiting);
+    std::vector<RequestedVector<DeviceColumnLane>> by_direction[2];
     for (const auto& vector : all)
-      by_direction[vector.lane->request.product == Lane::Product::forward].push_back(vector);
+      by_direction[vector.lane->request.product == OperatorLane::Product::forward].push_back(vector);
     for (int forward = 0; forward < 2; ++forward) {
       for (RequestedVectors rest = by_direction[forward]; !rest.empty();) {
         const RequestedVectors requested = rest.first(std::min(width_, std::ssize(rest)));
@@ -50,22 +50,19 @@ class RawForm {
   }
 
  private:
-  using RequestedVectors = std::span<const RequestedVector<ColumnLane>>;
+  using RequestedVectors = std::span<const RequestedVector<DeviceColumnLane>>;
 
   Task to_samples(RequestedVectors requested) {
     const Tensor& x = columns_.used();
     const Index count = std::ssize(requested), p = x.rows();
     out_.set_inner_products(x, buffer.send(p, count, [&](Index k, double* values) {
       const auto [lane, index] = requested[k];
-      VectorMap(values, p) =
-          ConstVectorMap(lane->input(index), p).cwiseProduct(lane->columns.factor);
+      lane->apply_factors(lane->input(index), values);
     }));
     const auto samples = co_await buffer.fetch(out_);
     buffer.for_each(count, x.cols(), [&](Index k) {
       const auto [lane, index] = requested[k];
-      lane->gather(samples.col(k).data(), lane->output(index));
-      if (config_.for_final_model)
-        std::copy_n(lane->input(index), p, lane->output(index) + lane->fold.size());
+      lane->finish_forward(index, samples.col(k).data());
     });
   }
 
@@ -78,7 +75,7 @@ class RawForm {
     const auto variables = co_await buffer.fetch(out_);
     buffer.for_each(count, p, [&](Index k) {
       const auto [lane, index] = requested[k];
-      VectorMap(lane->output(index), p) = variables.col(k).cwiseProduct(lane->columns.factor);
+      lane->apply_factors(variables.col(k).data(), lane->output(index));
     });
   }
 

@@ -39,7 +39,7 @@ std::vector<Codes> Run::blocks(Index width) const {
   return blocks;
 }
 
-void Run::check(const Lane& lane) const {
+void Run::check(const OperatorLane& lane) const {
   if (!last || !lane.lost_precision) return;
   refuse(session.device,
          "Single precision cannot carry " + std::to_string(config.components) +

@@ -31,7 +31,7 @@ struct Run {
   /// The jobs of each block.
   std::vector<Codes> blocks(Index width) const;
   /// Throws BackendError if the lane is doubted and nothing follows.
-  void check(const Lane& lane) const;
+  void check(const OperatorLane& lane) const;
 };
 
 /// Every vector that the lanes wait for.
@@ -49,12 +49,12 @@ template <class Form>
 Task work_through(const Run& run, Form& form, const std::vector<Codes>& blocks, std::size_t& next) {
   using LaneType = typename Form::LaneType;
   const LaneConfig& config = run.config;
-  const double seconds = 1e-8 * run.rows() * config.components;
+  const double seconds = 10 * kRates.step * run.rows() * config.components;
   while (next < blocks.size()) {
     const Codes& jobs = blocks[next++];
     Block<LaneType> block(std::ssize(jobs), run.session.team, seconds, [&](Index i) {
       return std::make_unique<LaneType>(config,
-                                        config.source.fold(config.model, run.jobs[jobs[i]]));
+                                        config.fold(run.jobs[jobs[i]]));
     });
     co_await form.prepare(block);
     block.start(run.callbacks);

@@ -11,16 +11,15 @@ struct Square {
 
   void build(const LaneConfig& config, const Tensor& raw, const Vector& centre,
              const Vector& factor, double gamma, Tensor& work, Team& team) {
-    const Model& model = config.model;
     work.set_standard(raw, centre, factor);
     diagonal.setZero(raw.cols());
-    if (model.kernel != Kernel::rbf) {
-      Tensor norms(*model.device);
-      set_norms(*model.device, norms, work, true);
+    if (!config.has_kernel(Kernel::rbf)) {
+      Tensor norms(*config.device);
+      set_norms(*config.device, norms, work, true);
       diagonal = norms.values();
     }
-    if (model.kernel == Kernel::poly) apply_kernel(model, gamma, diagonal, {}, {}, team);
-    set_kernel(model, gamma, matrix, work, work);
+    if (config.has_kernel(Kernel::poly)) apply_kernel(*config.kernel, gamma, diagonal, {}, {}, team);
+    set_kernel(config, gamma, matrix, work, work);
   }
 
   Tensor matrix;
@@ -29,7 +28,7 @@ struct Square {
 
 class SquareForm {
  public:
-  using LaneType = SquareLane;
+  using LaneType = DeviceKernelLane;
 
   SquareForm(const Run& run, TransferBuffer& buffer, const Square& shared, Index width)
       : buffer(buffer),
@@ -43,7 +42,7 @@ class SquareForm {
 
   TransferBuffer& buffer;
 
-  Task prepare(Block<SquareLane>& block) {
+  Task prepare(Block<DeviceKernelLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
     const Index count = std::ssize(folds), n = columns_.raw.cols();
     if (per_fold_) co_await build(*block.lanes[0]);
@@ -70,11 +69,11 @@ class SquareForm {
     });
   }
 
-  Task serve(Block<SquareLane>&, std::span<SquareLane* const> waiting) {
-    const std::vector<RequestedVector<SquareLane>> all = requested_vectors(waiting);
+  Task serve(Block<DeviceKernelLane>&, std::span<DeviceKernelLane* const> waiting) {
+    const std::vector<RequestedVector<DeviceKernelLane>> all = requested_vectors(waiting);
     const Index n = columns_.raw.cols();
     for (Index first = 0; first < std::ssize(all); first += width_) {
-      const RequestedVector<SquareLane>* requested = &all[first];
+      const RequestedVector<DeviceKernelLane>* requested = &all[first];
       const Index count = std::min(width_, std::ssize(all) - first);
       out_.set_product(square_.matrix, buffer.send(n, count, [&](Index k, double* values) {
         requested[k].lane->scatter(requested[k].lane->input(requested[k].index), values);
@@ -88,7 +87,7 @@ class SquareForm {
   }
 
  private:
-  Task build(SquareLane& lane) {
+  Task build(DeviceKernelLane& lane) {
     const Fold* const fold = &lane.fold;
     const std::span<const Fold* const> only(&fold, 1);
     std::vector<Scaled> scalings;
@@ -96,8 +95,8 @@ class SquareForm {
     co_await columns_.measure(buffer, only, out_, scalings);
     ColumnScaling& scaling = scalings[0].columns;
     own_.build(config_, columns_.raw,
-               config_.model.kernel == Kernel::rbf ? columns_.shift : scaling.mean, scaling.factor,
-               kernel_gamma(config_.model, scaling.total_variance, scaling.mean.size()),
+               config_.has_kernel(Kernel::rbf) ? columns_.shift : scaling.mean, scaling.factor,
+               config_.kernel ? kernel_gamma(*config_.kernel, scaling.total_variance, scaling.mean.size()) : 0,
                columns_.shifted, buffer.session.team);
     if (config_.for_final_model) lane.columns = std::move(scaling);
   }
@@ -122,10 +121,10 @@ void run_square(const Run& run) {
   if (run.sharing == Sharing::all) {
     // Distances do not depend on the centre, so every fold has the same radial kernel.
     const bool shifted =
-        config.has_kernel() ? config.model.kernel == Kernel::rbf : config.centred();
+        config.has_kernel() ? config.has_kernel(Kernel::rbf) : config.centred();
     Tensor work(run.session.device);
     shared.build(config, raw, config.source.x.shift(shifted), Vector::Ones(raw.rows()),
-                 config.model.gamma, work, run.session.team);
+                 config.kernel ? config.kernel->gamma : 0, work, run.session.team);
   }
   run_blocks<SquareForm>(run, width, shared, width);
 }

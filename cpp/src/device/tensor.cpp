@@ -35,7 +35,7 @@ std::shared_ptr<Resident> send_table(const Session& session, const Predictors& x
         [&](Index i) {
           load_rows(unshifted, rows.part(i * kRows, kRows), 0, p, &part(0, i * kRows), p);
         },
-        1e-9 * part.size());
+        kRates.step * part.size());
     for (Index i = 0; session.device.single_precision && i < rows.count; ++i)
       resident->largest = resident->largest.cwiseMax(part.col(i).cwiseAbs());
     resident->samples.write(first, rows.count, part.data());

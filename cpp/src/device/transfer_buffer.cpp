@@ -17,7 +17,7 @@ void TransferBuffer::for_each(Index count, Index length,
       [&](Index part) {
         for (Index i = part * run; i < std::min(count, (part + 1) * run); ++i) body(i);
       },
-      2e-9 * length * count);
+      2 * kRates.step * length * count);
 }
 
 Tensor& TransferBuffer::transfer(Index length, Index count, const Fill& fill) {

@@ -11,7 +11,7 @@ class Fitter {
   Fitter(const Dataset& data, std::span<const Model> models, const Workload& workload);
 
   void run(std::span<const Job> jobs, const Sink& sink, Team& team);
-  std::vector<std::string> operators() const;
+  const FinishedFits& finished() const { return finished_; }
 
  private:
   struct Group {
@@ -27,7 +27,7 @@ class Fitter {
   const Workload& workload_;
   std::optional<Source> source_;
   std::vector<Group> groups_;
-  std::set<std::string> operators_;
+  FinishedFits finished_;
 };
 
 }  // namespace latentcv

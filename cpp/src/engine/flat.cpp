@@ -144,7 +144,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
       if (waits) search.team.checkpoint();
       search.team.for_each_fit(
           waits * (end - first), add_split,
-          5e-9 * search.data.rows * search.columns() * search.scorer.responses);
+          5 * kRates.step * search.data.rows * search.columns() * search.scorer.responses);
       first = end;
     }
   }
@@ -161,7 +161,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
                                          : search.scores(score_table, options.aggregate),
                                      -1);
   writer.curve(0, 0, score_table, pooled, chosen, tested);
-  outcome.operators = fitter.operators();
+  outcome.operators = fitter.finished();
   return outcome;
 }
 

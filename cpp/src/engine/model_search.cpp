@@ -1,5 +1,7 @@
 #include "engine/model_search.hpp"
 
+#include "engine/families.hpp"
+
 namespace latentcv {
 
 ModelSearch::ModelSearch(const Dataset& data, std::span<const Model> models, const Options& options,
@@ -20,7 +22,7 @@ ModelSearch::ModelSearch(const Dataset& data, std::span<const Model> models, con
     model_of.insert(model_of.end(), models[i].counts.size(), i);
     for (Index count : models[i].counts) count_of.push_back(static_cast<Code>(count));
     callbacks |= static_cast<bool>(models[i].decide);
-    scales_errors_ |= models[i].scale_y && data.responses > 1;
+    scales_errors_ |= scales_responses(models[i]) && data.responses > 1;
     reads_x |= !models[i].preprocess;
   }
   with_baseline_ = models[0].counts;
@@ -46,7 +48,7 @@ std::vector<double> ModelSearch::scores(const ScoreTable& score_table, Aggregate
   std::vector<double> scores(columns());
   team.for_each_fit(
       columns(), [&](Index column) { scores[column] = score_table.score(column, aggregate); },
-      scorer.sums() > 0 ? 0 : 3e-8 * data.rows * columns() * score_table.repeats());
+      scorer.sums() > 0 ? 0 : 30 * kRates.step * data.rows * columns() * score_table.repeats());
   return scores;
 }
 
@@ -85,57 +87,17 @@ Index ModelSearch::choose(const ScoreTable& score_table, std::span<const double>
 
 void ModelSearch::check_rule(const Plan& plan, std::span<const Index> n_test, bool nested) const {
   if (options.rule.function || options.rule.kind == Rule::best || candidates() == 1) return;
-  if (options.rule.kind == Rule::one_se) {
-    // A jackknife needs two folds in a repeat, and a spread of fold scores two in all.
-    const auto has_error = [&](const std::vector<Repeat>& repeats) {
-      return repeats.back().end >
-             (options.aggregate == Aggregate::pooled ? std::ssize(repeats) : 1);
-    };
-    return require(
-        nested ? std::ranges::all_of(plan.inner_repeats, has_error) : has_error(plan.outer_repeats),
-        "rule='one_se' needs a standard error, and a single split has none. Select on "
-        "two or more splits, or use rule='best'.");
+  const Rule::Kind kind = options.rule.kind;
+  if (!nested) return latentcv::check_rule(kind, n_test, plan.repeats(), options.aggregate);
+  std::vector<Index> inner;
+  for (Index outer = 0; outer < plan.outer_count(); ++outer) {
+    // Every inner loop needs a standard error, while one-row folds count over all the loops.
+    if (kind == Rule::one_se) inner.clear();
+    inner.insert(inner.end(), n_test.begin() + plan.outer_starts[outer] + 1,
+                 n_test.begin() + plan.outer_starts[outer + 1]);
+    if (kind == Rule::one_se || outer + 1 == plan.outer_count())
+      latentcv::check_rule(kind, inner, std::ssize(plan.inner_repeats[outer]), options.aggregate);
   }
-  Index folds = 0, single = 0;
-  for (std::size_t i = 0; i < n_test.size(); ++i) {
-    if (nested && plan.splits[i].inner < 0) continue;
-    ++folds;
-    single += n_test[i] == 1;
-  }
-  require(
-      2 * single <= folds,
-      "rule='median' lets each fold vote, and one-row folds vote at random. Use fewer folds, or "
-      "rule='best' or 'one_se'.");
-}
-
-FitError fit_error(const std::string& subject, Status status) {
-  const char* cause = "failed.";
-  switch (status) {
-    case Status::separated:
-      cause =
-          "is separated: the predictors split the classes perfectly, so the coefficients are "
-          "infinite. Use penalty='firth', or fewer components.";
-      break;
-    case Status::diverged:
-      cause = "did not converge. Use penalty='firth', or fewer components or covariates.";
-      break;
-    case Status::rank_deficient:
-      cause =
-          "has a rank-deficient design: a score or covariate is constant there, or follows from "
-          "the others. Use fewer components, drop that covariate, or use more folds.";
-      break;
-    case Status::single_class:
-      cause = "has only one class in its training rows. Use stratified folds, or more folds.";
-      break;
-    case Status::hidden_window:
-      cause =
-          "cannot be scored, as a component lies inside one hidden window. Use more blocks, a "
-          "smaller buffer, or metric='integrated_rmse'.";
-      break;
-    default:
-      break;
-  }
-  return FitError(subject + " " + cause);
 }
 
 }  // namespace latentcv

@@ -50,7 +50,4 @@ class ModelSearch {
   std::vector<Index> with_baseline_;
 };
 
-/// "<subject> <what went wrong>. <the way out>"
-FitError fit_error(const std::string& subject, Status status);
-
 }  // namespace latentcv

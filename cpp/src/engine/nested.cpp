@@ -125,13 +125,13 @@ std::vector<Nested::Result> Nested::run(std::span<const Draw> draws) {
           results[i].error = "The score is not finite.";
         }
       },
-      1e-8 * search_.data.rows * std::ssize(draws));
-  if (outcome_) outcome_->operators = fitter_->operators();
+      10 * kRates.step * search_.data.rows * std::ssize(draws));
+  if (outcome_) outcome_->operators = fitter_->finished();
   return results;
 }
 
 void Nested::run_outer_folds(std::vector<OuterFold>& outer_folds) {
-  const double seconds = 2e-7 * search_.columns() * std::ssize(outer_folds);
+  const double seconds = 2 * kRates.call * search_.columns() * std::ssize(outer_folds);
   std::vector<Job> jobs;
   std::vector<OuterFold*> owners;
   for (OuterFold& outer_fold : outer_folds) {
@@ -176,7 +176,7 @@ void Nested::run_outer_folds(std::vector<OuterFold>& outer_folds) {
   fitter_->run(jobs, receive, search_.team);
   search_.team.for_each_fit(
       std::ssize(outer_folds), [&](Index i) { choose_and_test(outer_folds[i]); },
-      seconds + 1e-8 * search_.data.rows * search_.scorer.responses);
+      seconds + 10 * kRates.step * search_.data.rows * search_.scorer.responses);
   outer_folds.clear();
 }
 

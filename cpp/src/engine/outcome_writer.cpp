@@ -13,7 +13,7 @@ void count_rows(const Plan& plan, Outcome& outcome, Team& team) {
     Codes& sizes = by_label[partition] = Codes(count_codes(labels) - kUnused);
     for (Code label : labels) ++sizes[label - kUnused];
   };
-  team.parallel_for(std::ssize(by_label), count, 1e-9 * rows * std::ssize(by_label));
+  team.parallel_for(std::ssize(by_label), count, kRates.step * rows * std::ssize(by_label));
   for (const Split& split : plan.splits) {
     const Codes& sizes = by_label[split.partition];
     const Index trainable = rows - sizes[0] - sizes[kOuterTest - kUnused];
@@ -81,7 +81,7 @@ void OutcomeWriter::curve(Index selection, Index first, const ScoreTable& score_
         curves.se[selection][candidate] =
             score_table.standard_error(candidate, aggregate, search_.team);
       },
-      (1e-7 + 5e-9 * rows_ranked) * score_table.folds() * candidates);
+      (kRates.call + 5 * kRates.step * rows_ranked) * score_table.folds() * candidates);
   curves.chosen[selection] = static_cast<Code>(chosen);
   const auto chance = search_.scorer.chance(rows);
   curves.baseline[selection] = chance ? *chance : score_table.score(candidates, aggregate);

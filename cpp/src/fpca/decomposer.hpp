@@ -1,15 +1,13 @@
 #pragma once
 
 #include "fpca/shared_products.hpp"
-#include "latentcv/model.hpp"
+#include "latentcv/validation.hpp"
 
 namespace latentcv::fpca {
 
-/// What training sets start from: their own rows, or products that they share.
-enum class SharedForm { raw, gram, moments };
-
 /// The decompositions of a whole run.
 struct DecompositionCounts {
+  Index components = 1;
   double sets = 1;
   Index train_rows = 0;  ///< Of the largest.
   /// Whether eigenfunctions are needed, and not just scores.
@@ -26,15 +24,17 @@ class Decomposer {
  public:
   /// Takes the fastest route that fits in memory, unless `forced` names one that is open.
   /// Throws std::invalid_argument at a bad grid or scaling, and TooLargeError.
-  Decomposer(const Predictors& x, const Model& model, const DecompositionCounts& counts,
-             const std::string& forced = {});
+  Decomposer(const Predictors& x, const Fpca& options, const DecompositionCounts& counts,
+             std::optional<OperatorKind> forced = {});
 
   const Predictors& x;
   const Grid grid;
   const bool scale_channels;
 
-  SharedForm form() const { return form_; }
-  const char* form_name() const;
+  /// What the training sets start from: `raw`, `gram` or `moments`.
+  OperatorKind form() const { return form_; }
+  /// The number of training sets so far that had to go back from the shared products to their rows.
+  Index redone() const { return redone_; }
 
   /// Runs body(0..count-1), each of which makes one fit and then takes `more_seconds`. Without
   /// `all_scores`, none holds the scores of its training curves.
@@ -59,7 +59,8 @@ class Decomposer {
   Training training(Rows train) const { return {x.table, grid, scale_channels, train}; }
   Basis complete(Rows train, Eigenpairs of_curves, Index count, Team& team) const;
 
-  SharedForm form_ = SharedForm::raw;
+  OperatorKind form_ = OperatorKind::raw;
+  mutable std::atomic<Index> redone_ = 0;
   double seconds_each_ = 0;
   double bytes_each_ = 0;
   /// The part of each that goes to the training scores.

@@ -12,7 +12,7 @@ void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, In
     for (Index first = task * kTask; first < end; first += kRun)
       add(first, std::min(kRun, end - first), part);
   };
-  team.parallel_sum(ceil_div(rows, kTask), total, std::cref(add_task), 1e-8 * rows);
+  team.parallel_sum(ceil_div(rows, kTask), total, std::cref(add_task), 10 * kRates.step * rows);
 }
 
 Design::Design(const Matrix& scores, std::span<const double> covariates, Index n_covariates,

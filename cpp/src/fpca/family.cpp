@@ -4,7 +4,7 @@
 
 #include "data/outer_products.hpp"
 #include "data/table_products.hpp"
-#include "engine/model_search.hpp"
+#include "model/state.hpp"
 #include "fpca/decomposer.hpp"
 #include "fpca/reconstruction.hpp"
 #include "fpca/regression.hpp"
@@ -44,14 +44,14 @@ Vector column_deviations(const Table& x, const Vector& means, Team& team) {
       .cwiseSqrt();
 }
 
-void add_regression(const Dataset& data, Model model, const Grid& grid, const Basis& basis,
+void add_regression(const Dataset& data, const Model& model, const Grid& grid, const Basis& basis,
                     const Matrix& scores, State& state, Team& team) {
   const Index count = model.counts.back();
   const Codes rows = first_codes(data.rows);
-  model.counts.resize(count);
-  std::iota(model.counts.begin(), model.counts.end(), 1);
+  std::vector<Index> counts(count);
+  std::iota(counts.begin(), counts.end(), 1);
   const Design design(scores, data.covariates, data.n_covariates, rows, data.rows, team);
-  const Path path = fit_path(design, data, rows, model, false, team);
+  const Path path = fit_path(design, data, rows, counts, options_of(model).firth, false, team);
   for (Index k = count; k > 0; --k) {
     if (has_failed(path.statuses[k])) {
       throw fit_error("The fit to all curves with " + std::to_string(k) + " component(s)",
@@ -72,11 +72,12 @@ void add_regression(const Dataset& data, Model model, const Grid& grid, const Ba
 
 State fit_curves(const Dataset& data, const Model& model, Team& team) {
   check_data(data, model);
-  const bool by_share = model.variance_share != 0;
+  const Fpca& options = options_of(model);
+  const bool by_share = options.variance_share != 0;
   require(
-      !by_share || (model.variance_share > 0 && model.variance_share < 1 && data.responses == 0),
+      !by_share || (options.variance_share > 0 && options.variance_share < 1 && data.responses == 0),
       "A share of variance lies between 0 and 1, and only plain FPCA takes one.");
-  const Decomposer decomposer(*data.predictors, model, {.train_rows = data.rows});
+  const Decomposer decomposer(*data.predictors, options, {.components = model.counts.back(), .train_rows = data.rows});
   const Index count = model.counts.back(),
               limit = std::min(data.rows - (data.responses > 0), data.x.cols);
   if (!by_share && count > limit) {
@@ -88,7 +89,7 @@ State fit_curves(const Dataset& data, const Model& model, Team& team) {
   }
   data.predictors->scan(team);
   const Codes rows = first_codes(data.rows);
-  const Basis basis = by_share ? basis_for_share(decomposer, rows, model.variance_share, team)
+  const Basis basis = by_share ? basis_for_share(decomposer, rows, options.variance_share, team)
                                : decomposer.basis(rows, count, team);
   require(basis.count() > 0,
           "All curves of X are the same, to rounding, so there is no component to find.");
@@ -157,7 +158,7 @@ void predict_curves(const Model& model, const StateView& state, const Table& x,
 }  // namespace
 
 void check_data(const Dataset& data, const Model& model) {
-  require(!is_weighted(data, model) && data.extras == 0,
+  require(!is_weighted(data, model.class_weights) && data.extras == 0,
           "FPCA takes neither weights nor additional responses.");
   require(data.has_classes() ? data.classes == 2 : data.responses <= 1,
           "FPCA regression takes one response, or two classes.");
@@ -167,8 +168,13 @@ void check_data(const Dataset& data, const Model& model) {
 }  // namespace fpca
 
 const Family& fpca_family() {
-  static constexpr Family family{fpca::learners, fpca::fit_curves, fpca::transform_curves,
-                                 fpca::predict_curves};
+  static constexpr Family family{
+      .check = [](const Model&, Code) {},  // Its limits all depend on the data.
+      .learners = fpca::learners,
+      .fit = fpca::fit_curves,
+      .transform = fpca::transform_curves,
+      .predict = fpca::predict_curves,
+      .why_cpu_only = "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'."};
   return family;
 }
 

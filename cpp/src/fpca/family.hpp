@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/learner.hpp"
+#include "model/family.hpp"
 
 namespace latentcv {
 
@@ -13,6 +13,9 @@ namespace fpca {
 std::vector<std::unique_ptr<Learner>> learners(const Source& source, std::span<const Model> models,
                                                std::span<const Index> members,
                                                const Workload& workload);
+
+/// Throws std::bad_variant_access if the model is of another family.
+inline const Fpca& options_of(const Model& model) { return std::get<Fpca>(model.method); }
 
 /// Throws std::invalid_argument at responses or weights that FPCA cannot take.
 void check_data(const Dataset& data, const Model& model);

@@ -20,18 +20,24 @@ std::shared_ptr<const Matrix> tested_part(const Design& design, const Fold& fold
   return std::make_shared<Matrix>(design.columns.block(fold.n_train, 0, fold.n_test, design.rank));
 }
 
-// Models with one grid and scaling, which share each training set's decomposition.
+// The options with those reset that act only after the decomposition.
+Fpca decomposition_options(const Model& model) {
+  Fpca options = options_of(model);
+  options.firth = false;
+  options.gap_blocks = options.gap_buffer = 0;
+  return options;
+}
+
+// Fits models that share each training set's decomposition.
 class FpcaLearner final : public Learner {
  public:
   FpcaLearner(const Source& source, std::span<const Model> models, std::vector<Index> members,
               const Workload& workload)
       : source_(source), models_(models), members_(std::move(members)), workload_(workload) {
-    const Model* longest = &models[members_[0]];
     for (Index member : members_) {
       check_data(source.data, models[member]);
-      if (models[member].counts.back() > longest->counts.back()) longest = &models[member];
+      count_ = std::max(count_, models[member].counts.back());
     }
-    count_ = longest->counts.back();
     DecompositionCounts counts;
     if (source.only_fold) {
       counts.train_rows = source.only_fold->n_train;
@@ -39,14 +45,15 @@ class FpcaLearner final : public Learner {
       counts = survey();
     }
     counts.functions = !regresses();
-    decomposer_.emplace(source.x, *longest, counts, workload.forced_operator);
+    counts.components = count_;
+    decomposer_.emplace(source.x, options_of(models[members_[0]]), counts, workload.forced_operator);
     for (Index member : members_) {
-      blocks_.push_back(workload.required.gaps ? Blocks(models[member], decomposer_->grid)
+      blocks_.push_back(workload.required.gaps ? Blocks(options_of(models[member]), decomposer_->grid)
                                                : Blocks());
     }
     const Dataset& data = source.data;
     const auto p = static_cast<double>(source.x.table.cols);
-    by_sums_ = decomposer_->form() == SharedForm::moments && regresses() && !data.has_classes() &&
+    by_sums_ = decomposer_->form() == OperatorKind::moments && regresses() && !data.has_classes() &&
                data.n_covariates == 0 &&
                8 * (p + 2) * counts.cells * workload.draws_per_batch <= 2 * kBudget;
     if (workload.draws > 1 && workload.folds_stay && !source.only_fold) {
@@ -60,12 +67,12 @@ class FpcaLearner final : public Learner {
     }
   }
 
-  void run(std::span<const Job> jobs, const Sink& sink, Team& team) override {
+  void run(std::span<const Job> jobs, const Sink& sink, FinishedFits& finished, Team& team) override {
     // A pipeline's columns are known only now, when its steps have run on the first fold.
     if (source_.only_fold && (place(jobs[0]) == 0 || count_ > source_.x.table.cols)) {
       PlanSizes(workload_.plan).check_count(count_, source_.x.table.cols);
     }
-    operators.insert(decomposer_->form_name());
+    const Index redone_before = decomposer_->redone();
     decomposer_->prepare(team);
     const std::vector<Set> sets = training_sets(jobs);
     const double seconds = seconds_per_job() * std::ssize(jobs) / std::ssize(sets);
@@ -77,6 +84,7 @@ class FpcaLearner final : public Learner {
           std::ssize(left), [&](Index i) { run_set(jobs, left[i], sink, team); }, seconds, team);
       rest = rest.subspan(ready.size());
     }
+    finished[decomposer_->form()] += std::ssize(jobs) - (decomposer_->redone() - redone_before);
   }
 
  private:
@@ -88,7 +96,7 @@ class FpcaLearner final : public Learner {
 
   double seconds_per_job() const {
     const double fits = source_.data.has_classes() ? 8.0 * count_ : 1;
-    return 1e-9 * fits * source_.x.table.rows * (count_ + 10);
+    return kRates.step * fits * source_.x.table.rows * (count_ + 10);
   }
 
   DecompositionCounts survey() {
@@ -132,7 +140,7 @@ class FpcaLearner final : public Learner {
 
   // Readies the moments for the first of `sets`, and returns how many of them these serve.
   std::size_t prepare_cells(std::span<const Job> jobs, std::span<const Set> sets, Team& team) {
-    if (decomposer_->form() != SharedForm::moments) return sets.size();
+    if (decomposer_->form() != OperatorKind::moments) return sets.size();
     const auto by_repeat = [&](const Job& job) {
       return whole_repeats_ && job.draw->plan->shares_inner_labels;
     };
@@ -174,7 +182,7 @@ class FpcaLearner final : public Learner {
           sums.at(draws[i]) =
               response_sums(x, source_.data, *draws[i], decomposer_->moments(), team);
         },
-        8e-10 * x.table.rows * x.table.cols, 8.0 * x.table.rows);
+        2 * kRates.copy * x.table.rows * x.table.cols, 8.0 * x.table.rows);
     const double each = seconds_per_job() / 10 * std::ssize(draws);
     decomposer_->for_each_set(
         std::ssize(sets), [&](Index i) { regress_set_on_sums(jobs, sets[i], sums, sink, team); },
@@ -183,8 +191,7 @@ class FpcaLearner final : public Learner {
   }
 
   void run_set(std::span<const Job> jobs, const Set& set, const Sink& sink, Team& team) {
-    const Model& any = models_[members_[0]];
-    const Fold first = source_.fold(any, jobs[set[0]]);
+    const Fold first = source_.fold({}, jobs[set[0]]);
     if (!regresses()) return reconstruct(first, set, sink, team);
     auto* slot = kept(jobs[set[0]]);
     const auto shared = slot && *slot && !(*slot)->summed ? *slot : regressors(first, team);
@@ -198,7 +205,7 @@ class FpcaLearner final : public Learner {
       }
       const auto tested = own ? tested_part(*own, fold) : shared->tested;
       for (Index member : members_) {
-        Path path = fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member],
+        Path path = fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member].counts, options_of(models_[member]).firth,
                              jobs[job].scores_training, team);
         sink(job, member, fold, held_out_regression(tested, data, fold, std::move(path)));
       }
@@ -206,14 +213,14 @@ class FpcaLearner final : public Learner {
     team.for_each_task(
         std::ssize(set),
         [&](Index i) {
-          i == 0 ? regress(set[0], first) : regress(set[i], source_.fold(any, jobs[set[i]]));
+          i == 0 ? regress(set[0], first) : regress(set[i], source_.fold({}, jobs[set[i]]));
         },
         seconds_per_job(), 8.0 * first.size() * (count_ + 4));
   }
 
   void regress_set_on_sums(std::span<const Job> jobs, Set& set, const Sums& sums, const Sink& sink,
                            Team& team) {
-    const Fold first = source_.fold(models_[members_[0]], jobs[set[0]]);
+    const Fold first = source_.fold({}, jobs[set[0]]);
     auto* slot = kept(jobs[set[0]]);
     const auto shared = slot && *slot ? *slot : summed_regressors(first, team);
     if (!shared->summed) return;
@@ -239,7 +246,7 @@ class FpcaLearner final : public Learner {
       set[i] = -1;
     };
     team.for_each_fit(std::ssize(set), regress,
-                      (2e-6 + 1e-9 * design.tested.size()) * std::ssize(set));
+                      (20 * kRates.call + kRates.step * design.tested.size()) * std::ssize(set));
     std::erase(set, -1);
   }
 
@@ -296,17 +303,11 @@ std::vector<std::unique_ptr<Learner>> learners(const Source& source, std::span<c
                                                std::span<const Index> members,
                                                const Workload& workload) {
   std::vector<std::unique_ptr<Learner>> found;
-  for (std::vector<Index> rest(members.begin(), members.end()); !rest.empty();) {
-    const Model& first = models[rest[0]];
-    std::vector<Index> alike;
-    std::erase_if(rest, [&](Index member) {
-      if (models[member].grid != first.grid || models[member].scaling != first.scaling)
-        return false;
-      alike.push_back(member);
-      return true;
-    });
-    found.push_back(std::make_unique<FpcaLearner>(source, models, std::move(alike), workload));
-  }
+  const auto same = [&](Index a, Index b) {
+    return decomposition_options(models[a]) == decomposition_options(models[b]);
+  };
+  for (auto& group : group_models(members, same))
+    found.push_back(std::make_unique<FpcaLearner>(source, models, std::move(group), workload));
   return found;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fpca/design.hpp"
-#include "latentcv/model.hpp"
+#include "latentcv/status.hpp"
 
 namespace latentcv::fpca {
 

@@ -153,14 +153,14 @@ class Reconstruction {
 
 }  // namespace
 
-Blocks::Blocks(const Model& model, const Grid& grid)
-    : count(std::min(model.gap_blocks, grid.points)), buffer(model.gap_buffer), hidden(true) {
+Blocks::Blocks(const Fpca& options, const Grid& grid)
+    : count(std::min(options.gap_blocks, grid.points)), buffer(options.gap_buffer), hidden(true) {
   require(count >= 2 && buffer >= 0, "gap_blocks must be at least 2, and gap_buffer at least 0.");
   if (buffer < count / 2) return;
   throw std::invalid_argument(
       "gap_rmse hides a block with gap_buffer=" + std::to_string(buffer) +
       " more on each side, so it needs over " + std::to_string(2 * buffer + 1) +
-      " blocks, but gap_blocks=" + std::to_string(model.gap_blocks) + " on curves of " +
+      " blocks, but gap_blocks=" + std::to_string(options.gap_blocks) + " on curves of " +
       std::to_string(grid.points) + " points gives " + std::to_string(count) +
       ". Lower gap_buffer, or use metric='integrated_rmse'.");
 }
@@ -176,7 +176,7 @@ Matrix curve_errors(const Table& x, RowSet rows, const Grid& grid, const Basis& 
       [&](Index task) {
         reconstruction.score(rows.part(task * step, step), task * step, errors, scores);
       },
-      2e-10 * rows.count * x.cols * (basis.count() + 4));
+      kRates.stream * rows.count * x.cols * (basis.count() + 4));
   return errors;
 }
 

@@ -11,7 +11,7 @@ struct Blocks {
   Blocks() = default;
   /// Each block is hidden in turn, with `buffer` more on either side, and predicted from the rest.
   /// Throws std::invalid_argument if that would hide a whole curve.
-  Blocks(const Model& model, const Grid& grid);
+  Blocks(const Fpca& options, const Grid& grid);
 
   Index count = 1;
   Index buffer = 0;

@@ -29,23 +29,23 @@ Path fit_least_squares(const Design& design, Vector y, Index entries, Team& team
   return least_squares_path(slopes, y.squaredNorm() / n, design.fixed, entries);
 }
 
-void fit_binomial(const Design& design, const Vector& y, const Model& model, bool scores_training,
+void fit_binomial(const Design& design, const Vector& y, std::span<const Index> counts, bool firth, bool scores_training,
                   Path& path, Team& team) {
   path.mean = y.mean();
   const double total = path.mean * (1 - path.mean) * static_cast<double>(y.size());
   const Vector signs = 2 * y.array() - 1;
   Status status = total > 0 ? Status::ok : Status::single_class;
   Vector start = Vector::Zero(design.rank);
-  for (Index position = -1; position < std::ssize(model.counts); ++position) {
-    const Index count = position < 0 ? 0 : model.counts[position], size = design.fixed + count;
+  for (Index position = -1; position < std::ssize(counts); ++position) {
+    const Index count = position < 0 ? 0 : counts[position], size = design.fixed + count;
     if (size > design.rank) return;
     // Classes that some columns separate stay separated with more.
     if (status == Status::ok || status == Status::diverged) {
       Vector coefficients = start.head(size);
-      status = fit_logistic(design, signs, model.firth, coefficients, team);
+      status = fit_logistic(design, signs, firth, coefficients, team);
       path.coefficients.col(count).head(size) = coefficients;
       // Firth's objective can have several maxima, so its start must not depend on other counts.
-      if (status == Status::ok && !model.firth) start.head(size) = coefficients;
+      if (status == Status::ok && !firth) start.head(size) = coefficients;
       if (status == Status::ok && scores_training) {
         const Vector linear = design.columns.topLeftCorner(y.size(), size) * coefficients;
         path.r2y[count] = 1 - (y - probabilities(linear)).squaredNorm() / total;
@@ -57,9 +57,9 @@ void fit_binomial(const Design& design, const Vector& y, const Model& model, boo
 
 }  // namespace
 
-Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
+Path fit_path(const Design& design, const Dataset& data, Rows y_train, std::span<const Index> counts, bool firth,
               bool scores_training, Team& team) {
-  const Index entries = model.counts.back() + 1;
+  const Index entries = counts.back() + 1;
   Vector y(design.n_train);
   if (!data.has_classes()) {
     for (Index i = 0; i < y.size(); ++i) y[i] = data.y[y_train[i]];
@@ -67,7 +67,7 @@ Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Mod
   }
   for (Index i = 0; i < y.size(); ++i) y[i] = data.labels[y_train[i]];
   Path path = empty_path(design.rank, entries);
-  fit_binomial(design, y, model, scores_training, path, team);
+  fit_binomial(design, y, counts, firth, scores_training, path, team);
   return path;
 }
 

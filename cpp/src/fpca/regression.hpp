@@ -17,7 +17,7 @@ struct Path {
 
 /// Least squares, or for classes a logistic regression, on the responses in `y_train`. Entries are
 /// set for 0 and the model's counts; logistic `r2y` only if `scores_training`.
-Path fit_path(const Design& design, const Dataset& data, Rows y_train, const Model& model,
+Path fit_path(const Design& design, const Dataset& data, Rows y_train, std::span<const Index> counts, bool firth,
               bool scores_training, Team& team);
 
 /// From the mean response followed by its slopes on the other columns of a design, of which `fixed`

@@ -109,7 +109,7 @@ Matrix SharedGrams::scores(const Fit& fit, Rows rows, Team& team) const {
              {part.data(), part.rows()});
     scores.middleRows(first, size) = part.topRows(count).transpose();
   };
-  team.parallel_for(ceil_div(others, kRows), score_rows, 2e-9 * n * others);
+  team.parallel_for(ceil_div(others, kRows), score_rows, 2 * kRates.step * n * others);
   return scores;
 }
 
@@ -133,7 +133,7 @@ CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Tea
       packed.segment(diagonal_place(j, p), p - j) = lower.col(j).segment(j, p - j);
   };
   team.for_each_task(members.size(), add_cell,
-                     2.5e-11 * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
+                     2 * kRates.flop * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
 }
 
 Codes CellMoments::cells_in(Rows train) const {
@@ -174,7 +174,7 @@ std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& 
           slice += (part(k) + part(k + 1)) + (part(k + 2) + part(k + 3));
         for (; k < std::ssize(cells); ++k) slice += part(k);
       },
-      2e-10 * packed.size() * std::ssize(cells));
+      kRates.stream * packed.size() * std::ssize(cells));
   const Vector sums = packed.head(p);
   Vector raws(p);
   for (Index j = 0; j < p; ++j) raws[j] = packed[diagonal_place(j, p)];

@@ -1,7 +1,7 @@
 #include "fpca/decomposer.hpp"
 #include "latentcv/fpca.hpp"
 #include "linalg/assignment.hpp"
-#include "model/learner.hpp"
+#include "model/state.hpp"
 #include "support/buckets.hpp"
 #include "support/random.hpp"
 
@@ -42,7 +42,8 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
                          Index replicates, std::uint64_t seed, const ExecutionOptions& execution) {
   const Dataset& curves = data.dataset();
   require(curves.predictors.has_value(), "The bootstrap needs X.");
-  check_model(model, 0);
+  const Fpca* const options = std::get_if<Fpca>(&model.method);
+  require(options, "The bootstrap needs an FPCA model.");
   const Buckets units(curves.groups.empty() ? first_codes(curves.rows)
                                             : Codes(curves.groups.begin(), curves.groups.end()));
   for (Index unit = 0; unit < units.size(); ++unit)
@@ -54,8 +55,7 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
   require(count >= 1, "The fitted model has no components.");
   require_memory(8.0 * replicates * count * (p + 3), "The eigenfunctions of all replicates",
                  "Lower n_bootstrap or n_components.");
-  fpca::Decomposer decomposer(*curves.predictors, model,
-                              {.sets = static_cast<double>(replicates), .train_rows = curves.rows});
+  fpca::Decomposer decomposer(*curves.predictors, *options, {.components = count, .sets = static_cast<double>(replicates), .train_rows = curves.rows});
   Team team(execution.threads, execution.poll);
   team.expect_work(static_cast<double>(replicates));
   curves.predictors->scan(team);

@@ -34,7 +34,7 @@ Matrix response_sums(const Predictors& x, const Dataset& data, const Draw& draw,
       }
     }
   };
-  team.parallel_sum(ceil_div(n, step), sums, add_chunk, 8e-10 * n * p);
+  team.parallel_sum(ceil_div(n, step), sums, add_chunk, 2 * kRates.copy * n * p);
   return sums;
 }
 

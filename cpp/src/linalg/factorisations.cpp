@@ -21,9 +21,9 @@ void reflect(Eigen::Ref<Matrix> target, const Eigen::Ref<Matrix>& block, const V
       [&](Index slice) {
         auto part =
             target.middleCols(slice * kSlice, std::min(kSlice, target.cols() - slice * kSlice));
-        Eigen::internal::apply_block_householder_on_the_left(part, block, coefficients, forward);
+        apply_block_householder_on_the_left(part, block, coefficients, forward);
       },
-      1e-10 * target.size() * block.cols());
+      8 * kRates.flop * target.size() * block.cols());
   team.checkpoint();
 }
 

@@ -3,10 +3,8 @@
 namespace latentcv {
 namespace {
 
-using Packet = Eigen::internal::packet_traits<double>::type;
-
 // Three packets by this many columns of sums, with their operands, fill the vector registers.
-constexpr int kWidth = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 8 : 4;
+constexpr int kWidth = kRegisters >= 32 ? 8 : 4;
 // A strip of the left side this deep stays in the first-level cache.
 constexpr Index kDepth = 2400 / kStrip;
 
@@ -18,9 +16,9 @@ struct Every {
 };
 
 template <int Packets, int Width, class Steps>
-EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
+LATENTCV_NO_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
                             Columns<double> out, bool add) {
-  using namespace Eigen::internal;
+  using namespace simd;
 
   const auto place = [&](int s) {
     return out.data + s / Packets * out.stride + s % Packets * kPacket;
@@ -32,14 +30,7 @@ EIGEN_DONT_INLINE void tile(Steps steps, Columns<const double> left, Strided rig
     const double* entries = left.data + steps[step] * left.stride;
     const double* factors = right.data + steps[step] * right.row_stride;
     Packet column[Packets];
-    unroll<Packets>([&](int i) {
-      Packet loaded = ploadu<Packet>(entries + i * kPacket);
-#if EIGEN_COMP_GNUC_STRICT && defined(EIGEN_VECTORIZE_AVX)
-      // Or GCC reloads it for every column. Clang would pass it through the stack for this.
-      EIGEN_OPTIMIZATION_BARRIER(loaded);
-#endif
-      column[i] = loaded;
-    });
+    unroll<Packets>([&](int i) { column[i] = load_once(entries + i * kPacket); });
     unroll<Packets * Width>([&](int s) {
       sums[s] = pmadd(column[s % Packets], pset1<Packet>(factors[s / Packets * right.col_stride]),
                       sums[s]);

@@ -1,14 +1,8 @@
 #pragma once
 
-#include "support/dense.hpp"
+#include "support/simd.hpp"
 
 namespace latentcv {
-
-// Products on Eigen's packets. Unlike Eigen's own they repack nothing, which pays when one side is
-// thin, and they sum each entry strictly in order of depth, so that a lane's bits do not depend on
-// the lanes beside it.
-
-inline constexpr Index kPacket = Eigen::internal::packet_traits<double>::size;
 
 /// Rounded up to whole packets.
 constexpr Index padded(Index size) { return ceil_div(size, kPacket) * kPacket; }
@@ -29,17 +23,6 @@ struct Strided {
   Index row_stride;
   Index col_stride;
 };
-
-template <int... I, class Step>
-EIGEN_ALWAYS_INLINE void unroll(std::integer_sequence<int, I...>, const Step& step) {
-  (step(I), ...);
-}
-
-/// step(0), step(1) and so on, written out so that arrays indexed by them can live in registers.
-template <int Count, class Step>
-EIGEN_ALWAYS_INLINE void unroll(const Step& step) {
-  unroll(std::make_integer_sequence<int, Count>(), step);
-}
 
 enum class Write { assign, add };
 

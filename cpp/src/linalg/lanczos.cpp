@@ -21,18 +21,18 @@ constexpr Index kFew = 6;
 
 // Takes from `vector` its parts along kFew adjacent unit vectors. `size` is in whole packets.
 void remove_few(const double* units, double* vector, Index size) {
-  using Packet = Eigen::Array<double, kPacket, 1>;
-  using Read = Eigen::Map<const Packet>;
-  Packet parts[kFew];
-  for (Packet& part : parts) part.setZero();
+  using Part = Eigen::Array<double, kPacket, 1>;
+  using Read = Eigen::Map<const Part>;
+  Part parts[kFew];
+  for (Part& part : parts) part.setZero();
   for (Index i = 0; i < size; i += kPacket) {
     for (Index c = 0; c < kFew; ++c) parts[c] += Read(units + c * size + i) * Read(vector + i);
   }
-  for (Packet& part : parts) part.setConstant(part.sum());
+  for (Part& part : parts) part.setConstant(part.sum());
   for (Index i = 0; i < size; i += kPacket) {
-    Packet rest = Read(vector + i);
+    Part rest = Read(vector + i);
     for (Index c = 0; c < kFew; ++c) rest -= Read(units + c * size + i) * parts[c];
-    Eigen::Map<Packet>(vector + i) = rest;
+    Eigen::Map<Part>(vector + i) = rest;
   }
 }
 

@@ -6,7 +6,7 @@ namespace {
 constexpr Index kSide = PackedSymmetric::kSide;
 constexpr Index kEntriesPerTask = 1 << 18;
 
-using Packet = Eigen::Array<double, kSide, 1>;
+using Part = Eigen::Array<double, kSide, 1>;
 
 }  // namespace
 
@@ -37,7 +37,7 @@ PackedSymmetric::PackedSymmetric(Index size, const std::function<void(Index, dou
           }
         }
       },
-      1e-9 * size * size);
+      kRates.step * size * size);
   diagonal_.resize(size);
   for (Index j = 0; j < size; ++j) diagonal_[j] = band(j / kSide)[j % kSide * (kSide + 1)];
   trace_ = diagonal_.sum();
@@ -49,24 +49,24 @@ double* PackedSymmetric::band(Index block) const {
 }
 
 void PackedSymmetric::apply_band(Index block, const double* vector, double* out) const {
-  using Read = Eigen::Map<const Packet>;
+  using Read = Eigen::Map<const Part>;
   const Index first = block * kSide, end = padded_size();
   const double* entries = band(block);
-  Packet sums[kSide], factors[kSide];
+  Part sums[kSide], factors[kSide];
   for (Index c = 0; c < kSide; ++c) {
     factors[c].setConstant(vector[first + c]);
     sums[c] = Read(entries + c * kSide) * Read(vector + first);
   }
   for (Index row = first + kSide; row < end; row += kSide) {
     entries += kSide * kSide;
-    const Packet part = Read(vector + row);
-    Packet total = Read(out + row);
+    const Part part = Read(vector + row);
+    Part total = Read(out + row);
     for (Index c = 0; c < kSide; ++c) {
-      const Packet column = Read(entries + c * kSide);
+      const Part column = Read(entries + c * kSide);
       total += column * factors[c];
       sums[c] += column * part;
     }
-    Eigen::Map<Packet>(out + row) = total;
+    Eigen::Map<Part>(out + row) = total;
   }
   for (Index c = 0; c < kSide; ++c) out[first + c] += sums[c].sum();
 }
@@ -79,7 +79,7 @@ void PackedSymmetric::apply(const double* vector, Matrix& out, Team& team) const
         for (Index block = task; block < blocks_; block += tasks_)
           apply_band(block, vector, part.data());
       },
-      2e-10 * size_ * size_);
+      kRates.stream * size_ * size_);
 }
 
 }  // namespace latentcv

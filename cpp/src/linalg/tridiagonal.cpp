@@ -79,12 +79,12 @@ Shifts search(const TridiagonalView& matrix, const Vector& couplings, double bou
 // for a packet of shifts at once.
 class ShiftedSolver {
  public:
-  using Packet = Eigen::internal::packet_traits<double>::type;
+  using Packet = simd::Packet;
 
   explicit ShiftedSolver(const TridiagonalView& matrix) : matrix_(matrix), rows_(matrix.size) {}
 
   void factor(const double* shifts, double smallest_pivot) {
-    using namespace Eigen::internal;
+    using namespace simd;
     const Packet shift = ploadu<Packet>(shifts), zero = pset1<Packet>(0),
                  smallest = pset1<Packet>(smallest_pivot);
     const auto off = [&](Index i) {
@@ -112,7 +112,7 @@ class ShiftedSolver {
 
   // Each column of `vectors` holds one entry of them all.
   void solve(Columns<double> vectors) const {
-    using namespace Eigen::internal;
+    using namespace simd;
     const auto at = [&](Index i) { return vectors.data + i * vectors.stride; };
     Packet carried = ploadu<Packet>(at(0));
     for (Index i = 0; i + 1 < matrix_.size; ++i) {
@@ -159,7 +159,7 @@ Vector largest_eigenvalues(const TridiagonalView& matrix, Index count, Team& tea
         values.segment(first, size) =
             search(matrix, couplings, 1.01 * bound, first, size).head(size);
       },
-      1e-8 * matrix.size * count);
+      10 * kRates.step * matrix.size * count);
   // Rounding may have left tied values out of order.
   std::ranges::sort(values, std::greater());
   return values;

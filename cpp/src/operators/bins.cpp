@@ -5,7 +5,7 @@
 namespace latentcv {
 
 bool Bins::suit(const LaneConfig& config) {
-  return !config.source.only_fold && !is_weighted(config.source.data, config.model) &&
+  return !config.source.only_fold && !config.weighted() &&
          config.most_folds <= 12;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/table_products.hpp"
-#include "operators/lane.hpp"
+#include "operators/operator_lane.hpp"
 
 namespace latentcv {
 

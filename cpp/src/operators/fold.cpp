@@ -1,9 +1,15 @@
+#include <cmath>
+
+#include "operators/cost_model.hpp"
 #include "operators/fold_kernel.hpp"
 #include "operators/kernel_lane.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv {
 namespace {
+
+// The bytes of per-fold matrices that are held at once.
+constexpr double kFoldCache = 1.5 * kBudget;
 
 std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold,
                                       const FoldKernel& kernel) {
@@ -38,7 +44,7 @@ class FoldOperator final : public Operator {
         std::ssize(jobs),
         [&](Index i) {
           const auto job = static_cast<Code>(i);
-          const Fold fold = config_.source.fold(config_.model, jobs[job]);
+          const Fold fold = config_.fold(jobs[job]);
           run_block(
               FoldKernel(config_, fold, options_, team), {&job, 1}, [&](Code) { return fold; },
               callbacks, team);
@@ -53,7 +59,7 @@ class FoldOperator final : public Operator {
     Codes split_of;
     for (const Job& job : jobs) split_of.push_back(static_cast<Code>(job.split - splits.data()));
     const Buckets members(split_of);
-    const auto fold_of = [&](Code job) { return config_.source.fold(config_.model, jobs[job]); };
+    const auto fold_of = [&](Code job) { return config_.fold(jobs[job]); };
     const auto wave = static_cast<Index>(std::max(1.0, kFoldCache / options_.bytes));
     kernels_.resize(splits.size());
     for (Index first = 0; first < members.size(); first += wave) {
@@ -128,11 +134,49 @@ class FoldOperator final : public Operator {
   std::vector<std::optional<FoldKernel>> kernels_;
 };
 
+Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
+  const Workload& workload = size.workload;
+  const double train = size.train, rows = train + size.test;
+  FoldOptions options{.tridiagonal = tridiagonal,
+                      .shared_by_draws = draws_share_matrices(size.config, workload),
+                      .from_gram = from_gram,
+                      .build_seconds = size.kernel_seconds(rows * train) + 4 * kRates.copy * rows * rows,
+                      .bytes = 8 * rows * (tridiagonal ? train : rows)};
+  if (!from_gram) {
+    options.build_seconds += size.gram_seconds(rows) + 2 * kRates.stream * size.n * size.p + 10 * kRates.step * size.p;
+  }
+  // Householder's reduction and its Q take 8/3 n^3 flops.
+  if (tridiagonal) options.build_seconds += train * train * (2.7 * kRates.short_flop * train + 20 * kRates.step);
+  const double batches = options.bytes * size.splits <= kFoldCache
+                             ? 1
+                             : std::ceil(1.0 * workload.draws / workload.draws_per_batch);
+  const double built = options.shared_by_draws ? size.splits * batches : size.lanes;
+  const double per_entry = options.shared_by_draws ? 2 * kRates.flop : kRates.stream;
+  const double products =
+      tridiagonal ? size.width * train * train * per_entry + size.squares * train * (3 + size.test) * kRates.short_flop
+                  : (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
+  const LaneCost cost{size.kernel_lane_seconds(), products, size.kernel_lane_bytes()};
+  double seconds = (from_gram ? size.gram_seconds(size.n) : 0) + built * options.build_seconds +
+                   size.total_seconds(cost) + retry_seconds(size);
+  // One reduction can be neither shared among threads nor interrupted, so a long one runs only if
+  // it is forced.
+  constexpr double kLargestTridiagonal = 1200;
+  if (tridiagonal && train > kLargestTridiagonal) seconds = HUGE_VAL;
+  return {tridiagonal ? OperatorKind::basis : OperatorKind::fold, seconds,
+          8 * size.n * size.n * (1 + from_gram + 3 * tridiagonal), [&config = size.config, options, cost] {
+            return std::make_unique<FoldOperator>(config, options, cost);
+          }};
+}
+
 }  // namespace
 
-std::unique_ptr<Operator> fold_operator(const LaneConfig& config, FoldOptions options,
-                                        LaneCost cost) {
-  return std::make_unique<FoldOperator>(config, options, cost);
+Offer unshared_fold_offer(const RunSize& size) { return fold_offer(size, false, false); }
+
+void offer_fold(const RunSize& size, Offers& offers) {
+  if (!can_square(size.config, size.counts)) return;
+  const bool from_gram = !size.config.scaled() && size.lanes > 1;
+  offers.push_back(fold_offer(size, false, from_gram));
+  if (!size.config.for_final_model) offers.push_back(fold_offer(size, true, from_gram));
 }
 
 }  // namespace latentcv

@@ -34,7 +34,7 @@ FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOpt
     const auto all = x.gram(config.centred(), team).map();
     matrix = SquareMatrix(rows, team);
     for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
-    if (config.has_kernel() && config.model.gamma == 0) {
+    if (config.has_kernel() && config.kernel->gamma == 0) {
       const auto training = matrix.map().topLeftCorner(train, train);
       const Vector shares = training_shares(fold);
       variance = variance_from_gram(config, fold, shares.dot(training.diagonal()),
@@ -56,10 +56,10 @@ FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOpt
     return sum;
   };
   if (config.has_kernel()) {
-    if (options.from_gram && config.centred() && config.model.kernel == Kernel::poly)
+    if (options.from_gram && config.centred() && config.has_kernel(Kernel::poly))
       centre_both_ways(used, fold);
     const Vector norms = values.diagonal();
-    apply_kernel(config.model, kernel_gamma(config.model, variance, p), used, norms,
+    apply_kernel(*config.kernel, kernel_gamma(*config.kernel, variance, p), used, norms,
                  norms.head(train), team);
   }
   trace = weighted_trace();

@@ -4,6 +4,16 @@
 
 namespace latentcv {
 
+struct FoldOptions {
+  bool tridiagonal = false;
+  /// Whether each split's matrix serves every draw.
+  bool shared_by_draws = false;
+  /// Whether to cut each fold's matrix from the Gram matrix of all rows.
+  bool from_gram = false;
+  /// The cost of one matrix.
+  double build_seconds = 0, bytes = 0;
+};
+
 /// The weighted, centred Gram or kernel matrix of one fold, from its training rows to all its rows.
 struct FoldKernel {
   FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options, Team& team);

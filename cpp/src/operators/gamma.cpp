@@ -28,8 +28,8 @@ void variances_by_gram(const LaneConfig& config, std::span<const Fold* const> fo
 
 }  // namespace
 
-double kernel_gamma(const Model& model, double total_variance, Index columns) {
-  if (model.gamma > 0) return model.gamma;
+double kernel_gamma(const Kernel& kernel, double total_variance, Index columns) {
+  if (kernel.gamma > 0) return kernel.gamma;
   const auto count = static_cast<double>(columns);
   if (!(total_variance > 0)) return 1 / count;
   // Designed data can have a mean variance of exactly 2, where rounding must not decide.
@@ -41,15 +41,15 @@ double kernel_gamma(const Model& model, double total_variance, Index columns) {
 double variance_from_gram(const LaneConfig& config, const Fold& fold, double mean_square,
                           double mean_product, Team& team) {
   const double variance = mean_square - mean_product;
-  if (variance > 1e-4 * mean_square) return variance * fold.total / std::max(fold.total - 1, 1.0);
+  if (precision::kMostCancellation * variance > mean_square) return variance * fold.total / std::max(fold.total - 1, 1.0);
   Vector shift;
   return scale_fold(config, fold, config.source.x.table, shift, team).columns.total_variance;
 }
 
 std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jobs, Team& team) {
   const Predictors& x = config.source.x;
-  std::vector<double> values(jobs.size(), config.model.gamma);
-  if (config.model.gamma > 0) return values;
+  std::vector<double> values(jobs.size(), config.kernel->gamma);
+  if (config.kernel->gamma > 0) return values;
   const bool wide = x.table.cols > x.table.rows;
   std::optional<TableProducts> products;
   if (!wide) products.emplace(x.table, x.shift(true), true, team);
@@ -61,9 +61,9 @@ std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jo
     team.for_each_fit(
         count,
         [&](Index k) {
-          listed[k] = &(folds[k] = config.source.fold(config.model, jobs[first + k]));
+          listed[k] = &(folds[k] = config.fold(jobs[first + k]));
         },
-        3e-9 * x.table.rows * count);
+        3 * kRates.step * x.table.rows * count);
     if (wide) {
       variances_by_gram(config, listed, &values[first], team);
     } else {
@@ -73,7 +73,7 @@ std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jo
     }
     team.checkpoint();
   }
-  for (double& value : values) value = kernel_gamma(config.model, value, x.table.cols);
+  for (double& value : values) value = kernel_gamma(*config.kernel, value, x.table.cols);
   return values;
 }
 

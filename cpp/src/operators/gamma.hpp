@@ -1,12 +1,12 @@
 #pragma once
 
-#include "operators/lane.hpp"
+#include "operators/operator_lane.hpp"
 
 namespace latentcv {
 
 /// The model's own gamma, or by default one over the `total_variance` of the `columns` scaled
 /// variables. Their mean variance is rounded to a power of 4, so that most folds share a kernel.
-double kernel_gamma(const Model& model, double total_variance, Index columns);
+double kernel_gamma(const Kernel& kernel, double total_variance, Index columns);
 
 /// The total variance of a fold's unscaled training rows, given the weighted means of their squared
 /// norms and of their inner products. It reads X if the difference of those has too few digits.

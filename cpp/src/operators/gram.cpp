@@ -3,18 +3,26 @@
 #include "operators/bins.hpp"
 #include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
-#include "operators/operator.hpp"
+#include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
 namespace {
 
-// Serves K F to the lanes of one partition with a single product, taken fold by fold. Those that
-// it leaves, still asking, would lose digits about the partition's mean.
+// Whether K is applied to the responses once for all the lanes of a partition.
+bool crosses_by_bins(const LaneConfig& config) {
+  return Bins::suit(config) && config.y_basis.centred && !config.scales_y() && config.extras == 0 &&
+         config.y_basis.width > 1 && config.most_folds > 2 &&
+         config.source.data.rows >= 8 * config.most_folds;
+}
+
+// Serves K F to the lanes of one partition with a single product, taken fold by fold. Lanes whose
+// mean of y is far from the partition's are skipped, to avoid cancellation, and use the ordinary
+// product.
 void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
                    std::span<const std::unique_ptr<KernelLane>> lanes, Team& team) {
   const auto asks = [](const auto& lane) {
-    return lane->paused && lane->request.product == Lane::Product::cross;
+    return lane->paused && lane->request.product == OperatorLane::Product::cross;
   };
   if (std::ranges::none_of(lanes, asks)) return;
   const ResponseBasis& y_basis = lanes[0]->config.y_basis;
@@ -45,7 +53,7 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
              lane.response.leftCols(width).colwise().squaredNorm().array())
                 .all();
       },
-      3e-10 * n * width * std::ssize(lanes));
+      kRates.copy * n * width * std::ssize(lanes));
 
   // A column of ones follows the responses, to move them to each lane's own mean.
   const Index most = std::min(width, 2 * kStrip - 1);
@@ -72,7 +80,7 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
             }
           }
         },
-        5e-11 * n * n * (cols + 4));
+        4 * kRates.flop * n * n * (cols + 4));
     team.parallel_for(
         std::ssize(lanes),
         [&](Index i) {
@@ -91,7 +99,7 @@ void cross_by_bins(const SquareMatrix& matrix, std::span<const Job> jobs,
             lanes[i]->gather(totals.data(), lanes[i]->output(k));
           }
         },
-        3e-9 * n * cols * std::ssize(lanes));
+        3 * kRates.step * n * cols * std::ssize(lanes));
   }
   for (std::size_t i = 0; i < lanes.size(); ++i) {
     if (served[i]) lanes[i]->request.count = 0;
@@ -166,13 +174,13 @@ class GramOperator final : public Operator {
       kernel_ = gram_matrix({x.table, x.shift(config_.centred()).data()}, {0, n}, 0, p, team);
     }
     const Vector norms = kernel_.map().diagonal();
-    apply_kernel(config_.model, gamma, kernel_.map(), norms, norms, team);
+    apply_kernel(*config_.kernel, gamma, kernel_.map(), norms, norms, team);
     gamma_ = gamma;
     use(kernel_);
   }
 
   std::unique_ptr<KernelLane> make_lane(const Job& job) const {
-    auto lane = std::make_unique<KernelLane>(config_, config_.source.fold(config_.model, job));
+    auto lane = std::make_unique<KernelLane>(config_, config_.fold(job));
     const Fold& fold = lane->fold;
     const Rows rows = fold.x_train();
     double trace = 0;
@@ -192,7 +200,7 @@ class GramOperator final : public Operator {
              Team& team) const {
     const Index n = matrix_->size(), count = std::ssize(requested);
     in.setZero(n, count);
-    const double moving = 1e-9 * n * count;
+    const double moving = kRates.step * n * count;
     team.parallel_for(
         count,
         [&](Index k) {
@@ -218,14 +226,21 @@ class GramOperator final : public Operator {
 
 }  // namespace
 
-bool crosses_by_bins(const LaneConfig& config) {
-  return Bins::suit(config) && config.y_basis.centred && !config.scales_y() && config.extras == 0 &&
-         config.y_basis.width > 1 && config.most_folds > 2 &&
-         config.source.data.rows >= 8 * config.most_folds;
-}
-
-std::unique_ptr<Operator> gram_operator(const LaneConfig& config, LaneCost cost) {
-  return std::make_unique<GramOperator>(config, cost);
+void offer_gram(const RunSize& size, Offers& offers) {
+  const LaneConfig& config = size.config;
+  if (!can_square(config, size.counts) || !can_share_matrix(config)) return;
+  const double n = size.n, bytes = size.kernel_lane_bytes();
+  // The products with the responses that a lane saves by sharing them within its partition.
+  const double sharing = std::clamp(kBudget / 2 / bytes, 1.0, std::max(size.folds, 1.0));
+  const double saved = crosses_by_bins(config) ? size.width - (size.width + 6) / sharing : 0;
+  const double per_entry = (2 * kRates.flop + kRates.stream / 4 / std::min<double>(size.lanes, kStrip)) *
+                           (n > kCachedSide ? 1.3 : 1);
+  const LaneCost cost{size.kernel_lane_seconds(),
+                      (size.squares - saved) * n * n * per_entry + (size.squares + saved) * n * 3 * kRates.copy,
+                      bytes};
+  const double building = size.gram_seconds(n) + size.kernel_seconds(n * n);
+  offers.push_back({OperatorKind::gram, building + size.total_seconds(cost) + retry_seconds(size), 8 * n * n,
+                    [&config, cost] { return std::make_unique<GramOperator>(config, cost); }});
 }
 
 }  // namespace latentcv

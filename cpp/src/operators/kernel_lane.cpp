@@ -43,15 +43,15 @@ void power_less_constant(Eigen::Ref<Vector> values, double constant, unsigned de
 KernelLane::KernelLane(const LaneConfig& config, Fold given) : RowLane(config, std::move(given)) {
   const Index train = fold.n_train, rows = fold.size();
   samples = {rows + (config.for_final_model ? train : 0), train};
-  variables = config.direct_kernel() ? Space{rows, train} : Space{rows + train, train, rows};
+  variables = config.direct_kernel ? Space{rows, train} : Space{rows + train, train, rows};
 }
 
 void KernelLane::set_trace(double trace) {
-  z_squared_norm = config.direct_kernel() ? square(trace) : trace;
+  z_squared_norm = config.direct_kernel ? square(trace) : trace;
 }
 
 bool KernelLane::serve() {
-  const bool forward = request.product == Product::forward, direct = config.direct_kernel();
+  const bool forward = request.product == Product::forward, direct = config.direct_kernel;
   for (Index i = 0; i < request.count; ++i) {
     if (forward && !direct) {
       std::copy_n(input(i), samples.length, output(i));
@@ -64,31 +64,33 @@ bool KernelLane::serve() {
 
 bool KernelLane::weight_above_noise(const double* vector, double squared_norm, double source,
                                     bool sets_direction) {
-  if (config.direct_kernel())
-    return Lane::weight_above_noise(vector, squared_norm, source, sets_direction);
+  if (config.direct_kernel)
+    return OperatorLane::weight_above_noise(vector, squared_norm, source, sets_direction);
   // u' K u is only as good as eps |K| |u| times the largest that u has been. If u itself has
   // vanished the fit has converged; otherwise a small value may be real, or rounding.
   const double now = ConstVectorMap(vector + variables.dot_offset, variables.dot_length).norm(),
                start = std::sqrt(source);
-  const double aiming = config.needs_weak_directions ? 1e-9 : 1e-12;
-  const double margin = config.has_kernel() ? 1e-15 : sets_direction ? aiming : 1e-14;
-  if (now > 1e-10 * start &&
+  using namespace precision;
+  double margin = kGramMargin;
+  if (sets_direction) margin = config.needs_weak_directions ? kGramWeakDirectionMargin : kGramDirectionMargin;
+  if (config.has_kernel()) margin = kKernelMargin;
+  if (now > kConverged * start &&
       !(squared_norm / z_squared_norm > margin * now * std::max(now, start))) {
     lost_precision |= !config.has_kernel();
     return false;
   }
-  return Lane::weight_above_noise(vector, squared_norm, source, sets_direction);
+  return OperatorLane::weight_above_noise(vector, squared_norm, source, sets_direction);
 }
 
 bool KernelLane::score_above_noise(const double* weight, double squared_norm) {
-  if (config.direct_kernel()) return Lane::score_above_noise(weight, squared_norm);
+  if (config.direct_kernel) return OperatorLane::score_above_noise(weight, squared_norm);
   // A kernel has no more stable form to fall back on, so it goes on while any digits are left.
-  if (config.has_kernel()) return squared_norm > 1e-14 * z_squared_norm;
-  lost_precision |= !(squared_norm > kResolution * z_squared_norm);
+  if (config.has_kernel()) return squared_norm > precision::kKernelScoreNoise * z_squared_norm;
+  lost_precision |= !(squared_norm > precision::kSquaredResolution * z_squared_norm);
   return !lost_precision;
 }
 
-void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,
+void apply_kernel(const Kernel& kernel, double gamma, Eigen::Ref<Matrix> products,
                   const Vector& row_norms, const Vector& col_norms, Team& team) {
   constexpr Index kColumns = 32;
   team.parallel_for(
@@ -97,17 +99,17 @@ void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,
         Column scratch;
         for (Index j = part * kColumns; j < std::min(products.cols(), (part + 1) * kColumns); ++j) {
           auto column = products.col(j);
-          if (model.kernel == Kernel::rbf) {
+          if (kernel.kind == Kernel::rbf) {
             column.array() =
                 gamma * (2 * column.array() - (row_norms.array() + col_norms[j])).min(0.0);
             exp_less_one(column, scratch);
           } else {
             column *= gamma;
-            power_less_constant(column, model.coef0, static_cast<unsigned>(model.degree), scratch);
+            power_less_constant(column, kernel.coef0, static_cast<unsigned>(kernel.degree), scratch);
           }
         }
       },
-      3e-9 * products.size());
+      3 * kRates.step * products.size());
 }
 
 }  // namespace latentcv

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/lane.hpp"
+#include "operators/operator_lane.hpp"
 
 namespace latentcv {
 
@@ -20,14 +20,13 @@ class KernelLane : public RowLane {
                           bool sets_direction) override;
   bool score_above_noise(const double* weight, double squared_norm) override;
 
- protected:
   /// Leaves the operator to write K input(i) to the start of output(i).
   bool serve() override;
 };
 
 /// Replaces inner products with the model's kernel less a constant, which centring removes anyway.
 /// That keeps the digits of a kernel that is nearly flat. The norms are those of the rows squared.
-void apply_kernel(const Model& model, double gamma, Eigen::Ref<Matrix> products,
+void apply_kernel(const Kernel& kernel, double gamma, Eigen::Ref<Matrix> products,
                   const Vector& row_norms, const Vector& col_norms, Team& team);
 
 }  // namespace latentcv

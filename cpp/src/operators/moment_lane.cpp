@@ -1,6 +1,5 @@
 #include "operators/moment_lane.hpp"
 
-#include "device/device.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
@@ -8,7 +7,7 @@ namespace {
 
 // The rows of X that some lanes score, and where each lane's stand among them, ascending.
 struct ScoredRows {
-  ScoredRows(const Lane& first, std::span<const Rows> tested, const Draw& draw, Team& team)
+  ScoredRows(const OperatorLane& first, std::span<const Rows> tested, const Draw& draw, Team& team)
       : places(std::max<std::size_t>(tested.size(), 1)) {
     if (places.size() == 1) {
       rows.assign(first.fold.x_scored().begin(), first.fold.x_scored().end());
@@ -18,7 +17,7 @@ struct ScoredRows {
     // Each run of rows is numbered by itself, and then moved up by the counts of those before it.
     constexpr Index kRun = 8192;
     const Index n = first.config.source.data.rows, runs = ceil_div(n, kRun);
-    const double seconds = 1e-9 * (n + std::ssize(tested) * std::ssize(tested[0]));
+    const double seconds = kRates.step * (n + std::ssize(tested) * std::ssize(tested[0]));
     team.parallel_for(
         std::ssize(tested), [&](Index lane) { places[lane].resize(tested[lane].size()); }, seconds);
     const auto for_tested = [&](Index run, const auto& use) {
@@ -57,7 +56,7 @@ struct ScoredRows {
 
 MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
                        const MomentLayout& layout, const double* sums)
-    : Lane(config, std::move(given)), layout_(layout), sums_(sums) {
+    : OperatorLane(config, std::move(given)), layout_(layout), sums_(sums) {
   const Index p = layout.cols, width = config.y_basis.width;
   variables = {p, p};
   samples = {2 * p, p, p};
@@ -76,7 +75,7 @@ MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
   const Shifted x{config.source.x.table, config.source.x.shift(config.centred()).data()};
   Scaled scaled =
       variances_cancel(totals_, squares, fold.total)
-          ? scale_columns(config, config.source.fold(config.model, job), x, totals_, squares)
+          ? scale_columns(config, config.fold(job), x, totals_, squares)
           : scale_columns(config, fold, x, totals_, squares);
   columns = std::move(scaled.columns);
   z_squared_norm = scaled.z_squared_norm;
@@ -94,9 +93,10 @@ MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
   }
   summary.squares = config.y_basis.centred ? summary.variation : uncentred;
   // A plain fit has not scanned X, and leaves that to the raw operator.
-  lost_precision = summary.variation < 1e-4 * uncentred ||
-                   scaled.shifted_squared_norm > 1e4 * z_squared_norm ||
-                   !(squares.sum() < 1e190 && squares.sum() > 1e-190);
+  using namespace precision;
+  lost_precision = kMostCancellation * summary.variation < uncentred ||
+                   scaled.shifted_squared_norm > kMostCancellation * z_squared_norm ||
+                   !(squares.sum() < kLargestSquares && squares.sum() > kSmallestSquares);
   if (config.y_basis.centred || config.centred())
     cross_.noalias() -= totals_ * summary.mean.transpose();
   cross_.array().colwise() *= columns.factor.array();
@@ -113,17 +113,17 @@ void MomentLane::correlate(const double* score, double* out) const {
 // lacks, or responses that follow from one another.
 bool MomentLane::weight_above_noise(const double* vector, double squared_norm, double source,
                                     bool sets_direction) {
-  if (!Lane::weight_above_noise(vector, squared_norm, source, sets_direction)) return false;
+  if (!OperatorLane::weight_above_noise(vector, squared_norm, source, sets_direction)) return false;
   lost_precision |= sets_direction && config.needs_weak_directions &&
-                    squared_norm / z_squared_norm < 1e-16 * source;
+                    squared_norm / z_squared_norm < precision::kMomentWeightNoise * source;
   return !lost_precision;
 }
 
 // Each moment is good to rounding beside its own two columns, whatever the units of the others.
 bool MomentLane::score_above_noise(const double* weight, double squared_norm) {
   lost_precision |=
-      !(squared_norm > kResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
-  return !lost_precision && Lane::score_above_noise(weight, squared_norm);
+      !(squared_norm > precision::kSquaredResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
+  return !lost_precision && OperatorLane::score_above_noise(weight, squared_norm);
 }
 
 Eigen::RowVectorXd MomentLane::unscale(Eigen::Ref<Matrix> rotations) const {
@@ -196,8 +196,8 @@ void score_rows(Block<MomentLane>& block, std::span<const Rows> tested, const Dr
       }
     }
   };
-  if (config.model.device)
-    return hand_out(0, device::project_rows(config, scored.rows, weights).transpose());
+  if (config.remote)
+    return hand_out(0, config.remote->project_rows(config, scored.rows, weights).transpose());
   project_tiles({x.table, x.shift(config.centred()).data()}, scored.rows, weights, team,
                 std::cref(hand_out));
 }

@@ -6,7 +6,7 @@ namespace latentcv {
 
 /// A lane that holds only the moments of its training rows. The sample vector Z r is stored as
 /// Z'Z r followed by r, so that Z' times it is a copy.
-class MomentLane final : public Lane {
+class MomentLane final : public OperatorLane {
  public:
   /// The fold may be an outline of the job's. `sums` must outlive the lane.
   MomentLane(const LaneConfig& config, const Job& job, Fold fold, const MomentLayout& layout,

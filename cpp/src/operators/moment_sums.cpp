@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "device/device.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv {
@@ -48,7 +47,7 @@ std::vector<Codes> find_cells(std::span<const PartitionBins> partitions, Rows ro
                               Team& team) {
   // Each run of rows is grouped by itself, and then the first rows of all those groups are.
   constexpr Index kRun = 8192;
-  const double seconds = 1e-9 * std::ssize(rows);
+  const double seconds = kRates.step * std::ssize(rows);
   const auto run_of = [&](Index run) {
     return rows.subspan(run * kRun, std::min(kRun, std::ssize(rows) - run * kRun));
   };
@@ -130,7 +129,7 @@ MomentLayout::MomentLayout(const LaneConfig& config)
 
 void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
   // A device has X already, and takes many rows at once.
-  const bool on_device = config_.model.device != nullptr;
+  const bool on_device = config_.remote != nullptr;
   const Index most = on_device ? ceil_div(1 << 22, width) : 104, loaded = on_device ? 0 : cols;
   const ResponseBasis& y_basis = config_.y_basis;
   const std::span<const double> weights = config_.source.data.weights;
@@ -154,7 +153,7 @@ void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write wri
       panel.col(i) *= std::sqrt(weights[y_rows[i]]);
     squares += panel.block(loaded + 1, 0, y_basis.width, std::ssize(part)).squaredNorm();
     if (on_device) {
-      device::add_moments(config_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
+      config_.remote->add_moments(config_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
       continue;
     }
     add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
@@ -233,7 +232,7 @@ LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, c
           layout.add_rows(draw, cells[cell], sums + cell * stride_, Write::assign);
           std::fill(sums + cell * stride_ + layout.size(), sums + (cell + 1) * stride_, 0.0);
         },
-        5e-11 * std::ssize(classes[label]) * layout.size());
+        4 * kRates.flop * std::ssize(classes[label]) * layout.size());
 
     std::vector<Buckets> members;
     for (const PartitionBins& partition : partitions) {
@@ -255,7 +254,7 @@ LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, c
             for (Index cell = 0; cell < count; ++cell) {
               // The processor cannot follow this many streams.
               for (Index i = kSlice; i < 2 * kSlice; i += 8)
-                Eigen::internal::prefetch(part(sums, cell).data() + i);
+                simd::prefetch(part(sums, cell).data() + i);
             }
             combine_cells(partitions, members, {sums + slice * kSlice, stride_}, bins, out);
             for (Index i = 0; i < outputs; ++i) {
@@ -267,7 +266,7 @@ LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, c
             }
           }
         },
-        2e-9 * outputs * stride_);
+        2 * kRates.step * outputs * stride_);
   }
 }
 

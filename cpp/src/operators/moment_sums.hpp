@@ -4,6 +4,9 @@
 
 namespace latentcv {
 
+/// Above this many folds in a partition, the moments operator adds rows to runs of folds.
+inline constexpr Index kMostBins = 32;
+
 /// Weighted sums of products over some rows of [X - shift, 1, steering - origin], packed in one
 /// array: for each of the first p + 1 columns its products with itself and those after it, then the
 /// sum of the steering's squares. Sums over different rows simply add.

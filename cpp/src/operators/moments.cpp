@@ -1,5 +1,7 @@
+#include <cmath>
 #include <map>
 
+#include "operators/cost_model.hpp"
 #include "operators/moment_lane.hpp"
 #include "plan/fold_summaries.hpp"
 
@@ -34,8 +36,10 @@ class MomentPass {
     summaries_.resize(firsts.size());
     team.parallel_for(
         std::ssize(firsts),
-        [&](Index f) { summaries_[f].emplace(config.source.data, config.model, jobs[firsts[f]]); },
-        3e-9 * config.source.data.rows * std::ssize(firsts));
+        [&](Index f) {
+          summaries_[f].emplace(config.source.data, config.class_weights, jobs[firsts[f]]);
+        },
+        3 * kRates.step * config.source.data.rows * std::ssize(firsts));
     moments_.emplace(config, layout_, *jobs[0].draw, partitions_, class_factors(outputs), team);
   }
 
@@ -60,7 +64,8 @@ class MomentPass {
          {std::span(blocks.begin(), alone), std::span(alone, blocks.end())}) {
       const double lanes = static_cast<double>(part.empty() ? 0 : part[0].size());
       const bool rescores =
-          !part.empty() && rescores_training(config_.source.data, config_.model, jobs_[part[0][0]]);
+          !part.empty() &&
+          rescores_training(config_.source.data, config_.class_weights, jobs_[part[0][0]]);
       const double bytes = rescores ? 8.0 * config_.source.data.rows * (config_.components + 4)
                                     : cost_.bytes * lanes;
       team_.for_each_task(
@@ -81,20 +86,18 @@ class MomentPass {
   const FoldSummaries& summaries_of(Index job) const { return *summaries_[partition_of_[job]]; }
 
   Matrix class_factors(Index outputs) const {
-    const Model& model = config_.model;
-    if (!model.balance_classes && model.class_weights.empty()) return {};
+    const ClassWeights& weights = config_.class_weights;
+    if (weights.empty()) return {};
     Matrix factors = Matrix::Zero(outputs, config_.source.data.classes);
-    if (!model.balance_classes)
-      return factors.rowwise() =
-                 ConstVectorMap(model.class_weights.data(), factors.cols()).transpose();
-
+    if (!weights.balanced)
+      return factors.rowwise() = ConstVectorMap(weights.factors.data(), factors.cols()).transpose();
     team_.parallel_for(
         std::ssize(jobs_),
         [&](Index job) {
           std::ranges::copy(summaries_of(job).class_factors(jobs_[job]),
                             factors.row(output_of_[job]).begin());
         },
-        2e-9 * config_.source.data.rows * std::ssize(jobs_));
+        2 * kRates.step * config_.source.data.rows * std::ssize(jobs_));
     return factors;
   }
 
@@ -117,7 +120,8 @@ class MomentPass {
   void run_block(Rows jobs, const double* sums) {
     Block<MomentLane> block(std::ssize(jobs), team_, cost_.own_seconds, [&](Index i) {
       const Job& job = jobs_[jobs[i]];
-      return std::make_unique<MomentLane>(config_, job, summaries_of(jobs[i]).fold(job), layout_,
+      return std::make_unique<MomentLane>(config_, job,
+                                          summaries_of(jobs[i]).fold(job, config_.scale_y), layout_,
                                           sums ? sums : (*moments_)[output_of_[jobs[i]]]);
     });
     block.advance(callbacks_, [](auto) {});
@@ -205,11 +209,57 @@ class MomentsOperator final : public Operator {
   LaneCost cost_;
 };
 
+// One pass over X gathers the cells of `together` outer folds of a repeat, or with 1 of a
+// partition.
+Offer moments_offer(const RunSize& size, Index together) {
+  const LaneConfig& config = size.config;
+  const Plan& plan = size.workload.plan;
+  const double p = size.p, folds = size.folds, components = size.components;
+  const bool by_class = !config.class_weights.empty(), binned = folds > kMostBins;
+  const double moments = (p + 1) * (p / 2 + 1 + size.width);
+  const Index passes_per_draw =
+      together > 1 ? plan.repeats() * ceil_div(plan.outer_count() / plan.repeats(), together)
+                   : std::ssize(plan.partitions);
+  const double passes = size.only_fold ? 1 : 1.0 * size.workload.draws * passes_per_draw;
+  const double cells = (std::min<double>(folds, kMostBins) + 1) * together;
+  // Each halving of a bin, down to single folds, reads its rows again.
+  const double rows = (together > 1 ? size.n : size.train + size.test) *
+                      (1 + (binned ? std::log2(2 * folds / kMostBins) : 0));
+  const double per_row =
+      2.2 * kRates.flop * moments + 2 * kRates.copy * (p + size.width) + 10 * kRates.step;
+  const bool cached = moments * cells < 1e6;
+  const double combining = (by_class ? config.source.data.classes : 1) *
+                           std::max(cells, binned ? 2 * folds : 0) * moments * (cached ? 3 : 5) *
+                           kRates.copy;
+  const double summing = rows * per_row + combining + 100 * kRates.call;
+  const double scoring = (config.for_final_model ? size.n : size.test) * p *
+                         (2 * kRates.flop * padded(static_cast<Index>(components)) +
+                          kRates.copy * (0.2 + 1.3 / together));
+  const double products = size.forwards * p * (0.7 * kRates.stream * p + 8 * kRates.step);
+  const LaneCost cost{size.model_seconds(p, 2 * p) + products + 30 * kRates.call +
+                          4 * kRates.copy * size.test * components,
+                      scoring + passes * summing / size.lanes,
+                      8 * size.test * (components + 3) + 24 * p * (components + size.width)};
+  return {OperatorKind::moments, size.total_seconds(cost),
+          8 * moments * (cells * (by_class ? 2 : 1) + 3), [&config, together, cost] {
+            return std::make_unique<MomentsOperator>(config, together, cost);
+          }};
+}
+
 }  // namespace
 
-std::unique_ptr<Operator> moments_operator(const LaneConfig& config, Index together,
-                                           LaneCost cost) {
-  return std::make_unique<MomentsOperator>(config, together, cost);
+void offer_moments(const RunSize& size, Offers& offers) {
+  const LaneConfig& config = size.config;
+  const Plan& plan = size.workload.plan;
+  if (config.has_kernel() || size.counts.needs_rows || config.source.data.weights_of) return;
+  // Class weights multiply whole cells, so no rows may be added to them afterwards.
+  if (!config.class_weights.empty() && (size.only_fold || size.folds > kMostBins)) return;
+  // Fewer outer folds at a time hold fewer cells, and take more passes.
+  const bool shares_cells = plan.shares_inner_labels && !size.only_fold;
+  for (Index together = shares_cells ? plan.outer_count() / plan.repeats() : 1; together > 1;
+       together = ceil_div(together, 2))
+    offers.push_back(moments_offer(size, together));
+  offers.push_back(moments_offer(size, 1));
 }
 
 }  // namespace latentcv

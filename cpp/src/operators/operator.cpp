@@ -23,7 +23,7 @@ void multiply_tall(Index rows, Columns<const double> left, const Matrix& right, 
                    done == 0 ? Write::assign : Write::add);
         }
       },
-      5e-11 * rows * depth * (right.cols() + 4));
+      4 * kRates.flop * rows * depth * (right.cols() + 4));
 }
 
 void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,

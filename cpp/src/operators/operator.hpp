@@ -4,17 +4,19 @@
 
 namespace latentcv {
 
-/// What a lane's models have found.
+/// What the models have found on one lane. Each learner extends it.
 struct LaneResult {
   virtual ~LaneResult() = default;
+  /// Scores that the operator may complete, for many lanes at once, before the lane finishes.
   std::vector<Scores*> deferred_scores;
 };
 
 /// What to do on each lane. Threads call both at once, for different lanes.
 struct LaneCallbacks {
-  std::function<Task(Lane&, std::unique_ptr<LaneResult>&)> start;
-  /// Called for doubted lanes too.
-  std::function<void(Index job, Lane&, LaneResult*)> finish;
+  /// Returns the coroutine that fits the models, and sets their result.
+  std::function<Task(Lane, std::unique_ptr<LaneResult>&)> start;
+  /// Takes the result. It is called for lanes that lost precision too, whose result may be null.
+  std::function<void(Index job, Lane, LaneResult*)> finish;
 };
 
 /// Holds the data in one exact form, and applies it to the lanes of many jobs at once.
@@ -52,7 +54,7 @@ class Block {
     waiting_.reserve(lanes.size());
     for (std::size_t i = 0; i < lanes.size(); ++i) {
       if (lanes[i]->lost_precision) continue;
-      lanes[i]->paused = tasks_.emplace_back(callbacks.start(*lanes[i], results[i])).handle();
+      lanes[i]->paused = tasks_.emplace_back(callbacks.start(Lane(*lanes[i]), results[i])).handle();
       waiting_.push_back(lanes[i].get());
     }
   }
@@ -72,7 +74,7 @@ class Block {
   void finish(const LaneCallbacks& callbacks, const JobOf& job_of) {
     team_.for_each_fit(
         std::ssize(lanes),
-        [&](Index i) { callbacks.finish(job_of(i), *lanes[i], results[i].get()); }, seconds_ / 4);
+        [&](Index i) { callbacks.finish(job_of(i), Lane(*lanes[i]), results[i].get()); }, seconds_ / 4);
   }
 
  private:
@@ -119,41 +121,5 @@ struct LaneCost {
 /// block(first, size) on each.
 void for_blocks(Index count, Index most, const LaneCost& cost, Team& team,
                 const std::function<void(Index, Index)>& block);
-
-enum class RawForm {
-  plain,
-  factor,    ///< The triangular factor of an X that is not scaled, for blocks of 2 or more.
-  one_pass,  ///< Scores and loadings in one pass over contiguous rows, for blocks of 1.
-};
-/// X itself, with each lane's scales applied to the vectors. A `block` of 1 reads X in place about
-/// the lane's own centre, and in the plain form is never doubted.
-std::unique_ptr<Operator> raw_operator(const LaneConfig& config, Index block, LaneCost cost,
-                                       RawForm form = RawForm::plain);
-/// One Gram or kernel matrix of all the rows, centred for each lane.
-std::unique_ptr<Operator> gram_operator(const LaneConfig& config, LaneCost cost);
-/// Whether that applies it to the responses once for all the lanes of a partition.
-bool crosses_by_bins(const LaneConfig& config);
-/// Z Z' for scaled lanes, a panel of columns at a time.
-std::unique_ptr<Operator> panel_operator(const LaneConfig& config, Index block, LaneCost cost);
-
-struct FoldOptions {
-  bool tridiagonal = false;
-  bool shared_by_draws = false;
-  /// Whether to cut each fold's matrix from the Gram matrix of all rows.
-  bool from_gram = false;
-  double build_seconds = 0;
-  double bytes = 0;
-};
-/// The bytes of per-fold matrices that are held at once.
-inline constexpr double kFoldCache = 1.5 * kBudget;
-/// A Gram or kernel matrix per fold.
-std::unique_ptr<Operator> fold_operator(const LaneConfig& config, FoldOptions options,
-                                        LaneCost cost);
-
-/// Sums of products of the columns per cell of rows, added up for each lane. If the plan is
-/// crossed, this many outer folds of a repeat can share their cells `together`.
-std::unique_ptr<Operator> moments_operator(const LaneConfig& config, Index together, LaneCost cost);
-/// Above this many folds in a partition, the moments operator adds rows to runs of folds.
-inline constexpr Index kMostBins = 32;
 
 }  // namespace latentcv

@@ -1,6 +1,6 @@
 #include "operators/bins.hpp"
 #include "operators/kernel_lane.hpp"
-#include "operators/operator.hpp"
+#include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
@@ -18,7 +18,7 @@ class PanelOperator final : public Operator {
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds, [&](Index i) {
         return std::make_unique<KernelLane>(config_,
-                                            config_.source.fold(config_.model, jobs[first + i]));
+                                            config_.fold(jobs[first + i]));
       });
       std::vector<const Fold*> folds;
       for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
@@ -54,7 +54,7 @@ class PanelOperator final : public Operator {
             [&](Index k) {
               if (asks(block.lanes[k])) use(*block.lanes[k], k);
             },
-            1e-9 * n * count);
+            kRates.step * n * count);
       };
       Matrix in = Matrix::Zero(padded_stride(n), count);
       for_askers([&](KernelLane& lane, Index k) { lane.scatter(lane.input(round), &in(0, k)); });
@@ -71,8 +71,20 @@ class PanelOperator final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> panel_operator(const LaneConfig& config, Index block, LaneCost cost) {
-  return std::make_unique<PanelOperator>(config, block, cost);
+void offer_panel(const RunSize& size, Offers& offers) {
+  const LaneConfig& config = size.config;
+  if (!can_square(config, size.counts) || !config.scaled() || config.has_kernel()) return;
+  // Each lane holds its scales, and while it finds them the sums of its columns.
+  const double bytes = size.kernel_lane_bytes() + 26 * size.p;
+  const Index lanes = std::max(kPacket, size.block_lanes(bytes));
+  // Products skip the outer test rows, and the column sums cost a third of one.
+  const double products = 0.95 * size.squares + 0.3;
+  const LaneCost cost{size.kernel_lane_seconds(),
+                      products * size.n * size.p * size.seconds_per_value(lanes, 4) + 5 * kRates.step * size.p,
+                      bytes};
+  offers.push_back({OperatorKind::panel, size.total_seconds(cost) + retry_seconds(size),
+                    bytes * lanes + 512 * size.n,
+                    [&config, lanes, cost] { return std::make_unique<PanelOperator>(config, lanes, cost); }});
 }
 
 }  // namespace latentcv

@@ -1,23 +1,27 @@
 #include "operators/bins.hpp"
-#include "operators/operator.hpp"
+#include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
 namespace {
 
-// Variable vectors are plain. If the view keeps, a sample vector ends with the variable vector that
-// it is the image of. If the lane `fused`, Z' times the sample vector follows that.
-class RawLane final : public RowLane {
+enum class RawForm {
+  plain,
+  factor,  // L of X = L Q' in place of an X that is not scaled, for blocks of 2 or more lanes.
+  fused,   // Scores and loadings in one pass over contiguous rows, for blocks of 1.
+};
+
+// In the fused form, Z't follows the other entries of the sample vector t.
+class RawLane final : public ColumnLane {
  public:
   RawLane(const LaneConfig& config, const Job& job, Index cols, bool fused)
-      : RowLane(config, config.source.fold(config.model, job)), job(job), fused(fused) {
-    variables = {cols, cols};
-    samples = {fold.size() + (config.for_final_model + fused) * cols, fold.n_train};
+      : ColumnLane(config, config.fold(job), cols), job(job), fused(fused) {
+    if (fused) samples.length += cols;
   }
 
   const Job& job;
   const bool fused;
-  /// By row of X, once a lane that `fused` has needed them.
+  /// The weight of each row of X, which the fused form sets on first use.
   Vector row_weights;
 
   void scale(Scaled scaled) {
@@ -25,17 +29,9 @@ class RawLane final : public RowLane {
     columns = std::move(scaled.columns);
   }
 
-  /// Without `scale`, every factor is 1.
-  void apply_factors(const double* in, double* out) const {
-    const ConstVectorMap values(in, variables.dot_length);
-    VectorMap target(out, variables.dot_length);
-    columns.factor.size() ? target = values.cwiseProduct(columns.factor) : target = values;
-  }
-
-  // A loading that rides along loses the digits that its score does in being orthogonalised.
   bool score_above_noise(const double* weight, double squared_norm) override {
-    lost_precision |= fused && !(squared_norm > 1e-2 * kResolution * z_squared_norm);
-    return !lost_precision && Lane::score_above_noise(weight, squared_norm);
+    lost_precision |= fused && !(squared_norm > precision::kFusedResolution * z_squared_norm);
+    return !lost_precision && OperatorLane::score_above_noise(weight, squared_norm);
   }
 
  private:
@@ -54,14 +50,7 @@ template <class Use>
 void for_each_vector(RequestedVectors requested, Index length, Team& team, const Use& use) {
   team.parallel_for(
       std::ssize(requested), [&](Index k) { use(*requested[k].lane, requested[k].index, k); },
-      1e-9 * length * std::ssize(requested));
-}
-
-void finish_forward(RawLane& lane, Index index, const double* product) {
-  lane.gather(product, lane.output(index));
-  if (lane.config.for_final_model)
-    std::copy_n(lane.input(index), lane.variables.dot_length,
-                lane.output(index) + lane.fold.size());
+      kRates.step * length * std::ssize(requested));
 }
 
 void to_samples(RequestedVectors requested, const TableProducts& x, Team& team) {
@@ -72,7 +61,7 @@ void to_samples(RequestedVectors requested, const TableProducts& x, Team& team) 
   });
   const Matrix samples = x.times(variables, team);
   for_each_vector(requested, table.rows, team, [&](RawLane& lane, Index index, Index k) {
-    finish_forward(lane, index, &samples(0, k));
+    lane.finish_forward(index, &samples(0, k));
   });
 }
 
@@ -108,18 +97,19 @@ void fused_normal_product(RawLane& lane, const TableProducts& x, Team& team) {
   for (Index index = 0; index < lane.request.count; ++index) {
     lane.apply_factors(lane.input(index), variables.data());
     auto [scores, loadings] = x.fused_normal_product(variables, weights, team);
-    finish_forward(lane, index, scores.data());
+    lane.finish_forward(index, scores.data());
     if (lane.config.centred()) loadings -= scores.dot(weights) * lane.columns.offset;
     lane.apply_factors(loadings.data(), lane.output(index) + lane.samples.length - p);
   }
 }
 
+// A block of 1 reads X in place about the lane's own centre.
 class RawOperator final : public Operator {
  public:
   RawOperator(const LaneConfig& config, RawForm form, Index block, LaneCost cost)
       : config_(config),
         factored_(form == RawForm::factor),
-        fused_(form == RawForm::one_pass),
+        fused_(form == RawForm::fused),
         block_(block),
         cost_(cost) {}
 
@@ -166,7 +156,7 @@ class RawOperator final : public Operator {
       return scale_folds(config_, jobs, folds, about_typical_ ? *about_typical_ : *shared_, team,
                          [&](Index i, Scaled scaled) {
                            block.lanes[i]->lost_precision =
-                               scaled.shifted_squared_norm > 1e4 * scaled.z_squared_norm;
+                               scaled.shifted_squared_norm > precision::kMostCancellation * scaled.z_squared_norm;
                            block.lanes[i]->scale(
                                {{{}, std::move(scaled.columns.factor), {}}, scaled.z_squared_norm});
                          });
@@ -185,19 +175,19 @@ class RawOperator final : public Operator {
           lane.lost_precision = far_from_shift(x, lane.fold) ||
                                 near_rounding(config_, lane.fold, lane.z_squared_norm);
         },
-        3e-9 * x.table.cols * std::ssize(folds));
+        3 * kRates.step * x.table.cols * std::ssize(folds));
   }
 
   void serve(std::span<RawLane* const> waiting, const TableProducts& x, Team& team) const {
-    const Lane::Request& request = waiting[0]->request;
-    if (waiting[0]->fused && request.product == Lane::Product::forward && request.adjoint_follows)
+    const OperatorLane::Request& request = waiting[0]->request;
+    if (waiting[0]->fused && request.product == OperatorLane::Product::forward && request.adjoint_follows)
       return fused_normal_product(*waiting[0], x, team);
     const Index longest = std::max(x.x().table.rows, x.x().table.cols);
     const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});
     for (const bool forward : {true, false}) {
       std::vector<RawLane*> lanes;
       for (RawLane* lane : waiting) {
-        if ((lane->request.product == Lane::Product::forward) == forward) lanes.push_back(lane);
+        if ((lane->request.product == OperatorLane::Product::forward) == forward) lanes.push_back(lane);
       }
       for_requested_vectors<RawLane>(lanes, most, [&](RequestedVectors requested) {
         (forward ? to_samples : to_variables)(requested, x, team);
@@ -213,11 +203,86 @@ class RawOperator final : public Operator {
   Vector row_squares_;
 };
 
+double lane_bytes(const RunSize& size, double cols) {
+  const bool keeps_loadings = size.width > 1 || size.config.for_final_model;
+  const double variable_vectors =
+      2 * size.width + (size.config.scaled() ? 8 : 4) + (keeps_loadings ? size.components : 0);
+  return 8 * (size.n * (size.components + size.width + 4) + cols * variable_vectors);
+}
+
+// One lane at a time, whose products wait on memory.
+Offer unbatched_offer(const RunSize& size, RawForm form) {
+  const LaneConfig& config = size.config;
+  const double values = size.n * size.p;
+  const double line = config.source.x.table.col_stride == 1 ? size.p : size.n;
+  const bool cached = values <= 3e6;
+  // Starting a contiguous line costs as much as 20 of its values.
+  const double stream = kRates.stream * (cached ? 0.9 : 1.7) * (1 + 20 / line);
+  // The seconds per value of X for one product with several vectors: in place, or else by tiles.
+  const auto together = [&](double vectors) {
+    if (vectors <= 2) return vectors * stream;
+    if (line >= 64 && vectors <= 24) return stream / 2 + 2.6 * kRates.flop * vectors;
+    return kRates.copy + 2 * kRates.flop * padded(static_cast<Index>(vectors));
+  };
+  const double batched = size.forwards * size.counts.batched / std::max(size.counts.forwards, 1.0);
+  double products = 0;
+  if (form == RawForm::fused) {
+    const double without_adjoint = config.canonical ? batched : 0;
+    products = (size.forwards - without_adjoint) * stream * (cached ? 1.65 : 1.2) +
+               together(without_adjoint);
+  } else {
+    products = (size.adjoints - size.width + size.forwards - batched) * stream + together(batched) +
+               (config.for_final_model ? together(size.components) : 0);
+  }
+  const double scaling = 1.3 * stream;
+  const double per_vector = 4 * kRates.call + 4 * kRates.copy * (size.n + size.p);
+  const LaneCost cost{size.model_seconds(size.p, size.train) + 10 * kRates.step * size.p,
+                      values * (scaling + together(size.width) + products) +
+                          (size.adjoints + size.forwards) * per_vector,
+                      lane_bytes(size, size.p)};
+  return {OperatorKind::raw, size.total_seconds(cost), cost.bytes,
+          [&config, cost, form] { return std::make_unique<RawOperator>(config, form, 1, cost); }};
+}
+
+// A lane's cost in a block of `lanes`, on a table of `cols` columns.
+LaneCost batched_cost(const RunSize& size, double cols, Index lanes) {
+  const double products = size.adjoints + size.forwards + (size.config.scaled() ? 1 : 0);
+  const double per_vector = size.n * cols * size.seconds_per_value(lanes, 2) +
+                            3 * kRates.copy * (size.n + cols) + 1.2 * kRates.call;
+  return {size.model_seconds(cols, size.train), products * per_vector, lane_bytes(size, cols)};
+}
+
+Offer factor_offer(const RunSize& size) {
+  const double n = size.n, p = size.p, cols = std::min(n, p);
+  // A small factor stays in the cache beside a few lanes.
+  const Index lanes =
+      std::clamp<Index>(size.block_lanes(lane_bytes(size, cols)), 2, (n < 400 ? 3 : 10) * kStrip);
+  const LaneCost cost = batched_cost(size, cols, lanes);
+  const double factorising = n * p * (5 * kRates.flop * cols + 10 * kRates.copy);
+  return {OperatorKind::factor, factorising + size.total_seconds(cost),
+          8 * n * (cols + std::min(p, 5 * n + 1024)), [&config = size.config, lanes, cost] {
+            return std::make_unique<RawOperator>(config, RawForm::factor, lanes, cost);
+          }};
+}
+
 }  // namespace
 
-std::unique_ptr<Operator> raw_operator(const LaneConfig& config, Index block, LaneCost cost,
-                                       RawForm form) {
-  return std::make_unique<RawOperator>(config, form, block, cost);
+Offer unbatched_raw_offer(const RunSize& size) { return unbatched_offer(size, RawForm::plain); }
+
+void offer_raw(const RunSize& size, Offers& offers) {
+  const LaneConfig& config = size.config;
+  if (config.has_kernel()) return;
+  offers.push_back(unbatched_raw_offer(size));
+  if (config.centred() && config.source.x.table.col_stride == 1 && !size.counts.needs_rows)
+    offers.push_back(unbatched_offer(size, RawForm::fused));
+  if (const Index lanes = size.block_lanes(lane_bytes(size, size.p)); size.lanes > 1 && lanes >= kPacket) {
+    const LaneCost cost = batched_cost(size, size.p, lanes);
+    offers.push_back({OperatorKind::raw, size.total_seconds(cost), cost.bytes * lanes, [&config, lanes, cost] {
+      return std::make_unique<RawOperator>(config, RawForm::plain, lanes, cost);
+    }});
+  }
+  if (!config.scaled() && !config.for_final_model && !size.counts.needs_columns)
+    offers.push_back(factor_offer(size));
 }
 
 }  // namespace latentcv

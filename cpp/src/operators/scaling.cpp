@@ -5,6 +5,8 @@
 namespace latentcv {
 namespace {
 
+constexpr double kLeastShare = 1 / precision::kMostCancellation;
+
 // Two passes about the column's own first value, which leave a constant as exact zeros.
 void reread(const Fold& fold, const Table& table, Index col, double& mean, double& variation) {
   const double first = entry(table, fold.x_rows[0], col);
@@ -21,7 +23,7 @@ void reread(const Fold& fold, const Table& table, Index col, double& mean, doubl
 }  // namespace
 
 bool variances_cancel(const Vector& sums, const Vector& squares, double total) {
-  return (squares - sums.cwiseAbs2() * (1 / total) - 1e-4 * squares).minCoeff() < 0;
+  return (squares - sums.cwiseAbs2() * (1 / total) - kLeastShare * squares).minCoeff() < 0;
 }
 
 Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& x, Vector sums,
@@ -38,12 +40,12 @@ Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& 
   mean = mean * share + ConstVectorMap(x.shift, p);
   if (cancels) {
     for (Index j = 0; j < p; ++j) {
-      if (variation[j] < 1e-4 * squares[j]) reread(fold, x.table, j, mean[j], variation[j]);
+      if (variation[j] < kLeastShare * squares[j]) reread(fold, x.table, j, mean[j], variation[j]);
     }
   }
   factor.setOnes(p);
-  if (config.scaled()) factor = (divisor / variation.array().max(1e-290)).sqrt();
-  if (config.model.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
+  if (config.scaled()) factor = (divisor / variation.array().max(precision::kSmallestVariance)).sqrt();
+  if (config.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
   // A centred constant has no weight in a linear model, so its rounding can be dropped outright.
   // It still adds to a kernel's distances, and a multilinear weight does not vanish on it.
   const bool dropped = config.centred() && !config.has_kernel() && !config.multilinear;
@@ -51,7 +53,7 @@ Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& 
                rounding = total * square(constant_tolerance(fold.n_train));
   for (Index j = 0; j < p; ++j) {
     const double scale = factor[j], spread = variation[j];
-    const bool varies = spread > rounding * square(mean[j]) + 1e-290;
+    const bool varies = spread > rounding * square(mean[j]) + precision::kSmallestVariance;
     factor[j] = varies ? scale : of_constant;
     variation[j] = varies ? spread : 0;
   }
@@ -98,7 +100,7 @@ void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
   // A plain fit has not scanned X, and every bad value shows here.
   if (config.for_final_model) {
     const double squares = sums.col(0).segment(half, p).sum();
-    if (!(squares < 1e190 && squares > 1e-190)) config.source.x.scan(team);
+    if (!(squares < precision::kLargestSquares && squares > precision::kSmallestSquares)) config.source.x.scan(team);
   }
   const auto sum_of = [&](Index job, Index start) -> Vector {
     if (of_job.empty()) return sums.col(job).segment(start, p);
@@ -114,11 +116,11 @@ void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
       [&](Index k) {
         use(k, scale_columns(config, *folds[k], x.x(), sum_of(k, 0), sum_of(k, half)));
       },
-      5e-9 * count * p);
+      5 * kRates.step * count * p);
 }
 
 bool near_rounding(const LaneConfig& config, const Fold& fold, double z_squared_norm) {
-  return config.centred() && z_squared_norm < 2.5e5 * square(constant_tolerance(fold.n_train)) *
+  return config.centred() && z_squared_norm < precision::kNearRounding * square(constant_tolerance(fold.n_train)) *
                                                   fold.total *
                                                   config.source.x.typical_squared_norm();
 }
@@ -130,7 +132,7 @@ bool far_from_shift(const Shifted& x, const Fold& fold) {
   load_rows(x, picks, 0, x.table.cols, picked.data(), picked.rows());
   const double apart =
       (picked.col(0) - picked.col(1)).squaredNorm() + (picked.col(1) - picked.col(2)).squaredNorm();
-  return picked.squaredNorm() > 1e4 * apart;
+  return picked.squaredNorm() > precision::kMostCancellation * apart;
 }
 
 bool loses_precision_in_shared_matrix(const LaneConfig& config, const Fold& fold, double trace) {

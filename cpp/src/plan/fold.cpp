@@ -67,8 +67,8 @@ WeightTotals total_weights(const Dataset& data, const Fold& fold) {
   return totals;
 }
 
-void apply_factors(const Dataset& data, const Model& model, Fold& fold) {
-  const auto [of_class, scale] = weight_factors(model, total_weights(data, fold));
+void apply_factors(const Dataset& data, const ClassWeights& class_weights, Fold& fold) {
+  const auto [of_class, scale] = weight_factors(class_weights, total_weights(data, fold));
   for (Index i = 0; i < fold.n_train; ++i)
     fold.weights[i] *= of_class[class_of(data, fold.y_rows[i])] * scale;
   fold.weight_scale = scale;
@@ -92,8 +92,8 @@ Vector mean_response(const Dataset& data, Rows rows, const Vector& weights) {
 }
 
 // Describes the training rows that count in metrics, and lists them again if they are to be scored.
-void describe_training(const Dataset& data, const Model& model, const Job& job, Fold& fold) {
-  const bool rescores = rescores_training(data, model, job);
+void describe_training(const Dataset& data, const ClassWeights& class_weights, const Job& job, Fold& fold) {
+  const bool rescores = rescores_training(data, class_weights, job);
   Codes rows;
   rows.reserve(fold.n_train);
   for (Index i = 0; i < fold.n_train; ++i) {
@@ -146,8 +146,8 @@ Vector inverse_deviations(const Dataset& data, Rows rows, const Vector& weights)
   return (squares > rounding + 1e-290).select((std::max(total - 1, 1.0) / squares).sqrt(), 0);
 }
 
-bool rescores_training(const Dataset& data, const Model& model, const Job& job) {
-  return job.scores_training && (job.scales_errors || is_weighted(data, model));
+bool rescores_training(const Dataset& data, const ClassWeights& class_weights, const Job& job) {
+  return job.scores_training && (job.scales_errors || is_weighted(data, class_weights));
 }
 
 WeightTotals weight_totals(const Dataset& data, const Job& job) {
@@ -158,15 +158,15 @@ WeightTotals weight_totals(const Dataset& data, const Job& job) {
   return total_weights(data, fold);
 }
 
-Fold make_fold(const Dataset& data, const Model& model, const Job& job) {
-  const bool weighted = is_weighted(data, model);
+Fold make_fold(const Dataset& data, const ClassWeights& class_weights, const Job& job) {
+  const bool weighted = is_weighted(data, class_weights);
   Fold fold;
   list_rows(job.labels(), job.split->fold, fold);
   join_rows(*job.draw, fold);
-  if (weighted || job.scales_errors) describe_training(data, model, job, fold);
+  if (weighted || job.scales_errors) describe_training(data, class_weights, job, fold);
   if (weighted) {
     set_user_weights(data, fold);
-    apply_factors(data, model, fold);
+    apply_factors(data, class_weights, fold);
     drop_weightless(fold);
   }
   total_classes(data, fold);

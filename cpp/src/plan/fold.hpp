@@ -58,13 +58,13 @@ Vector inverse_deviations(const Dataset& data, Rows rows, const Vector& weights)
 
 /// Whether the job's training error has to be found from predictions, because the fit's own sums
 /// of squares are weighted or in other units.
-bool rescores_training(const Dataset& data, const Model& model, const Job& job);
+bool rescores_training(const Dataset& data, const ClassWeights& class_weights, const Job& job);
 
 /// The sample weights of the job's training rows, by class.
 WeightTotals weight_totals(const Dataset& data, const Job& job);
 
 /// Applies the user's weights and the model's class weights. If the job `rescores_training`, its
 /// training rows follow the test rows. Throws std::invalid_argument if none has any weight.
-Fold make_fold(const Dataset& data, const Model& model, const Job& job);
+Fold make_fold(const Dataset& data, const ClassWeights& class_weights, const Job& job);
 
 }  // namespace latentcv

@@ -2,8 +2,8 @@
 
 namespace latentcv {
 
-FoldSummaries::FoldSummaries(const Dataset& data, const Model& model, const Job& job)
-    : data_(data), model_(model), members_(job.labels(), kUnused) {
+FoldSummaries::FoldSummaries(const Dataset& data, const ClassWeights& class_weights, const Job& job)
+    : data_(data), class_weights_(class_weights), members_(job.labels(), kUnused) {
   const Eigen::ArrayXd by_class = Eigen::ArrayXd::Zero(std::max<Index>(data.classes, 1)),
                        by_response =
                            Eigen::ArrayXd::Zero(data.weights.empty() ? 0 : data.y_matrix().cols());
@@ -52,16 +52,15 @@ std::optional<FoldSummaries::Totals> FoldSummaries::training_totals(const Job& j
 
 Eigen::ArrayXd FoldSummaries::class_factors(const Job& job) const {
   const std::optional<Totals> sums = training_totals(job);
-  return weight_factors(model_, sums ? sums->by_class : weight_totals(data_, job)).of_class;
+  return weight_factors(class_weights_, sums ? sums->by_class : weight_totals(data_, job)).of_class;
 }
 
-Fold FoldSummaries::fold(const Job& job) const {
-  const bool needs_rows =
-      model_.scale_y || job.scales_errors || rescores_training(data_, model_, job);
+Fold FoldSummaries::fold(const Job& job, bool needs_rows) const {
+  needs_rows |= job.scales_errors || rescores_training(data_, class_weights_, job);
   const std::optional<Totals> sums = needs_rows ? std::nullopt : training_totals(job);
-  if (!sums) return make_fold(data_, model_, job);
+  if (!sums) return make_fold(data_, class_weights_, job);
   const auto& [counts, weights] = sums->by_class;
-  const auto [of_class, scale] = weight_factors(model_, sums->by_class);
+  const auto [of_class, scale] = weight_factors(class_weights_, sums->by_class);
   const Eigen::ArrayXd fitted_counts = (of_class > 0).select(counts, 0);
   Fold fold;
   fold.totals_only = true;
@@ -73,7 +72,7 @@ Fold FoldSummaries::fold(const Job& job) const {
     for (Index g = 0; g < data_.classes; ++g)
       fold.class_counts.push_back(static_cast<Index>(fitted_counts(g)));
   }
-  if (is_weighted(data_, model_))
+  if (is_weighted(data_, class_weights_))
     fold.plain_mean = (data_.has_classes() ? counts : sums->responses) / counts.sum();
   fold.x_rows.assign(tested(job).begin(), tested(job).end());
   fold.n_test = std::ssize(fold.x_rows);

@@ -10,7 +10,7 @@ namespace latentcv {
 class FoldSummaries {
  public:
   /// `job` is any that has this partition. Weights must not come from a function.
-  FoldSummaries(const Dataset& data, const Model& model, const Job& job);
+  FoldSummaries(const Dataset& data, const ClassWeights& class_weights, const Job& job);
 
   /// The rows of the plan that the job tests, ascending.
   Rows tested(const Job& job) const { return members_[job.split->fold - kUnused]; }
@@ -18,8 +18,9 @@ class FoldSummaries {
   Rows tested(Index first, Index last) const {
     return members_.range(first - kUnused, last - kUnused);
   }
-  /// As `make_fold`, which it falls back on where an outline will not do.
-  Fold fold(const Job& job) const;
+  /// The job's fold with totals only. It comes from `make_fold` instead if the caller or the job
+  /// `needs_rows`, or if the totals would lose digits.
+  Fold fold(const Job& job, bool needs_rows) const;
   /// The factor that the model gives each class in the job's training rows.
   Eigen::ArrayXd class_factors(const Job& job) const;
 
@@ -36,7 +37,7 @@ class FoldSummaries {
   std::optional<Totals> training_totals(const Job& job) const;
 
   const Dataset& data_;
-  const Model& model_;
+  const ClassWeights& class_weights_;
   Buckets members_;
   Totals trainable_;
 };

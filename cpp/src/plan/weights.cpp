@@ -2,19 +2,18 @@
 
 namespace latentcv {
 
-bool is_weighted(const Dataset& data, const Model& model) {
-  return !data.weights.empty() || data.weights_of || model.balance_classes ||
-         !model.class_weights.empty();
+bool is_weighted(const Dataset& data, const ClassWeights& class_weights) {
+  return !data.weights.empty() || data.weights_of || !class_weights.empty();
 }
 
-WeightFactors weight_factors(const Model& model, const WeightTotals& totals) {
+WeightFactors weight_factors(const ClassWeights& class_weights, const WeightTotals& totals) {
   const auto& [counts, weights] = totals;
   WeightFactors factors{Eigen::ArrayXd::Ones(counts.size())};
-  if (model.balance_classes) {
+  if (class_weights.balanced) {
     const auto present = static_cast<double>((counts > 0).count());
     factors.of_class = (counts > 0).select(weights.sum() / (present * weights), 0);
-  } else if (!model.class_weights.empty()) {
-    factors.of_class = ConstVectorMap(model.class_weights.data(), counts.size());
+  } else if (!class_weights.factors.empty()) {
+    factors.of_class = ConstVectorMap(class_weights.factors.data(), counts.size());
   }
   const double rows = (factors.of_class > 0).select(counts, 0).sum();
   require(

@@ -6,7 +6,7 @@
 namespace latentcv {
 
 /// Whether the model gives any row a weight other than 1.
-bool is_weighted(const Dataset& data, const Model& model);
+bool is_weighted(const Dataset& data, const ClassWeights& class_weights);
 
 /// The sample weights of a training set, with an entry per class, or just one for a regression.
 struct WeightTotals {
@@ -23,6 +23,6 @@ struct WeightFactors {
 };
 
 /// Throws std::invalid_argument if no row is left with any weight.
-WeightFactors weight_factors(const Model& model, const WeightTotals& totals);
+WeightFactors weight_factors(const ClassWeights& class_weights, const WeightTotals& totals);
 
 }  // namespace latentcv

@@ -2,14 +2,13 @@
 #include "device/device.hpp"
 #include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
-#include "pls/fitted.hpp"
-#include "pls/learner.hpp"
+#include "pls/settings.hpp"
 #include "pls/state.hpp"
 
 namespace latentcv {
 namespace {
 
-Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& x, Team& team) {
+Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const Shifted& x, Team& team) {
   const Index p = x.table.cols;
   const ConstRowMap kernel_rows = state_view(state, "kernel_rows", -1, p);
   const auto known = kernel_rows.transpose();
@@ -17,8 +16,8 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
   const Vector offsets = state_matrix(state, "kernel_offsets", weights.cols(), 1),
                known_norms = known.colwise().squaredNorm();
   const double gamma = state_view(state, "gamma", 1, 1)(0, 0);
-  if (model.device) {
-    return device::scores(model, {Predictors(x.table, {}), x}, weights, known, gamma, team)
+  if (settings.device) {
+    return device::scores(settings, {Predictors(x.table, {}), x}, weights, known, gamma, team)
                .rowwise() -
            offsets.transpose();
   }
@@ -32,11 +31,11 @@ Matrix kernel_scores(const Model& model, const StateView& state, const Shifted& 
         Matrix block(p, rows.count);
         load_rows(x, rows, 0, p, block.data(), p);
         Matrix kernel = known.transpose() * block;
-        apply_kernel(model, gamma, kernel, known_norms, block.colwise().squaredNorm(), team);
+        apply_kernel(*settings.kernel, gamma, kernel, known_norms, block.colwise().squaredNorm(), team);
         scores.middleRows(rows.first, rows.count) =
             (kernel.transpose() * weights).rowwise() - offsets.transpose();
       },
-      (3e-9 + 5e-11 * p) * x.table.rows * known.cols());
+      (3 * kRates.step + 4 * kRates.flop * p) * x.table.rows * known.cols());
   return scores;
 }
 
@@ -62,7 +61,7 @@ void predict_linear(const Model& model, const StateView& state, Index components
             add_times({centred, part * step, std::min(step, x.rows - part * step), 0, x.cols},
                       weights, values);
           },
-          2e-10 * x.rows * x.cols);
+          kRates.stream * x.rows * x.cols);
       check_rows(values, x, team);
       values.array() += intercept;
     }
@@ -95,7 +94,7 @@ Array<double> predict_responses(const Model& model, const ScoreRegression& regre
               sums.topRows(width).colwise() + regression.intercepts;
         }
       },
-      1e-9 * std::ssize(values.values));
+      kRates.step * std::ssize(values.values));
   return values;
 }
 
@@ -103,7 +102,7 @@ void predict_pls(const Model& model, const StateView& state, const Table& x,
                  std::span<const double>, Team& team, Collector& out) {
   const RequiredOutputs& required = out.required;
   const ScoreRegression regression = regression_of(state);
-  const bool linear = !model.device && model.kernel == Kernel::linear;
+  const bool linear = !model.device && !settings_of(model).lanes.has_kernel();
   const Index classes = regression.class_totals.size();
   Prediction prediction;
   if (linear && classes == 0 && regression.intercepts.size() == 1) {
@@ -157,15 +156,20 @@ void predict_pls(const Model& model, const StateView& state, const Table& x,
   }
 }
 
+void check_pls(const Model& model, Code classes) {
+  require(!settings_of(model).lanes.scale_y || classes == 0, "scale_y is for PLS regression.");
+}
+
 }  // namespace
 
 Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Team& team) {
   const Preprocessing steps(state, x.cols);
-  if (model.kernel != Kernel::linear)
-    return kernel_scores(model, state, {x, steps.mean.data(), steps.factor.data()}, team);
+  const LaneSettings settings = settings_of(model).lanes;
+  if (settings.has_kernel())
+    return kernel_scores(settings, state, {x, steps.mean.data(), steps.factor.data()}, team);
   const ConstRowMap rotations = state_view(state, "x_rotations", x.cols);
   if (model.device) {
-    return device::scores(model, {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
+    return device::scores(settings, {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
                           rotations, {}, 0, team);
   }
   const Matrix weights = steps.factor.asDiagonal() * rotations;
@@ -175,7 +179,7 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
 }
 
 const Family& pls_family() {
-  static const Family family{pls_learners, fit_pls, pls_scores, predict_pls};
+  static const Family family{check_pls, pls_learners, fit_pls, pls_scores, predict_pls};
   return family;
 }
 

@@ -2,20 +2,22 @@
 
 #include "device/device.hpp"
 #include "operators/gamma.hpp"
-#include "pls/fitted.hpp"
+#include "pls/family.hpp"
 #include "pls/held_out.hpp"
-#include "pls/learner.hpp"
+#include "pls/interpret.hpp"
+#include "pls/shared_lanes.hpp"
 
 namespace latentcv {
 namespace {
 
-// Turns one lane's components into the arrays of a fitted model. Scores are presented as
-// found.scores * presentation, which sets their scale and sign.
+// Turns one lane's components into the arrays of a fitted model. The scores that users see are the
+// orthonormal ones times `normalisation_`, which sets their scale and sign.
 class Writer {
  public:
   Writer(const Model& model, const Components& found, const Matrix& loadings, State& state,
          Team& team)
       : model_(model),
+        algorithm_(settings_of(model).algorithm),
         found_(found),
         lane_(found.lane),
         loadings_(loadings),
@@ -23,21 +25,18 @@ class Writer {
         team_(team),
         first_(found.orthogonal),
         count_(found.count - first_),
-        regression_(LaneFit(found, model).regression()),
-        rotations_(found.scores.block(
-            lane_.response.size() ? lane_.fold.n_train : lane_.variables.dot_length, 0,
-            lane_.config.has_kernel() ? lane_.fold.n_train : lane_.variables.dot_length,
-            found.count)) {}
+        regression_(LaneFit(found, algorithm_).regression()),
+        rotations_(lane_.rotations(found.scores.leftCols(found.count))) {}
 
   void write() {
-    put("x_mean", lane_.columns.mean);
-    put("x_factor", lane_.columns.factor);
+    put("x_mean", lane_.columns().mean);
+    put("x_factor", lane_.columns().factor);
     put("x_scale",
-        (lane_.columns.factor.array() > 0).select(lane_.columns.factor.cwiseInverse(), 1));
-    put("weight_total", Vector::Constant(1, lane_.fold.total));
-    put("status", Vector::Constant(1, static_cast<double>(LaneFit(found_, model_).status)));
-    lane_.config.has_kernel() ? write_kernel() : write_linear();
-    if (model_.method == Method::ncpls) write_modes();
+        (lane_.columns().factor.array() > 0).select(lane_.columns().factor.cwiseInverse(), 1));
+    put("weight_total", Vector::Constant(1, lane_.fold().total));
+    put("status", Vector::Constant(1, static_cast<double>(LaneFit(found_, algorithm_).status)));
+    lane_.config().has_kernel() ? write_kernel() : write_linear();
+    if (algorithm_ == Algorithm::ncpls) write_modes();
   }
 
  private:
@@ -55,7 +54,7 @@ class Writer {
       return own.isDiagonal(0) ? to_array(columns * own.diagonal().asDiagonal())
                                : to_array(columns * own);
     };
-    if (!lane_.config.has_kernel()) state_["orthogonal_" + name] = part(0, first_);
+    if (!lane_.config().has_kernel()) state_["orthogonal_" + name] = part(0, first_);
     state_["x_" + name] = part(first_, count_);
   }
 
@@ -63,9 +62,9 @@ class Writer {
   void write_regression(const Eigen::Ref<const Matrix>& weights) {
     Vector signs = Vector::Ones(found_.count);
     normalisation_.setIdentity(found_.count, found_.count);
-    if (model_.method == Method::svd) normalisation_ = found_.score_r.topLeftCorner(count_, count_);
+    if (algorithm_ == Algorithm::svd) normalisation_ = found_.score_r.topLeftCorner(count_, count_);
     for (Index k = 0; k < found_.count; ++k) {
-      if (k < first_ || (model_.method == Method::nipals && !lane_.config.has_kernel()))
+      if (k < first_ || (algorithm_ == Algorithm::nipals && !lane_.config().has_kernel()))
         normalisation_(k, k) = found_.score_r(k, k);
       if (weights.col(k).maxCoeff() >= -weights.col(k).minCoeff()) continue;
       signs[k] = -1;
@@ -82,50 +81,50 @@ class Writer {
     put("y_mean", regression_.intercepts);
     put("y_loadings",
         (inverse_.bottomRightCorner(count_, count_) * regression_.loadings).transpose());
-    put("y_explained", explained_y() / lane_.summary.squares);
-    const Vector& factors = lane_.summary.factors;
+    put("y_explained", explained_y() / lane_.summary().squares);
+    const Vector& factors = lane_.summary().factors;
     put("y_scale", factors.size() ? Vector(factors.cwiseInverse())
                                   : Vector::Ones(regression_.intercepts.size()));
   }
 
   // The sum of squares that each predictive component explains, of y as the model sees it.
   Vector explained_y() const {
-    const Vector& factors = lane_.summary.factors;
+    const Vector& factors = lane_.summary().factors;
     if (factors.size() == 0) return regression_.loadings.rowwise().squaredNorm();
     return (regression_.loadings * factors.asDiagonal()).rowwise().squaredNorm();
   }
 
   void write_linear() {
-    write_regression(model_.method == Method::simpls
+    write_regression(algorithm_ == Algorithm::simpls
                          ? rotations_
                          : Eigen::Ref<const Matrix>(found_.weights.leftCols(found_.count)));
     put_parts("rotations", rotations_, normalisation_);
     put_parts("loadings", loadings_, inverse_.transpose());
     put("x_explained",
-        loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.z_squared_norm);
-    put("x_squares", lane_.columns.squares);
-    put("x_deviations", lane_.columns.deviations);
-    put("vip", as_vip(model_.method == Method::opls ? loading_shares() : weight_shares()));
-    const Shifted z{lane_.config.source.x.table, lane_.columns.mean.data(),
-                    lane_.columns.factor.data()};
+        loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.z_squared_norm());
+    put("x_squares", lane_.columns().squares);
+    put("x_deviations", lane_.columns().deviations);
+    put("vip", as_vip(algorithm_ == Algorithm::opls ? loading_shares() : weight_shares()));
+    const Shifted z{lane_.config().source.x.table, lane_.columns().mean.data(),
+                    lane_.columns().factor.data()};
     Matrix own;
     if (!has_scores()) {
-      own = model_.device
-                ? device::scores(model_, {lane_.config.source.x, z}, rotations_, {}, 0, team_)
-                : project(z, {0, z.table.rows}, rotations_, team_);
+      own = model_.device ? device::scores(lane_.config(), {lane_.config().source.x, z}, rotations_,
+                                           {}, 0, team_)
+                          : project(z, {0, z.table.rows}, rotations_, team_);
     }
     const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
     put_parts("scores", scores, normalisation_);
     const Distances found =
-        measure_rows(z, scores, loadings_, lane_.fold.total, team_, &lane_.config);
+        measure_rows(z, scores, loadings_, lane_.fold().total, team_, &lane_.config());
     put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
     put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
   }
 
   // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
   Vector weight_shares() const {
-    const Index p = lane_.variables.dot_length;
-    const bool as_found = model_.method != Method::simpls || lane_.config.y_basis.width == 1;
+    const Index p = lane_.variables().dot_length;
+    const bool as_found = algorithm_ != Algorithm::simpls || lane_.responses() == 1;
     Matrix orthonormal;
     if (!as_found) orthonormal = found_.weights.middleCols(first_, count_);
     const Vector explained = explained_y();
@@ -155,44 +154,43 @@ class Writer {
 
   // The roots of the sums, scaled so that their squares average 1 over the variables that vary.
   Vector as_vip(Vector sums) const {
-    sums.array() *= (lane_.columns.squares.array() > 0).cast<double>();
-    const auto varying = static_cast<double>((lane_.columns.squares.array() > 0).count());
+    sums.array() *= (lane_.columns().squares.array() > 0).cast<double>();
+    const auto varying = static_cast<double>((lane_.columns().squares.array() > 0).count());
     return sums.sum() > 0 ? Vector((sums * (varying / sums.sum())).cwiseSqrt())
                           : Vector::Constant(sums.size(), kNaN);
   }
 
   void write_kernel() {
-    const auto& lane = static_cast<const RowLane&>(lane_);
-    const Table& table = lane.config.source.x.table;
+    const Table& table = lane_.config().source.x.table;
     Matrix weights = Matrix::Zero(table.rows, count_), loadings = weights;
     for (Index k = 0; k < count_; ++k) {
-      lane.scatter(rotations_.col(k).data(), weights.col(k).data());
-      lane.scatter(loadings_.col(k).data(), loadings.col(k).data());
+      lane_.scatter(rotations_.col(k).data(), weights.col(k).data());
+      lane_.scatter(loadings_.col(k).data(), loadings.col(k).data());
     }
     write_regression(weights);
-    const Matrix used = weights(lane.fold.x_rows, Eigen::all) * normalisation_;
-    Array<double>& rows = state_["kernel_rows"] = large_array({lane.fold.n_train, table.cols});
-    load_rows({table, lane.columns.mean.data(), lane.columns.factor.data()}, lane.fold.x_rows, 0,
-              table.cols, rows.values.data(), table.cols);
+    const Matrix used = weights(lane_.fold().x_rows, Eigen::seqN(0, count_)) * normalisation_;
+    Array<double>& rows = state_["kernel_rows"] = large_array({lane_.fold().n_train, table.cols});
+    load_rows({table, lane_.columns().mean.data(), lane_.columns().factor.data()},
+              lane_.fold().x_rows, 0, table.cols, rows.values.data(), table.cols);
     put_parts("loadings", loadings, normalisation_);
-    put("gamma",
-        Vector::Constant(1, kernel_gamma(model_, lane.columns.total_variance, table.cols)));
+    put("gamma", Vector::Constant(1, kernel_gamma(*lane_.config().kernel,
+                                                  lane_.columns().total_variance, table.cols)));
     put("kernel_weights", used);
-    put("kernel_offsets", used.transpose() * lane.kernel_means);
+    put("kernel_offsets", used.transpose() * lane_.kernel_means());
     Matrix own;
     if (has_scores()) return put_parts("scores", known_scores(own), normalisation_);
     put("x_scores", pls_scores(model_, view(state_), table, team_));
   }
 
   // The lane has no scores for rows without weight, and none at all if it holds only moments.
-  bool has_scores() const { return lane_.response.rows() == lane_.config.source.x.table.rows; }
+  bool has_scores() const { return lane_.response().rows() == lane_.config().source.x.table.rows; }
 
   // The orthonormal scores, in `room` if weights must be taken out of them.
   Eigen::Ref<const Matrix> known_scores(Matrix& room) const {
-    const auto scores = found_.scores.topLeftCorner(lane_.fold.n_train, found_.count);
-    if (lane_.fold.weights.size() == 0) return scores;
+    const auto scores = found_.scores.topLeftCorner(lane_.fold().n_train, found_.count);
+    if (lane_.fold().weights.size() == 0) return scores;
     room = large_matrix(scores.rows(), scores.cols());
-    room.noalias() = lane_.fold.weights.cwiseSqrt().cwiseInverse().asDiagonal() * scores;
+    room.noalias() = lane_.fold().weights.cwiseSqrt().cwiseInverse().asDiagonal() * scores;
     return room;
   }
 
@@ -205,8 +203,8 @@ class Writer {
     put_list("rank_one_errors", record.errors);
     put_list("sweeps", record.sweeps);
     put_list("converged", record.converged);
-    const std::vector<Index>& shape = lane_.config.source.x.shape;
-    for (std::size_t j = 0; model_.multilinear && j < shape.size(); ++j) {
+    const std::vector<Index>& shape = lane_.config().source.x.shape;
+    for (std::size_t j = 0; std::get<Ncpls>(model_.method).multilinear && j < shape.size(); ++j) {
       Matrix weights(shape[j], count_);
       for (Index k = 0; k < count_; ++k) {
         Index largest;
@@ -219,8 +217,9 @@ class Writer {
   }
 
   const Model& model_;
+  const Algorithm algorithm_;
   const Components& found_;
-  const Lane& lane_;
+  Lane lane_;
   const Matrix& loadings_;
   State& state_;
   Team& team_;
@@ -230,20 +229,20 @@ class Writer {
   Matrix normalisation_, inverse_;
 };
 
-struct Whole : LaneResult {
-  Whole(Lane& lane, Index wanted) : found(lane, wanted) {}
+struct FinalFit : LaneResult {
+  FinalFit(Lane lane, Index wanted) : found(lane, wanted) {}
   Components found;
   Matrix loadings;
 };
 
-Task fit_lane(const SharedRun& shared_run, Lane& lane, std::unique_ptr<LaneResult>& results) {
-  results = std::make_unique<Whole>(lane, shared_run.orthogonal_counts[0] + shared_run.components);
-  Whole& whole = static_cast<Whole&>(*results);
-  const std::function<void(Index)> done = [](Index) {};
-  co_await find_components(shared_run, whole.found, done);
-  whole.loadings = large_matrix(lane.variables.length, whole.found.count);
-  if (lane.lost_precision || whole.found.count == 0) co_return;
-  co_await lane.adjoint(whole.found.scores.data(), whole.loadings.data(), whole.found.count);
+Task fit_lane(const SharedRun& run, Lane lane, std::unique_ptr<LaneResult>& result) {
+  result = std::make_unique<FinalFit>(lane, run.orthogonal_counts[0] + run.components);
+  FinalFit& fit = static_cast<FinalFit&>(*result);
+  const std::function<void()> done = [] {};
+  co_await find_components(run, fit.found, done);
+  fit.loadings = large_matrix(lane.variables().length, fit.found.count);
+  if (lane.lost_precision() || fit.found.count == 0) co_return;
+  co_await lane.adjoint(fit.found.scores.data(), fit.loadings.data(), fit.found.count);
 }
 
 }  // namespace
@@ -257,15 +256,15 @@ State fit_pls(const Dataset& data, const Model& model, Team& team) {
   SharedLanes lanes(source, {&model, 1}, {&only, 1}, workload, true);
   State state;
   const LaneCallbacks callbacks{
-      [&](Lane& lane, auto& results) { return fit_lane(lanes.shared_runs[0], lane, results); },
-      [&](Index, Lane& lane, LaneResult* results) {
-        require((lane.fold.class_totals.array() > 0).count() != 1,
+      [&](Lane lane, auto& result) { return fit_lane(lanes.runs[0], lane, result); },
+      [&](Index, Lane lane, LaneResult* result) {
+        require((lane.fold().class_totals.array() > 0).count() != 1,
                 "Only one class has any weight, and a classifier needs at least two.");
-        const Whole& whole = static_cast<Whole&>(*results);
-        Writer(model, whole.found, whole.loadings, state, team).write();
+        const FinalFit& fit = static_cast<FinalFit&>(*result);
+        Writer(model, fit.found, fit.loadings, state, team).write();
       }};
-  std::set<std::string> names;
-  lanes.run({&job, 1}, callbacks, team, names);
+  FinishedFits finished;
+  lanes.run({&job, 1}, callbacks, finished, team);
   return state;
 }
 

@@ -6,7 +6,7 @@ namespace latentcv {
 namespace {
 
 Status status_of(const Components& found) {
-  const Vector& totals = found.lane.fold.class_totals;
+  const Vector& totals = found.lane.fold().class_totals;
   const Index present = (totals.array() > 0).count();
   if (present == 1) return Status::one_class;
   if (found.count == found.orthogonal) return Status::no_components;
@@ -141,26 +141,25 @@ class PlsHeldOut final : public HeldOut {
 
 }  // namespace
 
-LaneFit::LaneFit(const Components& found, const Model& model)
-    : data(found.lane.config.source.data),
-      y_basis(found.lane.config.y_basis),
-      summary(found.lane.summary),
-      class_totals(found.lane.fold.class_totals),
-      plain_mean(found.lane.fold.plain_mean),
-      error_factors(found.lane.fold.error_factors),
-      y_rows(found.lane.fold.y_scored().begin(), found.lane.fold.y_scored().end()),
-      n_test(found.lane.fold.n_test),
+LaneFit::LaneFit(const Components& found, Algorithm algorithm)
+    : data(found.lane.config().source.data),
+      y_basis(found.lane.config().y_basis),
+      summary(found.lane.summary()),
+      class_totals(found.lane.fold().class_totals),
+      plain_mean(found.lane.fold().plain_mean),
+      error_factors(found.lane.fold().error_factors),
+      y_rows(found.lane.fold().y_scored().begin(), found.lane.fold().y_scored().end()),
+      n_test(found.lane.fold().n_test),
       status(status_of(found)) {
   const Index first = found.orthogonal, count = found.count - first;
-  scores =
-      Matrix(found.scores.block(found.lane.samples.dot_length, first, found.lane.scored, count));
+  scores = found.lane.held_out_scores(found.scores.middleCols(first, count));
   loadings = found.loadings.middleCols(first, count);
   if (summary.factors.size())
     loadings.topRows(y_basis.width).array().colwise() /= summary.factors.array();
-  if (model.method == Method::svd) score_r = found.score_r.topLeftCorner(count, count);
+  if (algorithm == Algorithm::svd) score_r = found.score_r.topLeftCorner(count, count);
 }
 
-void LaneFit::settle(Team& team) {
+void LaneFit::score_training_rows(Team& team) {
   const Index rows = std::ssize(y_rows) - n_test, most = loadings.cols();
   if (rows == 0) return;
   constexpr Index kChunk = 8192;
@@ -171,7 +170,7 @@ void LaneFit::settle(Team& team) {
         add_errors(*this, n_test + i * kChunk, std::min(kChunk, rows - i * kChunk), most,
                    part.data());
       },
-      1e-9 * rows * most * y_basis.width);
+      kRates.step * rows * most * y_basis.width);
   const double total =
       sums(most + 1) - sums.bottomRows(y_basis.width).squaredNorm() / static_cast<double>(rows);
   training_r2y.resize(most + 1);

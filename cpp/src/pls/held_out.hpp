@@ -1,17 +1,17 @@
 #pragma once
 
-#include "pls/components.hpp"
-#include "pls/score_regression.hpp"
+#include "pls/algorithms.hpp"
+#include "pls/predictor.hpp"
 
 namespace latentcv {
 
 /// What a lane's predictive components leave behind, in the steering's columns.
 struct LaneFit {
-  LaneFit(const Components& found, const Model& model);
+  LaneFit(const Components& found, Algorithm algorithm);
 
   /// Call once the operator has set the scores. If training rows were scored too, keeps only what
   /// they say of R2.
-  void settle(Team& team);
+  void score_training_rows(Team& team);
 
   /// In the original responses.
   ScoreRegression regression() const;

@@ -1,12 +1,24 @@
+// N-way canonical PLS (Liland, Indahl, Skogholt and Mishra 2022), with the sample weights in every
+// inner product.
 #include <cmath>
 
 #include "linalg/factorisations.hpp"
 #include "linalg/leading_eigenpair.hpp"
-#include "pls/components.hpp"
+#include "pls/algorithms.hpp"
 #include "pls/rank_one.hpp"
 
 namespace latentcv {
 namespace {
+
+// A column counts towards a rank while this share of its norm is left. That is far above rounding,
+// and a later column must lead by `kClearLead` to be preferred, so rounding decides nothing.
+constexpr double kRankShare = 1e-10, kClearLead = 1.001;
+// A residual response under this share of |F| has been fitted.
+constexpr double kFittedShare = 1e-13;
+// Two spans share a direction if the sine of its angle is under this.
+constexpr double kSharedSine = 1e-5;
+// A unit profile that orthogonalisation leaves this squared norm of has no direction of its own.
+constexpr double kProfileLeft = 1e-16;
 
 // An orthonormal basis of some columns, and those that it was made from.
 struct Basis {
@@ -14,19 +26,18 @@ struct Basis {
   std::vector<Index> pivots;
 };
 
-// Takes the column with most left of its `size`, while that is over 1e-10 of it and over `floor`.
-// Both limits are far above rounding, and near ties go to the earliest, so rounding decides
-// nothing.
+// Gram-Schmidt with column pivoting: takes the column with most left of its entry of `sizes`, while
+// its norm is over `floor`.
 Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor, Team& team) {
   const Space space{columns.rows(), columns.rows()};
   Basis basis{Matrix(columns.rows(), std::min(columns.rows(), columns.cols())), {}};
   for (Index rank = 0; rank < basis.vectors.cols(); ++rank) {
     if (rank > 0) team.checkpoint();
     Index pivot = -1;
-    double most = 1e-10;
+    double most = kRankShare;
     for (Index k = 0; k < columns.cols(); ++k) {
       const double norm = columns.col(k).stableNorm();
-      if (norm > floor && norm > 1.001 * most * sizes[k]) most = norm / sizes[k], pivot = k;
+      if (norm > floor && norm > kClearLead * most * sizes[k]) most = norm / sizes[k], pivot = k;
     }
     if (pivot < 0) break;
     auto added = basis.vectors.col(rank);
@@ -47,9 +58,9 @@ Eigenpair closest_direction(const Matrix& scores, const Matrix& targets, const M
                             Team& team) {
   const Matrix cosines = targets.transpose() * scores;
   Eigenpair best = leading_right(cosines);
-  if (best.value < 1 - 1e-10) return best;
+  if (best.value < 1 - square(kSharedSine)) return best;
   const Matrix apart = pivoted_basis((scores - targets * cosines).transpose(),
-                                     Vector::Ones(scores.rows()), 1e-5, team)
+                                     Vector::Ones(scores.rows()), kSharedSine, team)
                            .vectors;
   if (scores.cols() - apart.cols() < 2) return best;
   const Matrix covariances = candidates.transpose() * scores;
@@ -60,31 +71,31 @@ Eigenpair closest_direction(const Matrix& scores, const Matrix& targets, const M
 // The combination of the candidate weights whose scores correlate best with the residual response.
 Task canonical_weight(Components& found, const Matrix& cross, const Matrix& residual,
                       Vector& weight, double& correlation) {
-  Lane& lane = found.lane;
+  Lane lane = found.lane;
   weight.setZero();
   const Basis targets = pivoted_basis(residual, residual.colwise().norm(),
-                                      1e-13 * std::sqrt(lane.summary.squares), lane.config.team);
+                                      kFittedShare * std::sqrt(lane.summary().squares), lane.config().team);
   if (targets.pivots.empty()) co_return;
   // A response that follows from the others gives a weight that follows from theirs.
   std::vector<Index> used = targets.pivots;
   for (Index k = residual.cols(); k < cross.cols(); ++k) used.push_back(k);
   std::erase_if(used, [&](Index k) {
     return !lane.weight_above_noise(cross.col(k).data(), cross.col(k).squaredNorm(),
-                                    lane.summary.squares, true);
+                                    lane.summary().squares, true);
   });
   if (used.empty()) co_return;
-  const Matrix candidates = cross(Eigen::all, used);
-  Matrix scores(lane.samples.length, candidates.cols());
+  const Matrix candidates = cross(Eigen::seqN(0, cross.rows()), used);
+  Matrix scores(lane.samples().length, candidates.cols());
   co_await lane.forward(candidates.data(), scores.data(), candidates.cols());
-  const Index rows = lane.samples.dot_length;
+  const Index rows = lane.samples().dot_length;
   const Vector sizes = scores.topRows(rows).colwise().stableNorm();
-  for (Index k = 0; lane.config.extras > 0 && k < scores.cols(); ++k) {
-    orthogonalise(lane.samples, found.scores, found.count, scores.col(k).data());
+  for (Index k = 0; lane.config().extras > 0 && k < scores.cols(); ++k) {
+    orthogonalise(lane.samples(), found.scores, found.count, scores.col(k).data());
   }
-  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0, lane.config.team);
+  const Basis spanned = pivoted_basis(scores.topRows(rows), sizes, 0, lane.config().team);
   if (spanned.pivots.empty()) co_return;
   const Eigenpair best =
-      closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows), lane.config.team);
+      closest_direction(spanned.vectors, targets.vectors, scores.topRows(rows), lane.config().team);
   correlation = std::min(1.0, std::sqrt(best.value));
   // Of the combinations that give this score, the shortest favours no candidate.
   const Vector units = (sizes.array() > 0).select(sizes.cwiseInverse(), 0);
@@ -97,12 +108,12 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
 // With one response the only candidate is the canonical one, and its correlation steers nothing, so
 // one product at the end serves all the components.
 Task report_correlations(Components& found, const Matrix& candidates) {
-  Lane& lane = found.lane;
-  Matrix images = large_matrix(lane.samples.length, found.count);
+  Lane lane = found.lane;
+  Matrix images = large_matrix(lane.samples().length, found.count);
   co_await lane.forward(candidates.data(), images.data(), found.count, false);
-  const Index rows = lane.response.rows();
-  Vector residual = rows > 0 ? Vector(lane.response.col(0)) : Vector();
-  double rest = lane.summary.squares;
+  const Index rows = lane.response().rows();
+  Vector residual = rows > 0 ? Vector(lane.response().col(0)) : Vector();
+  double rest = lane.summary().squares;
   for (Index a = 0; a < found.count; ++a) {
     const double* image = images.col(a).data();
     double products[2];
@@ -112,22 +123,22 @@ Task report_correlations(Components& found, const Matrix& candidates) {
       residual -= found.loadings(0, a) * found.scores.col(a).head(rows);
     } else {
       // Without the rows, the residual is known only as a difference.
-      lane.lost_precision |= !(rest > 1e-6 * lane.summary.squares);
+      lane.require_precision(rest > precision::kLeastResidual * lane.summary().squares);
       lane.correlate(image, products);
       for (Index b = 0; b < a; ++b)
-        products[0] -= found.loadings(0, b) * lane.samples.dot(image, found.scores.col(b).data());
+        products[0] -= found.loadings(0, b) * lane.samples().dot(image, found.scores.col(b).data());
     }
     found.modes.correlations[a] =
-        std::min(1.0, std::abs(products[0]) / std::sqrt(rest * lane.samples.dot(image, image)));
+        std::min(1.0, std::abs(products[0]) / std::sqrt(rest * lane.samples().dot(image, image)));
     rest -= square(found.loadings(0, a));
   }
 }
 
 // Replaces the weight with its closest outer product. False if a mode has no direction left.
-bool make_multilinear(const Model& model, Components& found, Vector& weight) {
-  const std::vector<Index>& shape = found.lane.config.source.x.shape;
+bool make_multilinear(const Ncpls& options, Components& found, Vector& weight) {
+  const std::vector<Index>& shape = found.lane.config().source.x.shape;
   ModeRecord& record = found.modes;
-  RankOne closest = rank_one(weight, shape, model.max_iter, model.tol, found.lane.config.team);
+  RankOne closest = rank_one(weight, shape, options.max_iter, options.tol, found.lane.config().team);
   Vector product = outer_product(closest.modes);
   record.errors.back() = (weight - weight.dot(product) * product).norm();
   record.sweeps.back() = static_cast<double>(closest.sweeps);
@@ -135,34 +146,33 @@ bool make_multilinear(const Model& model, Components& found, Vector& weight) {
   for (std::size_t j = 0; j < shape.size(); ++j) {
     Vector& mode = closest.modes[j];
     if (record.weights.size() == j) record.weights.emplace_back(shape[j], found.capacity);
-    if (model.orthogonalize_modes) {
+    if (options.orthogonalize_modes) {
       if (!(orthogonalise({shape[j], shape[j]}, record.weights[j], found.count, mode.data()) >
-            1e-16))
+            kProfileLeft))
         return false;
       mode.normalize();
     }
     record.weights[j].col(found.count) = mode;
   }
-  weight = model.orthogonalize_modes ? outer_product(closest.modes) : std::move(product);
+  weight = options.orthogonalize_modes ? outer_product(closest.modes) : std::move(product);
   return true;
 }
 
 }  // namespace
 
-// Liland, Indahl, Skogholt and Mishra (2022), with the weights in every inner product.
-Task ncpls(const Model& model, Components& found) {
-  Lane& lane = found.lane;
-  const Index width = lane.config.y_basis.width;
-  const bool canonical = width + lane.config.extras > 1,
-             reports = lane.config.for_final_model && !canonical;
-  const bool multilinear = model.multilinear && (lane.config.for_final_model ||
-                                                 shapes_weights(model, lane.config.source.x.shape));
-  Matrix cross(lane.variables.length, width + lane.config.extras), residual;
+Task ncpls(const Ncpls& options, Components& found) {
+  Lane lane = found.lane;
+  const Index width = lane.responses();
+  const bool canonical = width + lane.config().extras > 1,
+             reports = lane.config().for_final_model && !canonical;
+  const bool multilinear = options.multilinear && (lane.config().for_final_model ||
+                                                 shapes_weights(options, lane.config().source.x.shape));
+  Matrix cross(lane.variables().length, width + lane.config().extras), residual;
   co_await lane.cross(cross.data());
-  if (canonical) residual = lane.response.leftCols(width);
-  Vector weight(lane.variables.length), loading(lane.variables.length);
-  Matrix taken(lane.variables.length, canonical ? found.capacity : 0);
-  Matrix candidates = large_matrix(lane.variables.length, reports ? found.capacity : 0);
+  if (canonical) residual = lane.response().leftCols(width);
+  Vector weight(lane.variables().length), loading(lane.variables().length);
+  Matrix taken(lane.variables().length, canonical ? found.capacity : 0);
+  Matrix candidates = large_matrix(lane.variables().length, reports ? found.capacity : 0);
   ModeRecord& record = found.modes;
   while (found.count < found.capacity) {
     double correlation = kNaN;
@@ -170,8 +180,8 @@ Task ncpls(const Model& model, Components& found) {
       co_await canonical_weight(found, cross, residual, weight, correlation);
       if (weight.isZero(0)) break;
     } else {
-      const double norm = lane.variables.dot(cross.data(), cross.data());
-      if (!lane.weight_above_noise(cross.data(), norm, lane.summary.squares, false)) break;
+      const double norm = lane.variables().dot(cross.data(), cross.data());
+      if (!lane.weight_above_noise(cross.data(), norm, lane.summary().squares, false)) break;
       weight = cross.col(0) / std::sqrt(norm);
       if (reports) candidates.col(found.count) = weight;
     }
@@ -179,14 +189,14 @@ Task ncpls(const Model& model, Components& found) {
     record.errors.push_back(0);
     record.sweeps.push_back(0);
     record.converged.push_back(1);
-    if (multilinear && !make_multilinear(model, found, weight)) break;
+    if (multilinear && !make_multilinear(options, found, weight)) break;
     co_await lane.forward(weight.data(), found.next());
     if (!found.accept(weight.data()) || found.count == found.capacity) break;
     co_await lane.adjoint(found.newest(), loading.data());
     if (canonical) {
       auto newest = taken.col(found.count - 1);
       newest = weight;
-      newest /= std::sqrt(orthogonalise(lane.variables, taken, found.count - 1, newest.data()));
+      newest /= std::sqrt(orthogonalise(lane.variables(), taken, found.count - 1, newest.data()));
     }
     for (Index k = 0; k < width; ++k) {
       const double along = found.newest_loadings()[k];
@@ -195,7 +205,7 @@ Task ncpls(const Model& model, Components& found) {
       residual.col(k) -= along * ConstVectorMap(found.newest(), residual.rows());
       // What is left of Z' F is orthogonal to every weight so far. Rounding along those would be
       // magnified in the candidates' scores, which nothing else cleans.
-      orthogonalise(lane.variables, taken, found.count, cross.col(k).data());
+      orthogonalise(lane.variables(), taken, found.count, cross.col(k).data());
     }
   }
   for (auto* list : {&record.correlations, &record.errors, &record.sweeps, &record.converged})

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "pls/score_regression.hpp"
+#include "data/table.hpp"
+#include "model/state.hpp"
+#include "pls/predictor.hpp"
 
 // Reading the arrays of a fitted PLS model.
 

@@ -186,34 +186,38 @@ double one_class(const Vector& shares) {
 
 constexpr RequiredOutputs kValues{.values = true}, kScores{.scores = true}, kLabels{.labels = true},
     kErrors{.errors = true}, kTraining{.training = true}, kGaps{.values = true, .gaps = true};
-constexpr bool kHigh = true, kLow = false;
 using enum Problem;
+constexpr unsigned kLow = 0, kHigh = MetricInfo::greater_is_better,
+                   kReport = MetricInfo::report_only, kPools = MetricInfo::pools_responses,
+                   kSpread = MetricInfo::needs_spread, kTwo = MetricInfo::two_classes,
+                   kProbability = MetricInfo::probabilities | kTwo,
+                   kCorrelation = kHigh | kSpread | MetricInfo::leave_one_out_bias;
 
 // clang-format off
 constexpr MetricDefinition kMetrics[] = {
-  {"rmse", regression, kLow, kErrors, 2, 0, tally_rmse, root},
-  {"mae", regression, kLow, kValues, 2, 0, tally_mae, quotient},
-  {"mape", regression, kLow, kValues, 2, 0, tally_mape, quotient},
-  {"mre", regression, kLow, kValues},
-  {"bias", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>, nullptr, merge_moments},
-  {"sep", regression, kLow, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>, nullptr, merge_moments},
-  {"rpd", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<rpd>, nullptr, merge_moments},
-  {"pearson_r", regression, kHigh, kValues, 1, kMoments, tally_moments, mean_over_responses<pearson>, zero, merge_moments},
-  {"spearman_r", regression, kHigh, kValues, 0, 0, nullptr, nullptr, zero},
-  {"q2y", either, kHigh, kErrors, 2, 0, tally_q2, explained},
-  {"r2y", either, kHigh, kTraining, 2, 0, tally_r2, quotient},
-  {"accuracy", classes, kHigh, kLabels, 2, 0, tally_hits, quotient, commonest},
-  {"balanced_accuracy", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
-  {"macro_recall", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
-  {"macro_precision", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<precision>, one_class},
-  {"macro_f1", classes, kHigh, kLabels, 0, kCounts, tally_classes, mean_over_classes<f1>, one_class},
-  {"lift_accuracy", classes, kHigh, kLabels, 0, kCounts, tally_classes, lift, one},
-  {"kappa", classes, kHigh, kLabels, 0, kCounts, tally_classes, kappa, zero},
-  {"auroc", classes, kHigh, kScores, 0, 0, nullptr, nullptr, half},
-  {"log_loss", classes, kLow, kScores, 2, 0, tally_loss<log_loss>, quotient},
-  {"brier", classes, kLow, kScores, 2, 0, tally_loss<brier>, quotient},
-  {"integrated_rmse", curves, kLow, kValues, 2, 0, tally_curves, quotient},
-  {"gap_rmse", curves, kLow, kGaps, 2, 0, tally_curves, quotient},
+  {{"rmse", regression, kLow | kPools}, kErrors, 2, 0, tally_rmse, root},
+  {{"mae", regression, kLow | kPools}, kValues, 2, 0, tally_mae, quotient},
+  {{"mape", regression, kLow}, kValues, 2, 0, tally_mape, quotient},
+  {{"rpd", regression, kHigh | kSpread}, kValues, 1, kMoments, tally_moments, mean_over_responses<rpd>, nullptr, merge_moments},
+  {{"pearson_r", regression, kCorrelation}, kValues, 1, kMoments, tally_moments, mean_over_responses<pearson>, zero, merge_moments},
+  {{"spearman_r", regression, kCorrelation}, kValues, 0, 0, nullptr, nullptr, zero},
+  {{"accuracy", classes, kHigh}, kLabels, 2, 0, tally_hits, quotient, commonest},
+  {{"balanced_accuracy", classes, kHigh}, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
+  {{"lift_accuracy", classes, kHigh}, kLabels, 0, kCounts, tally_classes, lift, one},
+  {{"macro_precision", classes, kHigh}, kLabels, 0, kCounts, tally_classes, mean_over_classes<precision>, one_class},
+  {{"macro_recall", classes, kHigh}, kLabels, 0, kCounts, tally_classes, mean_over_classes<recall>, one_class},
+  {{"macro_f1", classes, kHigh}, kLabels, 0, kCounts, tally_classes, mean_over_classes<f1>, one_class},
+  {{"kappa", classes, kHigh | kSpread}, kLabels, 0, kCounts, tally_classes, kappa, zero},
+  {{"auroc", classes, kHigh | kSpread | kTwo}, kScores, 0, 0, nullptr, nullptr, half},
+  {{"q2y", either, kHigh | kPools}, kErrors, 2, 0, tally_q2, explained},
+  {{"r2y", either, kHigh | kPools}, kTraining, 2, 0, tally_r2, quotient},
+  {{"log_loss", classes, kLow | kProbability}, kScores, 2, 0, tally_loss<log_loss>, quotient},
+  {{"brier", classes, kLow | kProbability}, kScores, 2, 0, tally_loss<brier>, quotient},
+  {{"bias", regression, kReport}, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>, nullptr, merge_moments},
+  {{"sep", regression, kReport}, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>, nullptr, merge_moments},
+  {{"mre", regression, kReport}, kValues},
+  {{"gap_rmse", curves, kLow}, kGaps, 2, 0, tally_curves, quotient},
+  {{"integrated_rmse", curves, kLow}, kValues, 2, 0, tally_curves, quotient},
 };
 // clang-format on
 
@@ -221,13 +225,19 @@ constexpr MetricDefinition kMetrics[] = {
 
 const MetricDefinition& metric_named(std::string_view name) {
   for (const MetricDefinition& metric : kMetrics) {
-    if (metric.name == name) return metric;
+    if (metric.info.name == name) return metric;
   }
   throw std::invalid_argument("There is no metric named '" + std::string(name) + "'.");
 }
 
 bool greater_is_better(const Metric& metric) {
-  return metric.function ? metric.greater_is_better : metric_named(metric.name).greater_is_better;
+  return metric.function ? metric.greater_is_better : metric_named(metric.name).info.has(MetricInfo::greater_is_better);
+}
+
+std::vector<MetricInfo> built_in_metrics() {
+  std::vector<MetricInfo> all;
+  for (const MetricDefinition& metric : kMetrics) all.push_back(metric.info);
+  return all;
 }
 
 double median_of(std::vector<double> values) {

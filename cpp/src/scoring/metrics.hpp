@@ -1,20 +1,14 @@
 #pragma once
 
-#include <string_view>
-
 #include "latentcv/scoring.hpp"
 #include "scoring/prediction.hpp"
 
 namespace latentcv {
 
-enum class Problem { regression, classes, either, curves };
-
 /// A built-in metric. Most are functions of sums that can be merged over folds, so that no
 /// prediction is kept; those without `tally` rank the predictions.
 struct MetricDefinition {
-  std::string_view name;
-  Problem task;
-  bool greater_is_better;
+  MetricInfo info;
   RequiredOutputs required;
   /// The sums number `fixed` and `per_response` for each response or class.
   Index fixed = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/dataset.hpp"
-#include "latentcv/model.hpp"
+#include "latentcv/status.hpp"
 
 namespace latentcv {
 
@@ -15,8 +15,6 @@ struct RequiredOutputs {
   /// FPCA's values are errors by hidden blocks, not by projection.
   bool gaps = false;
 };
-
-constexpr bool has_failed(Status status) { return status >= Status::separated; }
 
 /// What one candidate says about the test rows of one fold. A failed one has only its status.
 struct Prediction {

@@ -8,17 +8,17 @@ namespace {
 class Chooser {
  public:
   explicit Chooser(const CandidateScores& candidates)
-      : evidence_(candidates), sign_(candidates.greater_is_better ? 1 : -1) {
+      : candidates_(candidates), sign_(candidates.greater_is_better ? 1 : -1) {
     for (Index candidate = 0; candidate < std::ssize(candidates.aggregate); ++candidate) {
       if (std::isfinite(candidates.aggregate[candidate])) open_.push_back(candidate);
     }
   }
 
   Index choose(Rule::Kind kind) {
-    const Index top = best(evidence_.aggregate.data());
+    const Index top = best(candidates_.aggregate.data());
     if (top < 0 || kind == Rule::best) return std::max<Index>(top, 0);
     std::erase_if(open_,
-                  [&](Index other) { return evidence_.models[other] != evidence_.models[top]; });
+                  [&](Index other) { return candidates_.models[other] != candidates_.models[top]; });
     return kind == Rule::one_se ? within_one_error(top) : by_median(top);
   }
 
@@ -41,31 +41,43 @@ class Chooser {
   }
 
   Index within_one_error(Index top) const {
-    const double error = evidence_.standard_error(top);
+    const double error = candidates_.standard_error(top);
     return first_reaching(
-        evidence_.aggregate.data(),
-        sign_ * evidence_.aggregate[top] - (std::isfinite(error) ? std::abs(error) : 0));
+        candidates_.aggregate.data(),
+        sign_ * candidates_.aggregate[top] - (std::isfinite(error) ? std::abs(error) : 0));
   }
 
   Index by_median(Index top) const {
-    const Array<double> scores = evidence_.fold_scores();
+    const Array<double> scores = candidates_.fold_scores();
     std::vector<double> votes;
     for (Index fold = 0; fold < scores.shape[0]; ++fold) {
-      if (const Index vote = best(scores[fold]); vote >= 0) votes.push_back(evidence_.counts[vote]);
+      if (const Index vote = best(scores[fold]); vote >= 0) votes.push_back(candidates_.counts[vote]);
     }
     const double middle = median_of(std::move(votes));
     for (Index candidate : open_) {
-      if (evidence_.counts[candidate] <= middle) top = candidate;
+      if (candidates_.counts[candidate] <= middle) top = candidate;
     }
     return top;
   }
 
-  const CandidateScores& evidence_;
+  const CandidateScores& candidates_;
   double sign_;
   std::vector<Index> open_;
 };
 
 }  // namespace
+
+void check_rule(Rule::Kind kind, std::span<const Index> n_test, Index repeats,
+                Aggregate aggregate) {
+  const Index folds = std::ssize(n_test);
+  // A jackknife needs two folds in a repeat, and a spread of fold scores two in all.
+  require(kind != Rule::one_se || folds > (aggregate == Aggregate::pooled ? repeats : 1),
+          "rule='one_se' needs a standard error, and a single split has none. Select on two or "
+          "more splits, or use rule='best'.");
+  require(kind != Rule::median || 2 * std::ranges::count(n_test, 1) <= folds,
+          "rule='median' needs folds of several rows, but most folds test a single one. Use fewer "
+          "folds, or rule='best' or 'one_se'.");
+}
 
 Index select(const Rule& rule, const CandidateScores& candidates) {
   const Index count = std::ssize(candidates.aggregate);

@@ -12,20 +12,20 @@ Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows la
       responses(std::max<Index>({classes, y.cols(), 1})),
       greater_is_better(latentcv::greater_is_better(metric)),
       weights_(weights) {
-  const Problem task = classes > 0    ? Problem::classes
+  const Problem problem = classes > 0    ? Problem::classes
                        : y.cols() > 0 ? Problem::regression
                                       : Problem::curves;
   const bool suits = !definition
-                         ? task != Problem::curves
-                         : definition->task == task ||
-                               (definition->task == Problem::either && task != Problem::curves);
-  if (!suits || (is("auroc") && classes != 2)) {
+                         ? problem != Problem::curves
+                         : definition->info.problem == problem ||
+                               (definition->info.problem == Problem::either && problem != Problem::curves);
+  if (!suits || (definition && definition->info.has(MetricInfo::two_classes) && classes != 2)) {
     throw std::invalid_argument("The metric '" + metric.name + "' does not suit this response.");
   }
   if (definition) {
     required = definition->required;
   } else {
-    (task == Problem::regression ? required.values
+    (problem == Problem::regression ? required.values
      : metric.uses_scores        ? required.scores
                                  : required.labels) = true;
   }

@@ -27,7 +27,7 @@ class Scorer {
   Index sums() const;
   /// The numbers kept of each prediction.
   Index kept_per_row() const;
-  bool is(std::string_view name) const { return definition && definition->name == name; }
+  bool is(std::string_view name) const { return definition && definition->info.name == name; }
   /// Joins the sums of `other` rows to `total`.
   void merge(const double* other, double* total) const;
   Truth truth(Rows rows) const;

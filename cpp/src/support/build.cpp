@@ -17,9 +17,13 @@ Build build() {
 #else
   const std::string compiler = "GCC " __VERSION__;
 #endif
+#if EIGEN_MAJOR_VERSION >= 5  // From then on, the world version is no part of its number.
+  const std::string eigen = EIGEN_VERSION_STRING;
+#else
   const std::string eigen = std::to_string(EIGEN_WORLD_VERSION) + "." +
                             std::to_string(EIGEN_MAJOR_VERSION) + "." +
                             std::to_string(EIGEN_MINOR_VERSION);
+#endif
   return {LATENTCV_LEVEL, Eigen::SimdInstructionSetsInUse(), threading, compiler, eigen};
 }
 

@@ -193,7 +193,7 @@ void Team::parallel_sum(Index chunks, Matrix& total,
             VectorMap(total.data() + start, size) += ConstVectorMap(parts[i].data() + start, size);
           }
         },
-        5e-10 * total.size() * count);
+        kRates.copy * total.size() * count);
     checkpoint();
   }
 }

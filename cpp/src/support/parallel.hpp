@@ -5,7 +5,7 @@
 #include <exception>
 #include <thread>
 
-#include "support/dense.hpp"
+#include "support/rates.hpp"
 
 namespace latentcv {
 

@@ -1,40 +1,9 @@
-#include "operators/lane.hpp"
+#include "operators/operator_lane.hpp"
 
 #include <cmath>
 
 namespace latentcv {
 namespace {
-
-// Four columns at a time: these vectors are short, and a general product's set-up would dominate.
-template <int Count>
-void find_overlaps(const Space& space, const double* basis, Index stride, const double* vector,
-                   double* found) {
-  using Part = Eigen::Array<double, kPacket, 1>;
-  using Load = Eigen::Map<const Part>;
-  Eigen::Array<double, kPacket, Count> sums = Eigen::Array<double, kPacket, Count>::Zero();
-  vector += space.dot_offset;
-  Index i = 0;
-  for (; i + kPacket <= space.dot_length; i += kPacket) {
-    for (int k = 0; k < Count; ++k) sums.col(k) += Load(basis + k * stride + i) * Load(vector + i);
-  }
-  for (int k = 0; k < Count; ++k) {
-    found[k] = sums.col(k).sum();
-    for (Index j = i; j < space.dot_length; ++j) found[k] += basis[k * stride + j] * vector[j];
-  }
-}
-
-template <int Count>
-void remove_along(const Space& space, const double* basis, Index stride, double* __restrict vector,
-                  double* overlaps) {
-  double found[Count];
-  find_overlaps<Count>(space, basis, stride, vector, found);
-  for (Index i = 0; i < space.length; ++i) {
-    double value = vector[i];
-    for (int k = 0; k < Count; ++k) value -= found[k] * basis[k * stride + i];
-    vector[i] = value;
-  }
-  for (int k = 0; overlaps && k < Count; ++k) overlaps[k] += found[k];
-}
 
 void centre(Eigen::Ref<Vector> column, const Fold& fold, double& mean) {
   mean = (fold.weights.size() ? column.dot(fold.weights) : column.sum()) / fold.total;
@@ -43,31 +12,7 @@ void centre(Eigen::Ref<Vector> column, const Fold& fold, double& mean) {
 
 }  // namespace
 
-double orthogonalise(const Space& space, const Matrix& basis, Index count, double* vector,
-                     double* overlaps) {
-  const Index stride = basis.rows();
-  // Most of the overlap is with the newest column. Taking that first leaves the full pass little to
-  // remove, so it seldom needs repeating.
-  if (count > 0)
-    remove_along<1>(space, basis.col(count - 1).data(), stride, vector,
-                    overlaps ? overlaps + count - 1 : nullptr);
-  double norm = space.dot(vector, vector);
-  for (int pass = 0; count > 0 && pass < 3; ++pass) {
-    for (Index k = 0; k < count; k += 4) {
-      const Index left = count - k;
-      const auto remove = left >= 4   ? remove_along<4>
-                          : left == 3 ? remove_along<3>
-                          : left == 2 ? remove_along<2>
-                                      : remove_along<1>;
-      remove(space, basis.col(k).data(), stride, vector, overlaps ? overlaps + k : nullptr);
-    }
-    const double before = std::exchange(norm, space.dot(vector, vector));
-    if (norm > before / 2) break;
-  }
-  return norm;
-}
-
-Lane::Lane(const LaneConfig& config, Fold given) : config(config), fold(std::move(given)) {
+OperatorLane::OperatorLane(const LaneConfig& config, Fold given) : config(config), fold(std::move(given)) {
   rank_limit = std::max<Index>(fold.n_train - config.centred_scores(), 1);
   if (!config.has_kernel()) rank_limit = std::min(rank_limit, config.source.x.table.cols);
   if ((fold.class_totals.array() > 0).count() == 1) rank_limit = 0;
@@ -76,23 +21,27 @@ Lane::Lane(const LaneConfig& config, Fold given) : config(config), fold(std::mov
   summary.factors = (summary.factors.array() > 0).select(summary.factors, 1);
 }
 
-void Lane::correlate(const double* score, double* out) const {
+void OperatorLane::correlate(const double* score, double* out) const {
   const Index width = config.y_basis.width;
   const ConstVectorMap values(score, samples.dot_length);
   for (Index k = 0; k < width; ++k) out[k] = response.col(k).dot(values);
   out[width] = config.centred_scores() ? 0 : response.rightCols<1>().dot(values);
 }
 
-bool Lane::weight_above_noise(const double*, double squared_norm, double source, bool) {
-  return squared_norm / z_squared_norm > square(16 * kEpsilon) * source;
+bool OperatorLane::weight_above_noise(const double*, double squared_norm, double source, bool) {
+  return squared_norm / z_squared_norm > precision::kWeightNoise * source;
 }
 
-bool Lane::score_above_noise(const double*, double squared_norm) {
-  return squared_norm > 1e-20 * z_squared_norm;
+bool OperatorLane::score_above_noise(const double*, double squared_norm) {
+  return squared_norm > precision::kScoreNoise * z_squared_norm;
+}
+
+void OperatorLane::scatter(const double*, double*) const {
+  throw std::logic_error("This operator holds no rows.");
 }
 
 RowLane::RowLane(const LaneConfig& config, Fold given)
-    : Lane(config, std::move(given)), roots(fold.weights.cwiseSqrt()) {
+    : OperatorLane(config, std::move(given)), roots(fold.weights.cwiseSqrt()) {
   const ResponseBasis& y_basis = config.y_basis;
   const Index rows = fold.n_train, width = y_basis.width;
   scored = fold.n_scored();
@@ -166,6 +115,28 @@ void RowLane::gather(const double* in, double* out) const {
         (roots.size() ? train.dot(fold.weights) : train.sum()) / fold.total;
   }
   if (roots.size()) train.array() *= roots.array();
+}
+
+ColumnLane::ColumnLane(const LaneConfig& config, Fold given, Index cols)
+    : RowLane(config, std::move(given)) {
+  variables = {cols, cols};
+  samples = {fold.size() + (config.for_final_model ? cols : 0), fold.n_train};
+}
+
+void ColumnLane::apply_factors(const double* in, double* out) const {
+  const ConstVectorMap values(in, variables.length);
+  VectorMap target(out, variables.length);
+  if (columns.factor.size()) {
+    target = values.cwiseProduct(columns.factor);
+  } else {
+    target = values;
+  }
+}
+
+void ColumnLane::finish_forward(Index index, const double* product) const {
+  gather(product, output(index));
+  if (config.for_final_model)
+    std::copy_n(input(index), variables.length, output(index) + fold.size());
 }
 
 }  // namespace latentcv

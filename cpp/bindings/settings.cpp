@@ -1,0 +1,286 @@
+#include "settings.hpp"
+
+#include <set>
+
+#include "latentcv/device.hpp"
+
+namespace latentcv::bindings {
+namespace {
+
+template <class Value>
+using Names = std::initializer_list<std::pair<std::string_view, Value>>;
+
+template <class Value>
+Value named(const std::string& name, Names<Value> names) {
+  for (const auto& [known, value] : names) {
+    if (name == known) return value;
+  }
+  throw std::invalid_argument("The core has no option named '" + name + "'.");
+}
+
+// Reads a dict, and remembers which keys were asked for. None counts as absent.
+class Settings {
+ public:
+  explicit Settings(py::dict given) : given_(std::move(given)) {}
+
+  py::object take(const std::string& key) {
+    PyObject* const value = PyDict_GetItemString(given_.ptr(), key.c_str());
+    if (!value) return py::none();
+    taken_.insert(key);
+    return py::reinterpret_borrow<py::object>(value);
+  }
+
+  template <class T>
+  void read(const std::string& key, T& field) {
+    const py::object value = take(key);
+    if (value.is_none()) return;
+    try {
+      field = value.cast<T>();
+    } catch (const py::cast_error&) {
+      throw std::invalid_argument(key + "=" + std::string(py::repr(value)) +
+                                  " has the wrong type or is out of range.");
+    }
+  }
+
+  template <class Value>
+  void read(const std::string& key, Value& field, Names<Value> names) {
+    if (const py::object name = take(key); !name.is_none()) field = named(py::str(name), names);
+  }
+
+  void refuse_unread() const {
+    for (const auto& item : given_) {
+      if (const std::string key = py::str(item.first); !taken_.contains(key))
+        throw std::invalid_argument("The core does not read the setting '" + key + "' here.");
+    }
+  }
+
+ private:
+  py::dict given_;
+  std::set<std::string> taken_;
+};
+
+// Reads the two options that all the PLS families have.
+template <class PlsOptions>
+Method with_scaling(PlsOptions options, Settings& settings) {
+  using enum Scaling;
+  settings.read("scaling", options.scaling,
+                {{"none", none}, {"center", center}, {"autoscale", autoscale}, {"pareto", pareto},
+                 {"scale", scale}});
+  settings.read("scale_y", options.scale_y);
+  return options;
+}
+
+// Saved models spell kernel PLS as SIMPLS or NIPALS with a kernel.
+template <Pls::Algorithm kAlgorithm>
+Method read_pls(Settings& settings) {
+  if (kAlgorithm == Pls::svd || settings.take("kernel").is_none())
+    return with_scaling(Pls{kAlgorithm}, settings);
+  KernelPls options{.direct = kAlgorithm == Pls::simpls};
+  settings.read("kernel", options.kernel.kind, {{"rbf", Kernel::rbf}, {"poly", Kernel::poly}});
+  settings.read("gamma", options.kernel.gamma);
+  settings.read("degree", options.kernel.degree);
+  settings.read("coef0", options.kernel.coef0);
+  return with_scaling(options, settings);
+}
+
+Method read_opls(Settings& settings) {
+  Opls options;
+  settings.read("n_orthogonal", options.n_orthogonal);
+  return with_scaling(options, settings);
+}
+
+Method read_ncpls(Settings& settings) {
+  Ncpls options;
+  settings.read("multilinear", options.multilinear);
+  settings.read("orthogonalize_modes", options.orthogonalize_modes);
+  settings.read("center_y", options.center_y);
+  settings.read("max_iter", options.max_iter);
+  settings.read("tol", options.tol);
+  return with_scaling(options, settings);
+}
+
+Method read_fpca(Settings& settings) {
+  Fpca options;
+  settings.read("scaling", options.scale_channels, {{"none", false}, {"dimension_sd", true}});
+  settings.read("grid", options.grid);
+  settings.read("variance_share", options.variance_share);
+  settings.read("firth", options.firth);
+  settings.read("gap_blocks", options.gap_blocks);
+  settings.read("gap_buffer", options.gap_buffer);
+  return options;
+}
+
+Method read_method(Settings& settings) {
+  Method (*reader)(Settings&) = read_pls<Pls::simpls>;
+  settings.read("method", reader,
+                {{"simpls", read_pls<Pls::simpls>},
+                 {"nipals", read_pls<Pls::nipals>},
+                 {"svd", read_pls<Pls::svd>},
+                 {"opls", read_opls},
+                 {"ncpls", read_ncpls},
+                 {"fpca", read_fpca}});
+  return reader(settings);
+}
+
+py::array copy_to_numpy(const Array<double>& array) { return to_numpy(Array<double>(array)); }
+
+Preprocess to_preprocess(py::object callable) {
+  return [function = hold(std::move(callable))](auto train, auto scored, auto responses) {
+    return in_python([&] {
+      const py::tuple result =
+          (*function)(rows_to_numpy(train), rows_to_numpy(scored), rows_to_numpy(responses));
+      Borrowed borrowed;
+      const Table table = borrowed.table(result[0]);
+      return Preprocessed{table, to_vector<Index>(result[1]), hold(borrowed.owner()),
+                          to_vector<double>(result[2])};
+    });
+  };
+}
+
+// Reads all but the preprocessing, which several models may share.
+Model read_model(Settings& settings) {
+  Model model{read_method(settings)};
+  settings.read("counts", model.counts);
+  if (const py::object decision = settings.take("decision"); PyCallable_Check(decision.ptr())) {
+    model.decide = [function = hold(decision)](const Array<double>& indicators) {
+      return in_python([&] { return to_vector<Code>((*function)(copy_to_numpy(indicators))); });
+    };
+  } else {
+    settings.read("decision", model.decision,
+                  {{"lda", Decision::lda}, {"argmax", Decision::argmax}});
+  }
+  model.device = to_device(settings.take("device"));
+  model.class_weights.balanced = py::isinstance<py::str>(settings.take("class_weight"));
+  if (!model.class_weights.balanced) settings.read("class_weight", model.class_weights.factors);
+  settings.refuse_unread();
+  return model;
+}
+
+Folds read_folds(Settings& settings, const std::string& key) {
+  Folds folds;
+  settings.read(key + "_reads_y", folds.reads_responses);
+  const py::object given = settings.take(key);
+  if (!PyCallable_Check(given.ptr())) {
+    settings.read(key, folds.count);
+    return folds;
+  }
+  folds.splitter = [function = hold(given)](auto rows, auto responses, Code repeat, Code outer) {
+    return in_python([&] {
+      std::vector<Codes> partitions;
+      for (const auto labels :
+           (*function)(rows_to_numpy(rows), rows_to_numpy(responses), repeat, outer)) {
+        partitions.push_back(to_vector<Code>(labels));
+      }
+      return partitions;
+    });
+  };
+  return folds;
+}
+
+Metric to_metric(const py::object& given) {
+  if (py::isinstance<py::str>(given)) return {given.cast<std::string>()};
+  Settings settings(given);
+  Metric metric{"custom"};
+  metric.function = [function = hold(settings.take("function"))](
+                        auto rows, const Array<double>& prediction) {
+    return in_python([&] {
+      return double{py::float_((*function)(rows_to_numpy(rows), copy_to_numpy(prediction)))};
+    });
+  };
+  settings.read("greater_is_better", metric.greater_is_better);
+  settings.read("uses_scores", metric.uses_scores);
+  settings.refuse_unread();
+  return metric;
+}
+
+void check_signals(double) {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+std::function<void(double)> to_poll(py::object progress) {
+  if (progress.is_none()) return check_signals;
+  return [function = hold(std::move(progress))](double share) {
+    check_signals(share);
+    const py::gil_scoped_acquire gil;
+    (*function)(share);
+  };
+}
+
+}  // namespace
+
+const Device* to_device(const py::object& open) {
+  if (open.is_none()) return nullptr;
+  const void* device = PyCapsule_GetPointer(open().ptr(), Device::kCapsule);
+  if (!device) throw py::error_already_set();
+  return static_cast<const Device*>(device);
+}
+
+Model to_model(const py::dict& given) {
+  Settings settings(given);
+  return read_model(settings);
+}
+
+std::vector<Model> to_models(const py::sequence& all) {
+  std::vector<Model> models;
+  std::map<PyObject*, std::shared_ptr<const Preprocess>> steps;
+  for (const py::dict given : all) {
+    Settings settings(given);
+    const py::object preprocess = settings.take("preprocess");
+    models.push_back(read_model(settings));
+    if (preprocess.is_none()) continue;
+    auto& shared = steps[preprocess.ptr()];
+    if (!shared) shared = std::make_shared<const Preprocess>(to_preprocess(preprocess));
+    models.back().preprocess = shared;
+  }
+  return models;
+}
+
+Rule to_rule(const py::object& rule) {
+  if (!PyCallable_Check(rule.ptr())) {
+    return {named<Rule::Kind>(
+        py::str(rule), {{"best", Rule::best}, {"one_se", Rule::one_se}, {"median", Rule::median}})};
+  }
+  return {Rule::best, [function = hold(rule)](const Array<double>& scores) {
+            return in_python([&] { return (*function)(copy_to_numpy(scores)).cast<Index>(); });
+          }};
+}
+
+Aggregate to_aggregate(const std::string& name) {
+  return named<Aggregate>(name, {{"pooled", Aggregate::pooled}, {"mean", Aggregate::mean}});
+}
+
+Scheme to_scheme(const std::string& name) {
+  using enum Scheme;
+  return named<Scheme>(name, {{"rows", rows}, {"blocks", blocks}, {"groups", groups},
+                              {"within_groups", within_groups}});
+}
+
+Options to_options(const py::dict& given) {
+  Settings settings(given);
+  Options options;
+  options.outer = read_folds(settings, "outer");
+  options.inner = read_folds(settings, "inner");
+  settings.read("repeats", options.repeats);
+  settings.read("predictions", options.predictions);
+  settings.read("splits_by_x", options.splits_by_x);
+  settings.read("seed", options.seed);
+  settings.read("threads", options.threads);
+  if (const py::object name = settings.take("operator"); !name.is_none()) {
+    const auto found = std::ranges::find(kOperatorNames, name.cast<std::string>());
+    if (found == kOperatorNames.end()) throw std::invalid_argument("There is no such operator.");
+    options.forced_operator = static_cast<OperatorKind>(found - kOperatorNames.begin());
+  }
+  if (const py::object name = settings.take("aggregate"); !name.is_none())
+    options.aggregate = to_aggregate(py::str(name));
+  if (const py::object metric = settings.take("metric"); !metric.is_none())
+    options.metric = to_metric(metric);
+  if (const py::object rule = settings.take("rule"); !rule.is_none()) options.rule = to_rule(rule);
+  options.progress = to_poll(settings.take("progress"));
+  settings.refuse_unread();
+  return options;
+}
+
+ExecutionOptions interruptible(int threads) { return {threads, check_signals}; }
+
+}  // namespace latentcv::bindings

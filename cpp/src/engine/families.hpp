@@ -1,0 +1,19 @@
+// The registry of model families.
+#pragma once
+
+#include "model/family.hpp"
+
+namespace latentcv {
+
+/// Throws BackendError if the model asks for a device that cannot run it.
+const Family& family_of(const Model& model);
+
+/// Throws std::invalid_argument unless the model's component counts ascend from at least 1.
+void check_counts(const Model& model);
+/// Throws std::invalid_argument at any setting that no data with this many classes could serve.
+void check_model(const Model& model, Code classes);
+
+/// Whether the model divides each response by its training standard deviation.
+bool scales_responses(const Model& model);
+
+}  // namespace latentcv

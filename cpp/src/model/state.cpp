@@ -1,0 +1,28 @@
+#include "model/state.hpp"
+
+namespace latentcv {
+
+ConstRowMap state_view(const StateView& state, const std::string& name, Index rows, Index cols) {
+  const auto is_dense = [](const Table& table) {
+    return !table.single_precision &&
+           (table.rows * table.cols == 0 ||
+            (table.col_stride == 1 && (table.row_stride == table.cols || table.rows == 1)));
+  };
+  const auto found = state.find(name);
+  if (found == state.end() || !is_dense(found->second) ||
+      (rows >= 0 && found->second.rows != rows) || (cols >= 0 && found->second.cols != cols)) {
+    throw std::invalid_argument("The fitted model's '" + name +
+                                "' is missing or has the wrong shape.");
+  }
+  return {static_cast<const double*>(found->second.data), found->second.rows, found->second.cols};
+}
+
+StateView view(const State& state) {
+  StateView tables;
+  for (const auto& [name, array] : state) {
+    tables[name] = Table::row_major(array.values.data(), array.shape.at(0), array.shape.at(1));
+  }
+  return tables;
+}
+
+}  // namespace latentcv

@@ -1,0 +1,43 @@
+// The PLS algorithms. Each is a coroutine that adds components to `found`, on any operator, and
+// stops early when only rounding is left.
+#pragma once
+
+#include "operators/cost_model.hpp"
+#include "pls/components.hpp"
+#include "pls/cross_covariance.hpp"
+#include "pls/settings.hpp"
+
+namespace latentcv {
+
+/// One run of an algorithm, which serves every model whose `shared_options` are `options`.
+struct SharedRun {
+  Algorithm algorithm;
+  Method options;
+  /// The most predictive components that any of those models asks for.
+  Index components = 0;
+  /// OPLS's counts of orthogonal components, ascending. For other algorithms, one zero.
+  std::vector<Index> orthogonal_counts = {};
+};
+
+/// Runs the algorithm. Calls `done` once for each orthogonal count, when `found` holds that model.
+Task find_components(const SharedRun& run, Components& found, const std::function<void()>& done);
+
+/// The products that these runs take on one lane.
+ProductCounts count_products(const LaneConfig& config, std::span<const SharedRun> runs);
+
+/// Adds up to `wanted` components by SIMPLS or NIPALS. `first_score`, unless null, is Z times the
+/// leading weight of `cross`.
+Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index wanted,
+            const double* first_score = nullptr);
+Task pls_svd(Components& found, CrossCovariance cross);
+/// `cross` is S.
+Task opls(const SharedRun& run, Components& found, const Matrix& cross,
+          const std::function<void()>& done);
+Task ncpls(const Ncpls& options, Components& found);
+
+/// Whether N-CPLS changes a weight by making it multilinear, for samples of this shape.
+inline bool shapes_weights(const Ncpls& options, std::span<const Index> shape) {
+  return options.multilinear && (shape.size() > 1 || options.orthogonalize_modes);
+}
+
+}  // namespace latentcv

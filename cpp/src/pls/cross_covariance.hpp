@@ -1,0 +1,43 @@
+// S = Z'F as it is deflated, and its leading singular vector, which is the next PLS weight.
+#pragma once
+
+#include "linalg/lanczos.hpp"
+#include "operators/lane.hpp"
+
+namespace latentcv {
+
+/// With several responses, S'S or the smaller S S' is updated too. Forming it again for each
+/// component would cost more than all the rest.
+class CrossCovariance {
+ public:
+  /// `values` holds a variable vector per response.
+  CrossCovariance(Lane lane, Matrix values);
+
+  Index responses() const { return values_.cols(); }
+
+  /// Sets `weight` to the leading left singular vector, and returns its singular value squared, or
+  /// 0 if only rounding is left. The caller may promise that for `in_turn` calls it subtracts
+  /// nothing but each such weight, so that they can be found together.
+  double leading_weight(Vector& weight, Index in_turn = 1);
+
+  /// S -= vector * factors'. Without factors, removes the part of S along a unit vector.
+  void subtract(const double* vector, const double* factors = nullptr);
+
+ private:
+  Vector leading_of_square(Index in_turn);
+  void form_square();
+
+  Lane lane_;
+  const Space& space_;
+  Matrix values_, square_;
+  Vector along_, half_;
+  /// Whether the square is S S'.
+  bool by_variables_;
+  /// The leading eigenvalue when the square was last formed.
+  double formed_at_ = 0;
+  /// The eigenpairs that were found together, of which `taken_` have been used.
+  Eigenpairs ahead_;
+  Index taken_ = 0;
+};
+
+}  // namespace latentcv
