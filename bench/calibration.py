@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from oracle_noise import DESIGNS, N, p_values
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+from noise import DESIGNS, N, p_values
 
 LEVELS = (0.01, 0.05, 0.2)
 

@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
+from cases import make_problem
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import make_problem
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import LeaveOneOut

@@ -10,8 +10,7 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import (
+from cases import (
     LINEAR,
     assert_equals_refits,
     assert_same,
@@ -20,6 +19,7 @@ from oracle_cases import (
     make_problem,
     make_weights,
 )
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 

@@ -4,9 +4,7 @@ import latentcv as lcv
 import numpy as np
 import oracle
 import pytest
-from ikpls.numpy import PLS as IKPLS
-from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import (
+from cases import (
     LINEAR,
     MODELS,
     SCALINGS,
@@ -17,6 +15,8 @@ from oracle_cases import (
     make_problem,
     make_weights,
 )
+from ikpls.numpy import PLS as IKPLS
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cross_decomposition import PLSSVD, PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression

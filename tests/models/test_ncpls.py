@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import oracle
 import pytest
+from cases import assert_equals_refits, assert_same, make_model, make_problem, make_weights
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import assert_equals_refits, assert_same, make_model, make_problem, make_weights
 from sklearn.linear_model import LinearRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")

@@ -16,9 +16,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
+from cases import MODELS, SCALINGS, SHAPES, forced, make_model, make_problem, make_weights
 from latentcv import _backends
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import MODELS, SCALINGS, SHAPES, forced, make_model, make_problem, make_weights
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler

@@ -4,8 +4,7 @@ import latentcv as lcv
 import numpy as np
 import oracle
 import pytest
-from numpy.testing import assert_allclose
-from oracle_cases import (
+from cases import (
     LINEAR,
     MODELS,
     OPERATORS,
@@ -17,6 +16,7 @@ from oracle_cases import (
     make_model,
     make_problem,
 )
+from numpy.testing import assert_allclose
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 both_shapes = pytest.mark.parametrize("shape", SHAPES)

@@ -6,8 +6,8 @@ import tracemalloc
 import latentcv as lcv
 import numpy as np
 import pytest
+from cases import OPERATORS, forced
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import OPERATORS, forced
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer

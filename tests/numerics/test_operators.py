@@ -4,8 +4,7 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import (
+from cases import (
     LINEAR,
     MODELS,
     OPERATORS,
@@ -19,6 +18,7 @@ from oracle_cases import (
     make_problem,
     make_weights,
 )
+from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 every_model = pytest.mark.parametrize("name", MODELS)

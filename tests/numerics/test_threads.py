@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
+from cases import MODELS, OPERATORS, forced, make_model, make_problem, make_weights
 from numpy.testing import assert_array_equal
-from oracle_cases import MODELS, OPERATORS, forced, make_model, make_problem, make_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 

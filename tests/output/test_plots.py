@@ -297,7 +297,7 @@ def test_responses_that_share_a_name_each_get_their_own_panel():
 
 def test_the_multiway_example_finds_and_marks_its_planted_label(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["multiway.py", str(tmp_path)])
-    names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "multiway.py"))
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "multiway.py"))
     assert names["regression"].permutation.p_value == 0.01
     assert names["discrimination"].permutation.p_value == 0.01
     assert names["suspects"].loc[names["planted"], "rate"] == 1

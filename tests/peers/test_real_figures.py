@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
+from cases import OPERATORS, assert_equals_refits, assert_same, forced
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import OPERATORS, assert_equals_refits, assert_same, forced
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")

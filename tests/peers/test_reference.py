@@ -8,11 +8,11 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
+from cases import OPERATORS, forced
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import OPERATORS, forced
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
-REFERENCE = Path(__file__).parent / "reference"
+REFERENCE = Path(__file__).parents[1] / "reference"
 CASES = sorted(f"{path.parent.name}/{path.stem}" for path in REFERENCE.glob("*/*.npz"))
 STORED = json.loads((REFERENCE / "pls" / "metrics.json").read_text())
 METHODS = {

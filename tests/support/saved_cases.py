@@ -1,6 +1,6 @@
 """The items in tests/saved, and what is recorded about them.
 
-A release that brings a new format adds its files with ``python tests/saved_cases.py``. Files that
+A release that brings a new format adds its files with ``python tests/support/saved_cases.py``. Files that
 are already there are left alone: every later release must open them as they are.
 """
 
@@ -14,7 +14,7 @@ import pandas as pd
 from latentcv._storage import FORMAT
 from sklearn.pipeline import make_pipeline
 
-FOLDER = Path(__file__).parent / "saved"
+FOLDER = Path(__file__).parents[1] / "saved"
 
 # Closed formulas, since NumPy's random streams may change.
 ROWS = np.arange(24)

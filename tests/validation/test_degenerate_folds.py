@@ -4,8 +4,7 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import (
+from cases import (
     MODELS,
     OPERATORS,
     assert_equals_refits,
@@ -14,6 +13,7 @@ from oracle_cases import (
     make_model,
     make_problem,
 )
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")

@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
+from cases import OPERATORS, assert_same, forced, make_problem
 from numpy.testing import assert_array_equal
-from oracle_cases import OPERATORS, assert_same, forced, make_problem
 from sklearn import model_selection
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")

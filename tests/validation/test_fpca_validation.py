@@ -3,10 +3,10 @@
 import latentcv as lcv
 import numpy as np
 import pytest
+from cases import forced
 from fpca_oracle import ROUTES, held_out
 from latentcv.datasets import make_trajectories
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import forced
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler

@@ -5,8 +5,8 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
+from cases import assert_same, make_model, make_problem, make_weights
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import assert_same, make_model, make_problem, make_weights
 from oracle_cv import CLASS_METRICS, LOSSES, METRICS, REGRESSION_METRICS
 from sklearn import metrics
 

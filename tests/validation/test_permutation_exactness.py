@@ -3,12 +3,12 @@
 from itertools import permutations, product
 
 import latentcv as lcv
+import noise
 import numpy as np
 import oracle_cv
-import oracle_noise
 import pytest
+from cases import OPERATORS, forced, make_problem
 from numpy.testing import assert_array_equal
-from oracle_cases import OPERATORS, forced, make_problem
 from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -192,10 +192,10 @@ def test_an_undefined_observed_score_has_no_p_value():
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "q2y"])
-@pytest.mark.parametrize("design", oracle_noise.DESIGNS)
+@pytest.mark.parametrize("design", noise.DESIGNS)
 def test_noise_is_rejected_at_the_nominal_rate(design, metric):
     n_sets = 200
-    p = oracle_noise.p_values(design, metric, n_sets, draws=19, n_columns=200)
+    p = noise.p_values(design, metric, n_sets, draws=19, n_columns=200)
     # Folds that fail to travel with the labels shift all p-values, which the wider levels detect.
     for level in (0.05, 0.2, 0.5):
         low, high = stats.binom.interval(0.999, n_sets, level)

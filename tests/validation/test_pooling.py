@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
+from cases import OPERATORS, forced, make_problem, make_weights
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import OPERATORS, forced, make_problem, make_weights
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.metrics import roc_auc_score

@@ -5,8 +5,8 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
+from cases import OPERATORS, assert_same, forced, make_model, make_problem
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle_cases import OPERATORS, assert_same, forced, make_model, make_problem
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
