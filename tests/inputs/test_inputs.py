@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+import small_table as small
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -246,3 +247,48 @@ def test_a_response_of_the_other_task_points_to_the_other_model():
         lcv.PLSRegressor().fit(X, words)
     with pytest.raises(ValueError, match="PLSRegressor"):
         lcv.PLSClassifier().fit(X, y + 0.1)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_non_finite_x(value):
+    X, y = small.make_table()
+    X[3, 2] = value
+    with pytest.raises(ValueError, match="row 3, column 2"):
+        lcv.nested_cv(small.AUTOSCALED, X, y)
+
+
+@pytest.mark.parametrize("model", [lcv.PLSRegressor(), lcv.PLSClassifier()], ids=repr)
+def test_missing_response(model):
+    X, _ = small.make_table()
+    with pytest.raises(ValueError, match="row 5"):
+        lcv.nested_cv(model, X, np.where(small.ROWS == 5, np.nan, small.CLASSES))
+
+
+def test_integer_labels():
+    X, _ = small.make_table()
+    labels = np.array([10, 2, 7])[small.ROWS % 3]
+    renamed = lcv.nested_cv(lcv.PLSClassifier(), X, np.array([2, 0, 1])[small.ROWS % 3])
+    given = lcv.nested_cv(lcv.PLSClassifier(), X, labels)
+    assert_array_equal(given.y_pred, np.array([2, 7, 10])[renamed.y_pred])
+    assert lcv.nested_cv(lcv.PLSRegressor(), X, labels).metric == "rmse"
+
+
+def test_string_labels():
+    X, _ = small.make_table()
+    result = lcv.nested_cv(lcv.PLSClassifier(), X, np.where(small.CLASSES, "case", "control"))
+    assert set(result.y_pred) == {"case", "control"}
+    assert "positive class control" in " ".join(str(result).split())
+
+
+def test_columns_reordered_at_prediction():
+    X, y = small.make_table()
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    with pytest.raises(ValueError, match="same order"):
+        lcv.PLSRegressor().fit(frame, y).predict(frame.iloc[:, ::-1])
+
+
+def test_index_of_y_differs():
+    X, y = small.make_table()
+    shuffled = pd.Series(y).sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+        lcv.PLSRegressor().fit(pd.DataFrame(X), shuffled)

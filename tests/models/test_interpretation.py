@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from cases import make_problem, white_noise
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
@@ -198,3 +199,36 @@ def test_means_and_scales_lead_from_x_to_the_predictions(scaling):
     scores = ((cube - model.x_mean_) / model.x_scale_).reshape(40, -1) @ model.x_rotations_
     assert_allclose(scores, model.x_scores_, atol=1e-9)
     assert_allclose(model.y_mean_ + scores @ model.y_loadings_.T, model.predict(cube), atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [4, 8])
+def test_ordinary_new_spectra_are_inside_the_limits(count):
+    data, rows = lcv.datasets.make_spectra(450, 700), np.random.default_rng(0).permutation(450)
+    model = lcv.PLSRegressor(count).fit(data.X[rows[:50]], data.y[rows[:50]])
+    new = data.X[rows[50:]]
+    assert model.distances(new).outside.mean() < 0.08
+    assert model.distances(new + 0.1 * white_noise(*new.shape)).outside.all()
+
+
+def test_q_flags_nothing_where_the_components_span_x():
+    X = white_noise(2000, 3)
+    model = lcv.PLSRegressor(3).fit(X[:500], X[:500] @ [1, 2, 3] + white_noise(500, seed=1))
+    found = model.distances(X[500:])
+    assert not (found.q > found.q_limit).any()
+
+
+def test_opls_vip_is_that_of_ropls():
+    X, y = make_problem("wide", "2y")
+    one = lcv.OPLSRegressor(1, n_orthogonal=2).fit(X, y[:, 0])
+    loading = one.x_loadings_[:, 0]
+    assert_allclose(one.vip_, np.sqrt(60) * np.abs(loading) / np.linalg.norm(loading))
+    two = lcv.OPLSRegressor(2, n_orthogonal=2).fit(X, y)
+
+    def squares(scores, loadings):
+        return np.square(scores).sum(axis=0) * np.square(loadings).sum(axis=0)
+
+    of_x, of_y = squares(two.x_scores_, two.x_loadings_), squares(two.x_scores_, two.y_loadings_)
+    orthogonal = squares(two.orthogonal_scores_, two.orthogonal_loadings_).sum()
+    shares = of_x / (of_x.sum() + orthogonal) + of_y / of_y.sum()
+    units = two.x_loadings_ / np.linalg.norm(two.x_loadings_, axis=0)
+    assert_allclose(two.vip_**2, 60 * units**2 @ shares / shares.sum())

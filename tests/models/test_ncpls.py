@@ -210,3 +210,13 @@ def test_rounding_and_row_order_do_not_choose_the_direction(rows, classes, dwarf
     shaken = X * (1 + 1e-13 * rng.normal(size=X.shape))
     for other, labels in [(shaken, y), (X[::-1], y[::-1])]:
         assert_allclose(model.fit(other, labels).decision_function(X), expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(6007, 5, 3), (37, 21, 13)], ids=str)
+def test_the_canonical_correlation_of_one_response_is_a_plain_correlation(shape):
+    X, y = make_problem(shape, "1y", "ncpls")
+    model = lcv.NCPLSRegressor(3).fit(X, y)
+    Z = (X - X.mean(axis=0)).reshape(len(y), -1)
+    residuals = y - np.r_[np.full((1, len(y)), y.mean()), model.predict_path(X)[:-1]]
+    expected = [np.corrcoef(Z @ (Z.T @ rest), rest)[0, 1] for rest in residuals]
+    assert_allclose(model.canonical_correlations_, expected, rtol=1e-8)

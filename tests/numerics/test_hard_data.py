@@ -4,19 +4,26 @@ import latentcv as lcv
 import numpy as np
 import oracle
 import pytest
+import small_table as small
 from cases import (
     LINEAR,
     MODELS,
     OPERATORS,
     SCALINGS,
     SHAPES,
+    TALL,
+    WIDE,
     assert_equals_refits,
     assert_same,
     forced,
+    make_curves,
     make_model,
     make_problem,
+    make_weights,
+    run_on,
 )
 from numpy.testing import assert_allclose
+from sklearn.cross_decomposition import PLSRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 both_shapes = pytest.mark.parametrize("shape", SHAPES)
@@ -201,3 +208,96 @@ def test_signal_beneath_a_few_dominant_factors(exponent, strong, scaling):
     X = (factors * sizes) @ np.linalg.qr(rng.normal(size=(60, 60)))[0]
     y = factors @ rng.normal(size=60) + 0.01 * rng.normal(size=90)
     assert_equals_refits(make_model("simpls", count=25, scaling=scaling), X, y, np.arange(90) % 4)
+
+
+@pytest.mark.parametrize(
+    "column", [0.1, np.where(small.CLASSES, 0.3, 0.1 + 0.2)], ids=["exact", "rounding"]
+)
+def test_constant_column(column):
+    X, y = small.make_table()
+    X[:, 7] = column
+    assert_allclose(small.held_out(X, y), small.held_out(X[:, :7], y), atol=1e-9)
+    result = lcv.nested_cv(small.AUTOSCALED, X, y)
+    assert result.model.coef_[7] == result.model.vip_[7] == result.model.selectivity_ratio_[7] == 0
+    assert result.importance()[["vip", "coefficient"]].loc[7].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("level", [0.1, 1e6 + 0.1])
+def test_column_constant_in_one_training_fold(level):
+    X, y = small.make_table()
+    X[:, 7] = level
+    X[0, 7] = 5
+    predicted = small.held_out(X, y)[2]
+    for fold in range(4):
+        used = X[:, :7] if fold == 0 else X
+        peer = PLSRegression(3).fit(used[fold != small.FOLDS], y[fold != small.FOLDS])
+        assert_allclose(
+            predicted[fold == small.FOLDS], peer.predict(used[fold == small.FOLDS]), atol=1e-7
+        )
+
+
+@pytest.mark.parametrize("model", [lcv.PLSRegressor(3), small.AUTOSCALED], ids=repr)
+def test_huge_offset(model):
+    X, y = small.make_table()
+    assert_allclose(small.held_out(X + 1e8, y, model), small.held_out(X, y, model), atol=1e-6)
+
+
+def test_float32():
+    X, y = small.make_table()
+    single = (X + 1e4).astype("f4")
+    assert_allclose(small.held_out(single, y), small.held_out(single.astype(float), y), atol=1e-10)
+
+
+def test_columns_in_very_different_units():
+    X, y = small.make_table()
+    scaled = X * 10.0 ** np.arange(-4, 4)
+    assert_allclose(small.held_out(scaled, y), small.held_out(X, y), atol=1e-9)
+    model = lcv.nested_cv(small.AUTOSCALED, scaled, y).model
+    assert_allclose(scaled @ model.coef_ + model.intercept_, model.predict(scaled), atol=1e-9)
+
+
+@pytest.mark.parametrize("operator", ["gram", "panel", "fold"])
+def test_a_wild_training_row_costs_singular_directions_no_more_digits_than_a_refit(operator):
+    X, y = make_problem((90, 20, 10), "5y", seed=3)
+    y[3] = 1e9 * np.arange(1, 6)
+    model = make_model("svd", "5y", scaling="autoscale" if operator == "panel" else "center")
+    folds = np.arange(len(y)) % 5
+    fast, plain = (
+        run_on(name, lcv.cross_validate, model, X, y, cv=folds) for name in (operator, "raw")
+    )
+    assert_same(fast.y_pred, plain.y_pred, y)
+
+
+@pytest.mark.parametrize("factor", [1e2, 1e6, 1e20])
+@pytest.mark.parametrize(
+    ("operator", "name", "wild"),
+    [
+        *[("gram", name, wild) for name in ("simpls", "opls", "rbf") for wild in ("X", "y")],
+        *[("moments", "simpls", wild) for wild in ("X", "y", "sample_weight")],
+        *[("moments", "fpca", wild) for wild in ("X", "y")],
+    ],
+)
+def test_a_wild_row_leaves_the_model_that_tests_it_alone(operator, name, wild, factor):
+    if name == "fpca":
+        model, (X, y, _) = lcv.FPCARegressor(3), make_curves(403)
+    else:
+        model = make_model(name, count=3)
+        X, y = make_problem(WIDE if operator == "gram" else TALL, "3y")
+    data = {"X": X, "y": y} | ({wild: make_weights(len(y))} if wild == "sample_weight" else {})
+    folds, spread = np.arange(len(y)) % 4, y.copy()
+    before = run_on(operator, lcv.cross_validate, model, cv=folds, **data)
+    data[wild][0] *= factor
+    after = run_on(operator, lcv.cross_validate, model, cv=folds, **data)
+    assert_same(after.y_pred[:, 4::4], before.y_pred[:, 4::4], spread)
+
+
+def test_a_held_out_value_of_a_tiny_response_leaves_its_fold_alone():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(160, 400))
+    y = X[:, :8] + rng.normal(size=(160, 8))
+    y[:, -1] *= 1e-11
+    wild, folds = y.copy(), np.arange(160) % 5
+    wild[0, -1] = 30
+    model = lcv.OPLSRegressor(1, n_orthogonal=2)
+    before, after = (run_on("gram", lcv.cross_validate, model, X, y, cv=folds) for y in (y, wild))
+    assert_allclose(after.y_pred[:, ::5], before.y_pred[:, ::5], rtol=0, atol=1e-10)

@@ -10,13 +10,18 @@ from cases import (
     OPERATORS,
     SCALINGS,
     SHAPES,
+    TALL,
     TARGETS,
+    WIDE,
     assert_equals_refits,
     assert_same,
+    every_score,
     forced,
+    held_out_values,
     make_model,
     make_problem,
     make_weights,
+    run_on,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -194,3 +199,61 @@ def test_the_null_is_the_same_on_every_operator(name, target, scaling, stratify,
     assert len(set(nulls[""])) == 4
     for operator, null in nulls.items():
         assert_allclose(null, nulls[""], rtol=0, atol=1e-7, err_msg=operator)
+
+
+@pytest.mark.parametrize("decay", [1, 0.5, 0.15])
+@pytest.mark.parametrize("shape", [(40, 10, 6), (90, 4, 3)], ids=str)
+def test_singular_directions_found_together_equal_refits(shape, decay):
+    X, y = make_problem(shape, "14y")
+    model = make_model("svd", "14y", 9)
+    assert_equals_refits(model, X, y * decay ** np.arange(14), np.arange(len(y)) % 3)
+
+
+@pytest.mark.parametrize(("operator", "shape"), [("moments", TALL), ("gram", WIDE)], ids=str)
+def test_rows_that_only_train_or_are_never_used(operator, shape):
+    X, y = make_problem(shape, "3y")
+    _, always, rest = np.split(np.random.default_rng(0).permutation(len(y)), [10, 20])
+    tests = [np.sort(rest[k::4]) for k in range(3)]
+    splits = [(np.r_[always, np.setdiff1d(rest, test)], test) for test in tests]
+    model = lcv.PLSRegressor(3)
+    result = run_on(operator, lcv.cross_validate, model, X, y, cv=splits)
+    for actual, folds in zip(
+        result.y_pred, oracle_cv.cross_validate(model, X, y, splits), strict=True
+    ):
+        held = oracle_cv.join(folds)
+        assert_same(actual[held.rows], held.y_pred, y)
+
+
+@pytest.mark.parametrize("case", ["offset", "constant", "sorted", "classes", "many"])
+@pytest.mark.parametrize("name", ["simpls", "nipals", "svd", "opls", "rbf"])
+def test_folds_share_the_gram_matrix_times_the_responses(name, case):
+    target = {"classes": "4class", "many": "60y"}.get(case, "4y")
+    X, y = make_problem(WIDE, target)
+    folds = np.arange(len(y)) % 5
+    if case == "offset":
+        y += 1e6 * np.arange(4)
+    elif case == "constant":
+        y[:, 1] = 0.1
+    elif case == "sorted":
+        y += 30 * (folds == 0)[:, None]
+    model = make_model(name, target, 3)
+    actual = held_out_values(run_on("gram", lcv.cross_validate, model, X, y, cv=folds))
+    expected = oracle_cv.cross_validate(model, X, y, oracle_cv.label_splits(folds))
+    for values, held in zip(actual, expected, strict=True):
+        spread = None if case == "classes" else y - y.mean(axis=0)
+        assert_same(values, oracle_cv.in_row_order(held, "y_score"), spread)
+
+
+@pytest.mark.parametrize(
+    ("operator", "scaling"), [("gram", "center"), ("raw", "autoscale"), ("panel", "autoscale")]
+)
+def test_inner_fits_skip_their_outer_fold_in_every_draw(operator, scaling):
+    X, y = make_problem((231, 23, 9), "3y")
+    model = lcv.PLSRegressor(3, scaling=scaling)
+    options = {"outer": 3, "inner": 4, "metric": "q2y", "n_permutations": 3}
+    fast, plain = (
+        run_on(name, lcv.nested_cv, model, X, y, **options) for name in (operator, "fold")
+    )
+    assert_allclose(every_score(fast), every_score(plain), atol=1e-9)
+    _, held = oracle_cv.nested(model, X, y, oracle_cv.folds_of(fast), "q2y")
+    assert_same(fast.y_pred, oracle_cv.in_row_order(held, "y_pred"), y)

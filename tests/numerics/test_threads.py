@@ -9,7 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
-from cases import MODELS, OPERATORS, forced, make_model, make_problem, make_weights
+from cases import (
+    MODELS,
+    OPERATORS,
+    every_score,
+    forced,
+    held_out_values,
+    make_model,
+    make_problem,
+    make_weights,
+    run_on,
+)
 from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -135,3 +145,27 @@ def test_ctrl_c_stops_a_run_within_a_second_and_leaves_the_library_usable(shape,
             assert child.wait(timeout=30) == 0
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize(
+    ("operator", "shape", "target", "scaling"),
+    [
+        ("raw", (611, 37, 19), "3y", "autoscale"),
+        ("panel", (211, 101, 23), "1y", "autoscale"),
+        ("gram", (611, 37, 19), "3class", "center"),
+        ("gram", (100, 30, 10), "5000y", "center"),
+        ("factor", (211, 101, 23), "1y", "center"),
+        ("moments", (30_011, 7, 3), "2class", "autoscale"),
+    ],
+    ids=str,
+)
+def test_threads_change_no_bit_on_tables_worth_sharing_out(operator, shape, target, scaling):
+    X, y = make_problem(shape, target)
+    model = make_model("simpls", target, 3, scaling=scaling)
+    options = {"outer": 3, "inner": 3, "metric": "q2y", "n_permutations": 2}
+    one, *more = (
+        run_on(operator, lcv.nested_cv, model, X, y, n_threads=n, **options) for n in (1, 2, 7)
+    )
+    for result in more:
+        assert_array_equal(every_score(result), every_score(one))
+        assert_array_equal(held_out_values(result), held_out_values(one))

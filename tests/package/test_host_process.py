@@ -1,9 +1,11 @@
 """Life inside other people's programs: forks, workers, import order, failures and long runs."""
 
+import gc
 import os
 import subprocess
 import sys
 import textwrap
+import weakref
 
 import joblib
 import latentcv as lcv
@@ -236,3 +238,17 @@ def test_memory_stays_flat_over_ten_thousand_calls():
     grown_bytes, grown_objects = map(int, output_of(PRELUDE, script))
     assert grown_bytes < 500_000
     assert grown_objects < 1000  # one object lost by one of the eight calls would make 1250
+
+
+def test_a_model_that_has_predicted_does_not_keep_its_decision_function_alive():
+    class Owner:
+        def decide(self, indicators):
+            return indicators.argmax(axis=1)
+
+    X, owner = np.random.default_rng(0).normal(size=(20, 3)), Owner()
+    owner.model = lcv.PLSClassifier(3, decision=owner.decide).fit(X, X[:, 0] > 0)
+    assert (owner.model.predict(X) == (X[:, 0] > 0)).mean() > 0.7
+    watched = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert watched() is None

@@ -12,6 +12,8 @@ OPERATORS = ("", "raw", "factor", "gram", "panel", "fold", "basis", "moments")
 SCALINGS = ("center", "autoscale", "pareto", "scale", "none")
 TARGETS = ("1y", "3y", "2class", "3class")
 SHAPES = {"wide": (36, 10, 6), "tall": (90, 4, 3)}
+# Larger shapes, for the code paths that small tables do not reach.
+TALL, WIDE = (403, 4, 3), (131, 23, 9)
 MODELS = {
     "simpls": ("PLS", {}),
     "nipals": ("PLS", {"algorithm": "nipals"}),
@@ -28,6 +30,14 @@ LINEAR = tuple(name for name, (family, _) in MODELS.items() if family != "Kernel
 def forced(operator):
     """A context in which calls use this operator; "" leaves the choice to the cost estimate."""
     return mock.patch.dict(os.environ, LATENTCV_OPERATOR=operator)
+
+
+def run_on(operator, function, *arguments, **options):
+    """A run on that operator, which must have been able to take it."""
+    with forced(operator):
+        result = function(*arguments, refit=False, **options)
+    assert operator in result.operators
+    return result
 
 
 def make_model(name, target="1y", count=4, **options):
@@ -54,9 +64,32 @@ def make_problem(shape="wide", target="1y", name="simpls", seed=0):
     return X.reshape(n, *modes) if MODELS[name][0] == "NCPLS" else X, y
 
 
+def make_curves(n, points=12):
+    """Smooth curves in two channels of different size, far from zero, on an uneven grid."""
+    rng = np.random.default_rng(0)
+    grid = np.sort(rng.uniform(0, 1, points))
+    latent = rng.normal(size=(n, 6)) * 0.6 ** np.arange(6)
+    waves = np.cos(3 * np.arange(6)[:, None, None] * grid[:, None] + rng.normal(size=(6, 1, 2)))
+    X = np.tensordot(latent, waves, 1) + 1e-3 * rng.normal(size=(n, points, 2))
+    return X * [1, 10] + 1e4, latent[:, :3] @ [1, 2, 3] + rng.normal(size=n), grid
+
+
+def white_noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
 def make_weights(n):
     """Unequal, fractional, and zero for one row."""
     return np.random.default_rng(1).uniform(0.3, 3, n) * (np.arange(n) != 5)
+
+
+def held_out_values(result):
+    return result.y_pred if result.y_pred.dtype.kind == "f" else result.y_score
+
+
+def every_score(result):
+    inner = [cv.fold_scores.ravel() for cv in result.inner]
+    return np.concatenate([*inner, result.scores, result.permutation.null])
 
 
 def assert_same(actual, expected, spread=None, note=""):

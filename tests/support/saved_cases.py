@@ -1,7 +1,7 @@
 """The items in tests/saved, and what is recorded about them.
 
-A release that brings a new format adds its files with ``python tests/support/saved_cases.py``. Files that
-are already there are left alone: every later release must open them as they are.
+A release that brings a new format adds its files with ``python tests/support/saved_cases.py``.
+Files that are already there are left alone: every later release must open them as they are.
 """
 
 import json

@@ -4,6 +4,7 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
+import small_table as small
 from cases import (
     MODELS,
     OPERATORS,
@@ -14,7 +15,7 @@ from cases import (
     make_problem,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -157,3 +158,60 @@ def test_training_sets_of_one_row(name):
     result = lcv.nested_cv(make_model(name), X, y, outer=2, inner=2, n_permutations=5)
     assert np.isfinite(result.y_pred).all()
     assert result.permutation.n_completed == 5
+
+
+def test_rank_runs_out():
+    rng = np.random.default_rng(0)
+    X, y = small.make_table(rng)
+    result = lcv.cross_validate(
+        lcv.PLSRegressor(6), X[:, :2] @ rng.normal(size=(2, 8)), y, cv=small.FOLDS
+    )
+    assert_allclose(result.y_pred[2:], result.y_pred[[1] * 4], atol=1e-12)
+    assert set(result.audit["effective_components"]) == {2}
+    assert set(result.audit["n_components"]) == {3, 4, 5, 6}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_more_components_than_a_fold_supports(seed):
+    rng = np.random.default_rng(0)
+    _, y = small.make_table(rng)
+    result = lcv.nested_cv(lcv.PLSRegressor(20), rng.normal(size=(24, 60)), y, random_state=seed)
+    assert np.isfinite(result.score)
+    assert set(result.audit["status"]) == {"rank_exhausted"}
+    assert (result.audit["effective_components"] < result.audit["n_train"]).all()
+
+
+def test_response_constant_in_one_training_fold():
+    X, _ = small.make_table()
+    with pytest.warns(lcv.LatentCVWarning, match="1 of 4 training sets gave no component"):
+        result = lcv.cross_validate(small.AUTOSCALED, X, 1.0 * (small.ROWS == 0), cv=small.FOLDS)
+    assert_allclose(result.y_pred[:, small.FOLDS == 0], 0, atol=1e-15)
+    assert set(result.audit.query("status == 'no_components'")["fold"]) == {0}
+
+
+def test_first_response_constant():
+    X, y = small.make_table()
+    Y = np.c_[np.zeros(24), y]
+    assert_allclose(small.held_out(X, Y)[..., 1], small.held_out(X, y), atol=1e-9)
+    q2 = lcv.nested_cv(small.AUTOSCALED, X, Y).metrics_by_response["q2y"]
+    assert q2.isna().tolist() == [True, False]
+
+
+def test_class_with_one_member():
+    X, _ = small.make_table()
+    with pytest.warns(lcv.LatentCVWarning, match="Class 2 has only one member"):
+        result = lcv.nested_cv(lcv.PLSClassifier(), X, np.where(small.ROWS == 0, 2, small.CLASSES))
+    assert result.outliers()["rate"][0] == 1
+    assert result.y_score.shape == (24, 3)
+    assert_array_equal(result.y_score.argmax(axis=1), result.y_pred)
+
+
+def test_test_folds_with_one_class():
+    X, _ = small.make_table()
+    result = lcv.nested_cv(lcv.PLSClassifier(), X, small.CLASSES, outer=small.ROWS, metric="auroc")
+    training_means = (small.CLASSES.sum() - small.CLASSES) / (len(small.CLASSES) - 1)
+    assert result.score == pytest.approx(
+        roc_auc_score(small.CLASSES, result.y_score[:, 1] - training_means)
+    )
+    balanced = balanced_accuracy_score(small.CLASSES, result.y_pred)
+    assert result.metrics["balanced_accuracy"][0] == pytest.approx(balanced)

@@ -4,9 +4,11 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
-from cases import OPERATORS, assert_same, forced, make_problem
-from numpy.testing import assert_array_equal
+import small_table as small
+from cases import OPERATORS, assert_same, forced, make_problem, white_noise
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
+from sklearn.model_selection import GroupKFold, LeaveOneOut
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
@@ -207,3 +209,77 @@ def test_index_pairs_may_skip_rows_and_test_others_twice(operator):
     averaged = [held.y_pred[held.rows == row].mean() for row in range(50, 70)]
     assert_same(result.y_pred[50:70], averaged, y)
     assert result.score == pytest.approx(oracle_cv.METRICS["rmse"](held))
+
+
+def test_more_folds_than_samples():
+    X, y = small.make_table()
+    result = lcv.nested_cv(small.AUTOSCALED, X[:8], y[:8], outer=10, inner=10)
+    assert [test.tolist() for _, test in result.splits] == [[row] for row in range(8)]
+    assert {len(inner.splits) for inner in result.inner} == {7}
+    assert np.isfinite(lcv.nested_cv(small.AUTOSCALED, X[:4], y[:4]).score)
+
+
+def test_replicates_of_one_specimen():
+    rng = np.random.default_rng(0)
+    scores = []
+    for _ in range(20):
+        X = rng.normal(size=(8, 8))[small.GROUPS] + 0.01 * rng.normal(size=(24, 8))
+        result = lcv.nested_cv(
+            small.AUTOSCALED, X, rng.normal(size=8)[small.GROUPS], groups=small.GROUPS, metric="q2y"
+        )
+        scores.append(result.score)
+    for train, test in [
+        *result.splits,
+        *(split for inner in result.inner for split in inner.splits),
+    ]:
+        assert not set(small.GROUPS[train]) & set(small.GROUPS[test])
+    assert np.mean(scores) < 0
+
+
+def test_rows_sorted_by_response():
+    X, y = small.make_table()
+    o = np.argsort(y)
+    reordered = lcv.cross_validate(small.AUTOSCALED, X[o], y[o], cv=small.FOLDS[o])
+    assert_allclose(reordered.y_pred, small.held_out(X, y)[:, o], atol=1e-9)
+    result = lcv.nested_cv(small.AUTOSCALED, X[o], y[o], repeats=3)
+    assert len(set(result.scores)) == 3
+    assert max(np.diff(test).max() for _, test in result.splits) > 1
+
+
+@pytest.mark.parametrize("family", ["PLS", "OPLS", "KernelPLS", "NCPLS"])
+def test_own_folds(family):
+    X, y = small.make_table()
+    model = getattr(lcv, f"{family}Regressor")(2)
+    with pytest.raises(ValueError, match="row 14, 15 in both"):
+        lcv.nested_cv(model, X, y, outer=[(small.ROWS[:16], small.ROWS[14:])])
+    with pytest.raises(ValueError, match="splits group 5"):
+        lcv.nested_cv(model, X, y, outer=[(small.ROWS[:16], small.ROWS[16:])], groups=small.GROUPS)
+    result = lcv.nested_cv(
+        model,
+        X,
+        y,
+        outer=[(small.ROWS[:18], small.ROWS[18:])],
+        inner=GroupKFold(3),
+        groups=small.GROUPS,
+    )
+    refit = model.set_params(n_components=result.n_components).fit(X[:18], y[:18])
+    assert_allclose(result.y_pred[18:], refit.predict(X[18:]), atol=1e-8)
+
+
+@pytest.mark.parametrize("outer", ["loo", LeaveOneOut()], ids=str)
+def test_leave_one_out_can_be_repeated_on_other_inner_folds(outer):
+    X, y = make_problem()
+    assert np.ptp(lcv.nested_cv(lcv.PLSRegressor(6), X, y, outer=outer, repeats=4).scores) > 0
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_neighbours_in_a_continuous_stratifier_go_to_different_folds_at_random(size):
+    units = np.arange(40 * size) // size
+    X, y = white_noise(len(units), 8), white_noise(40, seed=1)[units]
+    result = lcv.nested_cv(
+        lcv.PLSRegressor(3), X, y, groups=units if size > 1 else None, stratify=y, repeats=6
+    )
+    folds = result.predictions.pivot(index="sample", columns="repeat", values="fold").to_numpy()
+    by_rank = folds[np.argsort(y)[::size]].T
+    assert (np.sort(by_rank.reshape(6, 8, 5), axis=2) == np.arange(5)).all()
+    assert len(set(result.scores)) == 6

@@ -3,6 +3,7 @@
 import latentcv as lcv
 import numpy as np
 import pytest
+import small_table as small
 from cases import forced
 from fpca_oracle import ROUTES, held_out
 from latentcv.datasets import make_trajectories
@@ -303,3 +304,12 @@ def test_word_recognition_runs_with_twenty_candidates(real_data):
     result = lcv.nested_cv(model, X, arrays["y"], groups=groups)
     assert np.isfinite(result.score)
     assert result.model.coef_function_.shape == grid.shape
+
+
+def test_reconstruction_error_of_pure_noise():
+    X, _ = small.make_table()
+    with pytest.warns(lcv.LatentCVWarning, match="largest candidate"):
+        projected = lcv.cross_validate(lcv.FPCA(4), X, metric="integrated_rmse")
+    assert projected.n_components == 4
+    assert any("gap_rmse" in note for note in projected.notes)
+    assert lcv.cross_validate(lcv.FPCA(3), X).n_components == 1

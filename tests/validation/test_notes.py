@@ -2,7 +2,9 @@
 
 import latentcv as lcv
 import numpy as np
+import pandas as pd
 import pytest
+import small_table as small
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
@@ -112,3 +114,27 @@ def test_gamma_is_noted_only_at_an_edge(gammas, edge):
     result = lcv.cross_validate(lcv.KernelPLSRegressor(4), X, y, param_grid={"gamma": gammas})
     assert result.params == {"gamma": 0.5}
     assert [edge in note for note in result.notes if "gamma" in note] == [True] * bool(edge)
+
+
+def test_duplicate_rows():
+    X, y = small.make_table()
+    X[12:], y[12:] = X[:12], y[:12]
+    with pytest.warns(lcv.LatentCVWarning, match="both sides of a split"):
+        lcv.nested_cv(small.AUTOSCALED, X, y)
+    assert "duplicate" not in str(lcv.nested_cv(small.AUTOSCALED, X, y, groups=small.ROWS % 12))
+
+
+@pytest.mark.parametrize(
+    ("name", "response", "model"),
+    [
+        ("gasoline", "y", lcv.PLSRegressor(15)),
+        ("sacurine", "gender", lcv.PLSClassifier(10, scaling="autoscale")),
+        ("sacurine", "age", lcv.PLSRegressor(10, scaling="autoscale")),
+        ("srbct", "y", lcv.OPLSClassifier()),
+    ],
+)
+def test_a_clean_study_draws_no_note(real_data, name, response, model):
+    data = real_data(name)
+    assert (
+        lcv.nested_cv(model, pd.DataFrame(data["X"]), data[response], n_permutations=9).notes == ()
+    )

@@ -6,6 +6,8 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
+import small_table as small
+from cases import white_noise
 from chemotools.derivative import SavitzkyGolay
 from chemotools.scatter import MultiplicativeScatterCorrection, StandardNormalVariate
 from numpy.testing import assert_allclose, assert_array_equal
@@ -201,3 +203,38 @@ def test_importance_names_the_variables_that_steps_make():
     encoder = make_column_transformer((OneHotEncoder(), ["batch"]), ("passthrough", ["a"]))
     result = lcv.nested_cv(ending_in(lcv.PLSRegressor(), encoder), with_text, y)
     assert result.importance().index.tolist() == list(result.model[0].get_feature_names_out())
+
+
+def test_imputation_on_request():
+    X, y = small.make_table()
+    X[3, 2] = np.nan
+    imputed = small.held_out(X, y, make_pipeline(SimpleImputer(), small.AUTOSCALED))
+    X[3, 2] = X[small.FOLDS != 3, 2].mean()
+    assert_allclose(
+        imputed[:, small.FOLDS == 3], small.held_out(X, y)[:, small.FOLDS == 3], atol=1e-9
+    )
+
+
+def test_supervised_filter():
+    rng = np.random.default_rng(0)
+    pipeline = make_pipeline(SelectKBest(f_regression, k=20), lcv.PLSRegressor())
+    scores = [
+        lcv.nested_cv(
+            pipeline, rng.normal(size=(24, 2000)), rng.normal(size=24), metric="q2y"
+        ).score
+        for _ in range(6)
+    ]
+    assert np.mean(scores) < 0
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n", [100, 3000])
+def test_an_imputed_constant_column_is_constant(n, dtype):
+    X = white_noise(n, 8, seed=2)
+    y = 2 * X[:, 0] + 0.5 * white_noise(n, seed=3)
+    X[:, 5] = np.where(white_noise(n, seed=4) > 0.8, np.nan, 3.3)
+    X[0, 5] = 3.4
+    own = make_pipeline(SimpleImputer(), lcv.PLSRegressor(3, scaling="autoscale"))
+    theirs = make_pipeline(SimpleImputer(), StandardScaler(), lcv.PLSRegressor(3))
+    score = lcv.nested_cv(own, X.astype(dtype), y).score
+    assert score == pytest.approx(lcv.nested_cv(theirs, X, y).score, rel=1e-3)

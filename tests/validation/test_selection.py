@@ -5,9 +5,11 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
+import small_table as small
 from cases import OPERATORS, assert_same, forced, make_model, make_problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.model_selection import ParameterGrid
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -226,3 +228,28 @@ def test_a_callbacks_exception_reaches_the_caller(hook):
     value = lcv.Metric(broken, greater_is_better=True) if hook == "metric" else broken
     with pytest.raises(ZeroDivisionError, match="from the callback"):
         lcv.nested_cv(model, X, y, n_threads=2, **({} if hook == "decision" else {hook: value}))
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_counts_tie(n_threads):
+    X, _ = small.make_table()
+    X[:, :4] += 50 * small.CLASSES[:, None]
+    result = lcv.nested_cv(lcv.PLSClassifier(5), X, small.CLASSES, n_threads=n_threads)
+    assert set(result.folds["n_components"]) == {result.model.n_components} == {1}
+
+
+def test_the_final_selection_uses_the_repeats():
+    X, y = load_wine(return_X_y=True)
+    result = lcv.nested_cv(lcv.PLSClassifier(8), X, y, repeats=6)
+    assert result.final_selection.curve.equals(
+        lcv.cross_validate(lcv.PLSClassifier(8), X, y, repeats=6).curve
+    )
+    assert "with 5 stratified folds, repeated 6 times, gave the final model" in result.report()
+
+
+def test_the_default_metric_does_not_depend_on_the_order_of_the_models():
+    X, y = make_problem("wide", "2class")
+    models = [lcv.PLSClassifier(), lcv.NCPLSClassifier(), lcv.FPCAClassifier(2)]
+    assert {lcv.cross_validate(order, X, y).metric for order in (models, models[::-1])} == {
+        "balanced_accuracy"
+    }
