@@ -93,5 +93,13 @@ def test_errors_pickle_under_a_name_that_every_level_shares(kind):
 def test_the_package_ships_its_types():
     folder = Path(lcv.__file__).parent
     assert (folder / "py.typed").is_file()
-    stubs = (folder / "_core.pyi").read_text("utf-8")
-    assert [name for name in dir(_core) if name[0] != "_" and name not in stubs] == []
+    assert (folder / "_core.pyi").is_file()
+
+
+def test_the_stub_matches_the_extension(tmp_path, monkeypatch):
+    """Names and class members are compared. pybind11 exposes no signatures to compare."""
+    pytest.importorskip("mypy")
+    monkeypatch.chdir(tmp_path)  # for mypy's cache
+    allowlist = Path(__file__).with_name("stubtest_allowlist.txt")
+    done = python("-m", "mypy.stubtest", "latentcv._core", "--allowlist", allowlist)
+    assert done.returncode == 0, done.stdout + done.stderr
