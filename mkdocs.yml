@@ -61,4 +61,5 @@ nav:
   - The core:
       - Embedding: embedding.md
       - Design: design.md
+      - GPU internals: gpu-internals.md
       - Developing: developing.md
