@@ -43,7 +43,9 @@ def test_a_page_runs_from_top_to_bottom(page):
             pytest.skip(str(error))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *sorted(ROOT.glob("bench/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", BLOCK.sub("", read(page)))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -52,16 +54,20 @@ def test_links_lead_to_files(page):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("README.md", [f"docs/{page.name}" for page in PAGES[1:]]),
         ("docs/reference.md", [name for name in lcv.__all__ if name != "__version__"]),
         ("docs/numbers.md", list(DEFINITIONS)),
         ("docs/output.md", [name for name in lcv.plots.__all__ if name != "overview"]),
     ],
-    ids=["pages", "interface", "metrics", "plots"],
+    ids=["interface", "metrics", "plots"],
 )
 def test_nothing_is_left_out(page, names):
     text = read(ROOT / page)
     assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_the_navigation_lists_every_page():
+    navigation = read(ROOT / "mkdocs.yml").partition("\nnav:\n")[2]
+    assert set(re.findall(r"\S+\.md", navigation)) == {page.name for page in PAGES[1:]}
 
 
 def test_the_script_of_the_readme_figure_draws_it(monkeypatch):
