@@ -18,7 +18,7 @@ CASES_PER_SEED = 60
 REFUSALS = (ValueError, TypeError, OverflowError, MemoryError, RuntimeError)
 ODD_INTEGERS = (0, -1, 1, 2**31 - 1, 2**31, -(2**31), 2**62, 2**63 - 1, -(2**63), 2**64)
 ODD_FLOATS = (0.0, -1.0, 5e-324, 1e-300, 1e300, math.inf, -math.inf, math.nan)
-OPERATORS = ("", "raw", "factor", "gram", "panel", "fold", "basis", "moments")
+OPERATORS = (None, *_core.OPERATORS)
 REGRESSION = ("rmse", "q2y", "mae", "mape", "pearson_r", "spearman_r", "rpd")
 CLASSIFICATION = ("accuracy", "macro_f1", "auroc", "kappa", "q2y", "log_loss", "brier")
 RECONSTRUCTION = ("gap_rmse", "integrated_rmse")
@@ -126,11 +126,14 @@ class Case(random.Random):
             model |= self.some(0.1, variance_share=0.9)
             return model | {"scaling": self.choice(["none", "dimension_sd"])}
         model["scaling"] = self.choice(["none", "center", "center", "autoscale", "pareto", "scale"])
-        model |= self.some(0.3, multilinear=False, orthogonalize_modes=True, center_y=False)
-        model |= self.some(0.3, gamma=self.choice([1e-9, 0.5, 1e9]), degree=5, coef0=-1.0, tol=0.1)
-        model |= {"n_orthogonal": self.choice([0, 1, 4]), "max_iter": self.choice([1, 30])}
-        if self.method in ("simpls", "nipals"):
-            model["kernel"] = self.choice(["linear", "linear", "rbf", "poly"])
+        if self.method == "ncpls":
+            model |= self.some(0.3, multilinear=False, orthogonalize_modes=True, center_y=False)
+            model |= self.some(0.3, tol=0.1) | {"max_iter": self.choice([1, 30])}
+        if self.method == "opls":
+            model["n_orthogonal"] = self.choice([0, 1, 4])
+        if self.method in ("simpls", "nipals") and self.random() < 0.5:
+            model["kernel"] = self.choice(["rbf", "poly"])
+            model |= self.some(0.3, gamma=self.choice([1e-9, 0.5, 1e9]), degree=5, coef0=-1.0)
         if self.classes:
             model["decision"] = self.choice(["lda", "lda", "argmax", self.decide])
             model["class_weight"] = self.choice([None, "balanced", self.weights(self.classes)])
@@ -228,6 +231,21 @@ def score_and_fill(case, _):
         attempt(_core.p_value, case.spoil(curve[0]), case.spoil(0.5), True),
         attempt(_core.fill_gaps, *map(case.spoil, gaps)),
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ({"scalling": "none"}, {}),
+        ({"method": "opls", "gamma": 1.0}, {}),
+        ({"method": "fpca", "scale_y": True}, {}),
+        ({}, {"outter": 3}),
+    ],
+)
+def test_a_setting_that_nothing_reads_is_refused(model, options):
+    data = _core.Data(np.eye(9), y=np.arange(9.0)[:, None])
+    with pytest.raises(ValueError, match="does not read the setting"):
+        _core.cross_validate(data, [model], options)
 
 
 def cases_of(seed):

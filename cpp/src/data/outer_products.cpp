@@ -2,7 +2,7 @@
 
 #include "data/square_matrix.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix) {
   Matrix transpose = Matrix::Zero(padded(matrix.cols()), matrix.rows());
@@ -42,8 +42,9 @@ Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Ma
     }
   };
   Matrix total(stride, size);
-  team.parallel_sum(ceil_div(count, run), total, add_run, 2 * kRates.flop * size * (size + 40) * count);
+  team.parallel_sum(ceil_div(count, run), total, add_run,
+                    2 * kRates.flop * size * (size + 40) * count);
   return total;
 }
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

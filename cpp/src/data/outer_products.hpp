@@ -2,7 +2,7 @@
 
 #include "data/table.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 // Passes over some rows of X, a panel at a time, so that X is never copied.
 
@@ -17,4 +17,4 @@ Matrix sum_of_squares(Index size, Index count, const LoadVectors& load, const Ma
 /// The transpose, with zeros below it up to a whole packet, as `multiply` needs its left side.
 Matrix padded_transpose(const Eigen::Ref<const Matrix>& matrix);
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

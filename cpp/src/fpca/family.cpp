@@ -4,11 +4,11 @@
 
 #include "data/outer_products.hpp"
 #include "data/table_products.hpp"
-#include "model/state.hpp"
 #include "fpca/decomposer.hpp"
 #include "fpca/reconstruction.hpp"
 #include "fpca/regression.hpp"
 #include "latentcv/fpca.hpp"
+#include "model/state.hpp"
 
 namespace latentcv {
 namespace fpca {
@@ -74,10 +74,11 @@ State fit_curves(const Dataset& data, const Model& model, Team& team) {
   check_data(data, model);
   const Fpca& options = options_of(model);
   const bool by_share = options.variance_share != 0;
-  require(
-      !by_share || (options.variance_share > 0 && options.variance_share < 1 && data.responses == 0),
-      "A share of variance lies between 0 and 1, and only plain FPCA takes one.");
-  const Decomposer decomposer(*data.predictors, options, {.components = model.counts.back(), .train_rows = data.rows});
+  require(!by_share ||
+              (options.variance_share > 0 && options.variance_share < 1 && data.responses == 0),
+          "A share of variance lies between 0 and 1, and only plain FPCA takes one.");
+  const Decomposer decomposer(*data.predictors, options,
+                              {.components = model.counts.back(), .train_rows = data.rows});
   const Index count = model.counts.back(),
               limit = std::min(data.rows - (data.responses > 0), data.x.cols);
   if (!by_share && count > limit) {
@@ -174,7 +175,8 @@ const Family& fpca_family() {
       .fit = fpca::fit_curves,
       .transform = fpca::transform_curves,
       .predict = fpca::predict_curves,
-      .why_cpu_only = "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'."};
+      .why_cpu_only =
+          "FPCA has its own eigensolvers, which run only on the CPU. Use backend='cpu'."};
   return family;
 }
 
@@ -185,7 +187,7 @@ Array<double> inverse_transform(const StateView& state, const Table& scores) {
   require(scores.cols <= functions.cols(), "There are more scores than components.");
   require_memory(8.0 * scores.rows * mean.size(), "These curves", "Pass fewer rows at a time.");
   constexpr Index kRows = 48;
-  const Matrix left = fpca::padded_transpose(functions.leftCols(scores.cols).transpose());
+  const Matrix left = padded_transpose(functions.leftCols(scores.cols).transpose());
   const Vector zeros = Vector::Zero(scores.cols);
   Matrix tile(scores.cols, kRows), sums(left.rows(), std::min(kRows, scores.rows));
   Array<double> curves({scores.rows, mean.size()});

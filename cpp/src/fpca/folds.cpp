@@ -1,5 +1,6 @@
 #include "fpca/folds.hpp"
 
+#include "plan/cells.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv::fpca {
@@ -46,18 +47,10 @@ void PlanSizes::check_count(Index count, Index columns) const {
 
 Codes cells_for(const Job& job, bool whole_repeat) {
   const Plan& plan = *job.draw->plan;
-  Codes cells(job.labels().size(), 0), renamed;
-  Index count = 1;
-  // Splits each cell by the labels of one more partition.
+  Cells refined(std::ssize(job.labels()));
+  Codes& cells = refined.of_row;
   const auto refine = [&](Rows labels) {
-    const Index kinds = count_codes(labels) - kUnused;
-    renamed.assign(count * kinds, -1);
-    count = 0;
-    for (std::size_t row = 0; row < cells.size(); ++row) {
-      Code& name = renamed[cells[row] * kinds + labels[row] - kUnused];
-      if (name < 0) name = static_cast<Code>(count++);
-      cells[row] = name;
-    }
+    refined.refine(count_codes(labels) - kUnused, [&](Index row) { return labels[row] - kUnused; });
   };
   if (whole_repeat) {
     Code done = -1;

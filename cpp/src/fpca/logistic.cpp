@@ -45,15 +45,6 @@ void add_square(const Part& part, const Run& weights, Eigen::Ref<Matrix> out) {
   }
 }
 
-// Replaces `vector` by the solution of L L' x = vector.
-void solve(const Matrix& lower, Vector& vector) {
-  divide_by_transpose(vector.transpose(), lower);
-  for (Index k = vector.size() - 1; k >= 0; --k) {
-    const Index below = vector.size() - 1 - k;
-    vector[k] = (vector[k] - lower.col(k).tail(below).dot(vector.tail(below))) / lower(k, k);
-  }
-}
-
 class Newton {
  public:
   Newton(const Design& design, const Vector& signs, bool firth, Index size, Team& team)
@@ -98,7 +89,7 @@ class Newton {
 
  private:
   static Vector direction(const Matrix& factor, Vector gradient) {
-    solve(factor, gradient);
+    solve_cholesky(factor, gradient);
     return gradient;
   }
 

@@ -21,8 +21,6 @@ void drop_rounding(Eigenpairs& pairs, double level) {
   if (pairs.count() > 0 && !(pairs.values.minCoeff() > square(2 * kFlat) * level)) pairs = {};
 }
 
-Index diagonal_place(Index j, Index p) { return p + j * p - j * (j - 1) / 2; }
-
 double sum_at(const double* values, Rows places) {
   double sums[4] = {};
   std::size_t i = 0;
@@ -114,10 +112,10 @@ Matrix SharedGrams::scores(const Fit& fit, Rows rows, Team& team) const {
 }
 
 CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
-    : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)) {
+    : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)), layout_{grid.columns(), grid.columns() + 1} {
   const Buckets members(cells_);
   const Index p = grid.columns();
-  squares_ = large_matrix(p + p * (p + 1) / 2, members.size());
+  squares_ = large_matrix(layout_.size(), members.size());
   const auto add_cell = [&](Index cell) {
     const RowSet rows = members[cell];
     const auto load = [&](Index first, Index count, double* out, Index stride) {
@@ -125,12 +123,7 @@ CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Tea
                 stride);
       for (Index i = 0; i < count; ++i) out[i * stride + p] = 1;
     };
-    auto packed = squares_.col(cell);
-    if (rows.count == 0) return void(packed.setZero());
-    const Matrix lower = sum_of_squares(p + 1, rows.count, load, {}, team);
-    packed.head(p) = lower.row(p).head(p);
-    for (Index j = 0; j < p; ++j)
-      packed.segment(diagonal_place(j, p), p - j) = lower.col(j).segment(j, p - j);
+    squares_.col(cell) = layout_.sum_rows(rows.count, load, team);
   };
   team.for_each_task(members.size(), add_cell,
                      2 * kRates.flop * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
@@ -145,10 +138,16 @@ Codes CellMoments::cells_in(Rows train) const {
   return cells;
 }
 
+Vector CellMoments::column_sums(const double* moments) const {
+  Vector sums(layout_.cols);
+  for (Index j = 0; j < layout_.cols; ++j) sums[j] = moments[layout_.at(layout_.cols, j)];
+  return sums;
+}
+
 Vector CellMoments::sums(Rows cells) const {
   const Index p = roots_.size();
   Vector total = Vector::Zero(p);
-  for (Code cell : cells) total += squares_.col(cell).head(p);
+  for (Code cell : cells) total += column_sums(&squares_(0, cell));
   return total.cwiseQuotient(roots_);
 }
 
@@ -175,9 +174,9 @@ std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& 
         for (; k < std::ssize(cells); ++k) slice += part(k);
       },
       kRates.stream * packed.size() * std::ssize(cells));
-  const Vector sums = packed.head(p);
+  const Vector sums = column_sums(packed.data());
   Vector raws(p);
-  for (Index j = 0; j < p; ++j) raws[j] = packed[diagonal_place(j, p)];
+  for (Index j = 0; j < p; ++j) raws[j] = packed[layout_.start(j)];
   const Vector &roots = roots_, between = grid.channel_sums(sums.cwiseAbs2() / n);
   const Vector raw = grid.channel_sums(raws), spread = raw - between;
   const Vector level = grid.channel_sums(n * shift_.cwiseProduct(roots).cwiseAbs2());
@@ -194,7 +193,7 @@ std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& 
   const Vector inverse_scales = basis.factors.cwiseQuotient(roots);
   const auto centred_column = [&](Index j, double* out) {
     VectorMap column(out + j, p - j);
-    column = packed.segment(diagonal_place(j, p), p - j) - sums.tail(p - j) * (sums[j] / n);
+    column = packed.segment(layout_.start(j), p - j) - sums.tail(p - j) * (sums[j] / n);
     column.array() *= inverse_scales.tail(p - j).array() * inverse_scales[j];
   };
   const Vector squares = raws.cwiseProduct(inverse_scales.cwiseAbs2());

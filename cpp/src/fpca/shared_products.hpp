@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "data/moment_layout.hpp"
 #include "data/predictors.hpp"
 #include "fpca/basis.hpp"
 
@@ -52,10 +53,14 @@ class CellMoments {
   Vector sums(Rows cells) const;
 
  private:
+  /// The sum of each column, from an array of moments.
+  Vector column_sums(const double* moments) const;
+
   const Vector& shift_;
   Vector roots_;
   Codes cells_;
-  /// A column per cell: the sum of its rows, then the lower triangle of their squares, by column.
+  MomentLayout layout_;
+  /// A column per cell, in that layout.
   Matrix squares_;
 };
 

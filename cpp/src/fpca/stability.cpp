@@ -23,7 +23,7 @@ void match(const Matrix& reference, const fpca::Basis& basis, Index replicate, S
   Matrix cosines = Matrix::Zero(count, count);
   for (Index k = 0; k < basis.count(); ++k)
     cosines.col(k).noalias() = reference.transpose() * basis.weights.col(k);
-  const Codes matched = fpca::best_assignment(cosines.cwiseAbs());
+  const Codes matched = best_assignment(cosines.cwiseAbs());
   const Matrix functions = basis.eigenfunctions();
   for (Code k = 0; k < basis.count(); ++k) {
     const Code own = matched[k];
@@ -55,7 +55,9 @@ Stability fpca_stability(const Data& data, const Model& model, const StateView& 
   require(count >= 1, "The fitted model has no components.");
   require_memory(8.0 * replicates * count * (p + 3), "The eigenfunctions of all replicates",
                  "Lower n_bootstrap or n_components.");
-  fpca::Decomposer decomposer(*curves.predictors, *options, {.components = count, .sets = static_cast<double>(replicates), .train_rows = curves.rows});
+  fpca::Decomposer decomposer(
+      *curves.predictors, *options,
+      {.components = count, .sets = static_cast<double>(replicates), .train_rows = curves.rows});
   Team team(execution.threads, execution.poll);
   team.expect_work(static_cast<double>(replicates));
   curves.predictors->scan(team);

@@ -1,6 +1,6 @@
 #include "linalg/assignment.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 // The Hungarian method: each row enters along the cheapest path that ends at a free column, and
 // prices keep every reduced cost at or above zero, so that Dijkstra's search finds it.
@@ -40,4 +40,4 @@ Codes best_assignment(const Matrix& gains) {
   return row_of;
 }
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

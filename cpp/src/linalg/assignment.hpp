@@ -2,9 +2,9 @@
 
 #include "support/dense.hpp"
 
-namespace latentcv::fpca {
+namespace latentcv {
 
 /// The row of each column of a square matrix, one to one, that gives the largest sum of entries.
 Codes best_assignment(const Matrix& gains);
 
-}  // namespace latentcv::fpca
+}  // namespace latentcv

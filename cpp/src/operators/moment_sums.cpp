@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "plan/cells.hpp"
 #include "support/buckets.hpp"
 
 namespace latentcv {
@@ -27,19 +28,10 @@ Rows joined(Rows row_of, Rows rows, Codes& room) {
 // The positions among `rows` of those that have the same place in every family, by first
 // appearance.
 Buckets group_by_places(std::span<const PartitionBins> partitions, Rows rows) {
-  Codes cell_of(rows.size(), 0);
-  Index count = 1;
-  for (const PartitionBins& partition : partitions) {
-    const Index places = partition.bins() + 2;
-    Codes renamed(count * places, -1);
-    count = 0;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      Code& cell = renamed[cell_of[i] * places + place_of(partition, rows[i])];
-      if (cell < 0) cell = static_cast<Code>(count++);
-      cell_of[i] = cell;
-    }
-  }
-  return Buckets(cell_of);
+  Cells cells(std::ssize(rows));
+  for (const PartitionBins& partition : partitions)
+    cells.refine(partition.bins() + 2, [&](Index i) { return place_of(partition, rows[i]); });
+  return Buckets(cells.of_row);
 }
 
 // Those groups, less the one that never trains. Long ones are cut so that threads can share them.
@@ -121,90 +113,61 @@ void combine_cells(std::span<const PartitionBins> partitions, std::span<const Bu
 
 }  // namespace
 
-MomentLayout::MomentLayout(const LaneConfig& config)
-    : cols(config.source.x.table.cols),
-      width(cols + 1 + config.y_basis.width),
+RowMoments::RowMoments(const LaneConfig& config)
+    : MomentLayout{config.source.x.table.cols, config.source.x.table.cols + 1 + config.y_basis.width},
       config_(config),
       shift_(config.source.x.shift(config.centred())) {}
 
-void MomentLayout::add_rows(const Draw& draw, Rows rows, double* sums, Write write) const {
-  // A device has X already, and takes many rows at once.
-  const bool on_device = config_.remote != nullptr;
-  const Index most = on_device ? ceil_div(1 << 22, width) : 104, loaded = on_device ? 0 : cols;
+void RowMoments::load(const Draw& draw, Rows rows, bool with_x, double* out, Index stride) const {
   const ResponseBasis& y_basis = config_.y_basis;
   const std::span<const double> weights = config_.source.data.weights;
-  const Index stride = padded_stride(width), depth = std::min(most, std::ssize(rows));
-  Matrix panel = Matrix::Zero(on_device ? width - cols : stride, depth),
-         products = Matrix::Zero(stride, cols + 1);
-  Codes x_part, y_part;
+  const Index loaded = with_x ? cols : 0;
+  Codes room;
+  if (with_x) load_rows({config_.source.x.table, shift_.data()}, joined(draw.x_of, rows, room), 0, cols, out, stride);
+  for (Code row : joined(draw.y_of, rows, room)) {
+    const double *const y = y_basis.row(row), *const origin = y_basis.origin.data();
+    out[loaded] = 1;
+    for (Index k = 0; k < y_basis.width; ++k) out[loaded + 1 + k] = y[k] - origin[k];
+    if (!weights.empty()) VectorMap(out, loaded + 1 + y_basis.width) *= std::sqrt(weights[row]);
+    out += stride;
+  }
+}
+
+void RowMoments::add(const Draw& draw, Rows rows, double* sums, Write write) const {
+  if (!config_.remote) {
+    const auto load_part = [&](Index first, Index count, double* out, Index stride) {
+      load(draw, rows.subspan(first, count), true, out, stride);
+    };
+    return add_rows(std::ssize(rows), std::cref(load_part), sums, write, config_.team);
+  }
+  // A device has X already, and takes many rows at once.
+  const Index most = ceil_div(1 << 22, width);
+  Matrix products = Matrix::Zero(width, cols + 1);
   double squares = 0;
+  Codes room;
   for (Index first = 0; first < std::ssize(rows); first += most) {
     const Rows part = rows.subspan(first, std::min(most, std::ssize(rows) - first));
-    const Rows x_rows = joined(draw.x_of, part, x_part), y_rows = joined(draw.y_of, part, y_part);
-    if (!on_device)
-      load_rows({config_.source.x.table, shift_.data()}, x_rows, 0, cols, panel.data(), stride);
-    for (Index i = 0; i < std::ssize(part); ++i) {
-      const double *const from = y_basis.row(y_rows[i]), *const origin = y_basis.origin.data();
-      double* const to = &panel(loaded, i);
-      to[0] = 1;
-      for (Index k = 0; k < y_basis.width; ++k) to[1 + k] = from[k] - origin[k];
-    }
-    for (Index i = 0; !weights.empty() && i < std::ssize(part); ++i)
-      panel.col(i) *= std::sqrt(weights[y_rows[i]]);
-    squares += panel.block(loaded + 1, 0, y_basis.width, std::ssize(part)).squaredNorm();
-    if (on_device) {
-      config_.remote->add_moments(config_, x_rows, panel.leftCols(std::ssize(part)).transpose(), products);
-      continue;
-    }
-    add_lower_square(0, width, cols + 1, std::ssize(part), {panel.data(), stride},
-                     {products.data(), stride});
+    Matrix others(width - cols, std::ssize(part));
+    load(draw, part, false, others.data(), others.rows());
+    squares += others.bottomRows(others.rows() - 1).squaredNorm();
+    config_.remote->add_moments(config_, joined(draw.x_of, part, room), others.transpose(), products);
   }
-  for (Index col = 0; col <= cols; ++col) {
-    VectorMap target(sums + start(col), width - col);
-    const auto found = products.col(col).segment(col, width - col);
-    write == Write::add ? target += found : target = found;
-  }
-  sums[size() - 1] = squares + (write == Write::add ? sums[size() - 1] : 0);
+  pack(products, squares, sums, write);
 }
 
-void MomentLayout::multiply(const double* sums, const double* in, double* out) const {
-  using Part = Eigen::Array<double, kPacket, 1>;
-  constexpr Index kGroup = 4;
-  std::fill_n(out, cols, 0.0);
-  const auto add_entry = [&](Index row, Index col) {
-    out[col] += sums[at(row, col)] * in[row];
-    if (row != col) out[row] += sums[at(row, col)] * in[col];
+Vector RowMoments::sum(const Draw& draw, Rows rows) const {
+  if (config_.remote) {
+    Vector sums(size());
+    add(draw, rows, sums.data(), Write::assign);
+    return sums;
+  }
+  const auto load_part = [&](Index first, Index count, double* out, Index stride) {
+    load(draw, rows.subspan(first, count), true, out, stride);
   };
-  // Each stored entry serves both triangles, and a few columns at a time share the vectors' loads.
-  const Index odd = cols % kGroup;
-  for (Index col = 0; col < odd; ++col) {
-    for (Index row = col; row < cols; ++row) add_entry(row, col);
-  }
-  for (Index first = odd; first < cols; first += kGroup) {
-    const double* column[kGroup];
-    Part dots[kGroup], factors[kGroup];
-    const Index start = first + kGroup + (cols - first - kGroup) % kPacket;
-    for (Index k = 0; k < kGroup; ++k) {
-      for (Index row = first + k; row < start; ++row) add_entry(row, first + k);
-      column[k] = sums + at(0, first + k);
-      dots[k].setZero();
-      factors[k].setConstant(in[first + k]);
-    }
-    for (Index row = start; row < cols; row += kPacket) {
-      const Part along = Part::Map(in + row);
-      Part across = Part::Map(out + row);
-      for (Index k = 0; k < kGroup; ++k) {
-        const Part entries = Part::Map(column[k] + row);
-        dots[k] += entries * along;
-        across += entries * factors[k];
-      }
-      Part::Map(out + row) = across;
-    }
-    for (Index k = 0; k < kGroup; ++k) out[first + k] += dots[k].sum();
-  }
+  return sum_rows(std::ssize(rows), load_part, config_.team);
 }
 
-LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, const Draw& draw,
+LaneMoments::LaneMoments(const LaneConfig& config, const RowMoments& layout, const Draw& draw,
                          std::span<const PartitionBins> partitions, const Matrix& class_factors,
                          Team& team)
     : stride_(ceil_div(layout.size(), kSlice) * kSlice + 8) {
@@ -229,7 +192,7 @@ LaneMoments::LaneMoments(const LaneConfig& config, const MomentLayout& layout, c
     team.parallel_for(
         count,
         [&](Index cell) {
-          layout.add_rows(draw, cells[cell], sums + cell * stride_, Write::assign);
+          layout.add(draw, cells[cell], sums + cell * stride_, Write::assign);
           std::fill(sums + cell * stride_ + layout.size(), sums + (cell + 1) * stride_, 0.0);
         },
         4 * kRates.flop * std::ssize(classes[label]) * layout.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/moment_layout.hpp"
 #include "operators/operator.hpp"
 
 namespace latentcv {
@@ -7,28 +8,21 @@ namespace latentcv {
 /// Above this many folds in a partition, the moments operator adds rows to runs of folds.
 inline constexpr Index kMostBins = 32;
 
-/// Weighted sums of products over some rows of [X - shift, 1, steering - origin], packed in one
-/// array: for each of the first p + 1 columns its products with itself and those after it, then the
-/// sum of the steering's squares. Sums over different rows simply add.
-class MomentLayout {
+/// Sums the moments of rows [X - shift, 1, y - origin], each times the root of its sample weight,
+/// with y in the response basis. `rows` are rows of the plan, which `draw` joins to X and y.
+class RowMoments : public MomentLayout {
  public:
-  explicit MomentLayout(const LaneConfig& config);
+  explicit RowMoments(const LaneConfig& config);
 
-  const Index cols;
-  const Index width;  ///< cols + 1 + the steering's.
-
-  Index size() const { return start(cols + 1) + 1; }
-  /// Where the column's product with itself stands.
-  Index start(Index col) const { return col * width - col * (col - 1) / 2; }
-  Index at(Index row, Index col) const { return start(col) + row - col; }
-
-  /// Adds the rows of the plan, as `draw` joins them, with the user's weights.
-  void add_rows(const Draw& draw, Rows rows, double* sums, Write write) const;
-
-  /// out = X'X in, for the shifted X.
-  void multiply(const double* sums, const double* in, double* out) const;
+  /// Writes or adds them to `sums`, on this thread.
+  void add(const Draw& draw, Rows rows, double* sums, Write write) const;
+  /// Returns them, with threads sharing the rows.
+  Vector sum(const Draw& draw, Rows rows) const;
 
  private:
+  /// Writes the rows `stride` apart. Without `with_x`, each starts at its 1.
+  void load(const Draw& draw, Rows rows, bool with_x, double* out, Index stride) const;
+
   const LaneConfig& config_;
   const Vector& shift_;
 };
@@ -50,7 +44,7 @@ class LaneMoments {
   };
 
   /// `class_factors`, unless empty, has a row per output and a column per class.
-  LaneMoments(const LaneConfig& config, const MomentLayout& layout, const Draw& draw,
+  LaneMoments(const LaneConfig& config, const RowMoments& layout, const Draw& draw,
               std::span<const PartitionBins> partitions, const Matrix& class_factors, Team& team);
 
   const double* operator[](Index output) const { return outputs_ + output * stride_; }

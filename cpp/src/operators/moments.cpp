@@ -110,10 +110,10 @@ class MomentPass {
     const Index cut =
         std::ranges::count_if(jobs, [&](Code job) { return jobs_[job].split->fold < middle; });
     Vector more = sums;
-    layout_.add_rows(*jobs_[0].draw, members.tested(middle, last), more.data(), Write::add);
+    layout_.add(*jobs_[0].draw, members.tested(middle, last), more.data(), Write::add);
     halve(jobs.first(cut), members, first, middle, more);
     more = sums;
-    layout_.add_rows(*jobs_[0].draw, members.tested(first, middle), more.data(), Write::add);
+    layout_.add(*jobs_[0].draw, members.tested(first, middle), more.data(), Write::add);
     halve(jobs.subspan(cut), members, middle, last, more);
   }
 
@@ -134,7 +134,7 @@ class MomentPass {
   }
 
   const LaneConfig& config_;
-  MomentLayout layout_;
+  RowMoments layout_;
   std::span<const Job> jobs_;
   Index first_job_;
   const LaneCallbacks& callbacks_;
@@ -150,18 +150,9 @@ class MomentPass {
 void run_only_fold(const LaneConfig& config, const Job& job, const LaneCallbacks& callbacks,
                    Team& team, LaneCost cost) {
   const Fold& fold = *config.source.only_fold;
-  const MomentLayout layout(config);
+  const RowMoments layout(config);
   const Draw joined{.plan = {}, .y_of = fold.y_rows};
-  const Index step = std::max<Index>(2048, ceil_div(fold.n_train, 128));
-  Matrix sums(layout.size(), 1);
-  team.parallel_sum(
-      ceil_div(fold.n_train, step), sums,
-      [&](Index i, Matrix& part) {
-        layout.add_rows(joined,
-                        fold.x_train().subspan(i * step, std::min(step, fold.n_train - i * step)),
-                        part.data(), Write::add);
-      },
-      cost.product_seconds);
+  const Vector sums = layout.sum(joined, fold.x_train());
   Block<MomentLane> block(1, team, cost.own_seconds, [&](Index) {
     return std::make_unique<MomentLane>(config, job, fold, layout, sums.data());
   });
@@ -193,7 +184,7 @@ class MomentsOperator final : public Operator {
               .run();
         },
         (cost_.own_seconds + cost_.product_seconds) * lanes,
-        (8.0 * MomentLayout(config_).size() + cost_.bytes / 8) * lanes);
+        (8.0 * RowMoments(config_).size() + cost_.bytes / 8) * lanes);
   }
 
  private:

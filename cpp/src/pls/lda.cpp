@@ -2,41 +2,21 @@
 
 #include <cmath>
 
+#include "linalg/cholesky.hpp"
+
 namespace latentcv {
 namespace {
 
 // The ridge on the scatter within classes, as a share of its mean diagonal entry.
 constexpr double kRidge = 1e-8;
 
-// L D L' of the leading block plus a ridge, with 1 / D on the diagonal and D L' above it. Written
-// out, as Eigen's set-up costs several times the arithmetic at these sizes.
+// Whether the leading block of `matrix` plus a ridge is definite. `factor` gets its Cholesky factor.
 bool factorise(const Matrix& matrix, Index size, double ridge, Matrix& factor) {
   for (Index j = 0; j < size; ++j) {
     for (Index i = j; i < size; ++i) factor(i, j) = matrix(i, j);
     factor(j, j) += ridge;
   }
-  for (Index j = 0; j < size; ++j) {
-    if (!(factor(j, j) > 0)) return false;
-    const double inverse = factor(j, j) = 1 / factor(j, j);
-    for (Index k = j + 1; k < size; ++k) {
-      const double multiplier = factor(j, k) = factor(k, j) * inverse;
-      for (Index i = k; i < size; ++i) factor(i, k) -= multiplier * factor(i, j);
-    }
-  }
-  return true;
-}
-
-void solve(const Matrix& factor, Index size, double* x) {
-  for (Index j = 0; j < size; ++j) {
-    double value = x[j];
-    for (Index k = 0; k < j; ++k) value -= factor(k, j) * x[k];
-    x[j] = value;
-  }
-  for (Index j = size - 1; j >= 0; --j) {
-    double value = x[j];
-    for (Index i = j + 1; i < size; ++i) value -= factor(i, j) * x[i];
-    x[j] = value * factor(j, j);
-  }
+  return cholesky(factor.topLeftCorner(size, size)) == size;
 }
 
 }  // namespace
@@ -93,7 +73,7 @@ void Discriminant::fit(Index count) {
   for (Index g = 0; g < offsets.size(); ++g) {
     auto slope = slopes_.col(g).head(count);
     slope = means.col(g) * (collinear_ ? 1 / (along + ridge) : 1);
-    if (!collinear_) solve(factor_, count, slope.data());
+    if (!collinear_) solve_cholesky(factor_, slope);
     offsets[g] = priors_[g] - slope.dot(means.col(g)) / 2;
     if (regression_.score_r.size())
       slope = (regression_.score_r.topLeftCorner(count, count) * slope).eval();
