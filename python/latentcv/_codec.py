@@ -1,9 +1,8 @@
-"""Models and results as JSON values plus a list of arrays, and back.
+"""Encodes models and results as JSON values plus a list of arrays, and decodes them.
 
-Text, whole numbers, finite floats, booleans, None and lists stand for themselves. Anything else is
-``{"type": name, "value": ...}``. The names, and the fields of the records, are part of the file
-format: a field that is added later needs a default or a step in `_migration`, and none may be
-renamed.
+Text, whole numbers, finite floats, booleans, None and lists are written as they are. Anything else
+is ``{"type": name, "value": ...}``. The strings in the tables below are the file format, and must
+never change. A new field of a record goes in its table, with a default or a migration step.
 """
 
 import datetime as dt
@@ -37,20 +36,55 @@ from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
 from ._settings import Configuration, FoldScheme, Settings, plain
 from ._types import Array
 
-
-def _by_name(*classes: type) -> dict[str, Any]:
-    return {kind.__name__: kind for kind in classes}
-
-
-_MODELS = _by_name(
-    *(PLSRegressor, PLSClassifier, OPLSRegressor, OPLSClassifier),
-    *(KernelPLSRegressor, KernelPLSClassifier, NCPLSRegressor, NCPLSClassifier),
-    *(FPCA, FPCARegressor, FPCAClassifier),
-)
-_RECORDS = _by_name(
-    *(CVResult, NestedCVResult, FPCAStability, PermutationTest, Importance),
-    *(Settings, Configuration, FoldScheme, Fitted, InputNames),
-)
+_MODELS: dict[str, type] = {
+    "PLSRegressor": PLSRegressor,
+    "PLSClassifier": PLSClassifier,
+    "OPLSRegressor": OPLSRegressor,
+    "OPLSClassifier": OPLSClassifier,
+    "KernelPLSRegressor": KernelPLSRegressor,
+    "KernelPLSClassifier": KernelPLSClassifier,
+    "NCPLSRegressor": NCPLSRegressor,
+    "NCPLSClassifier": NCPLSClassifier,
+    "FPCA": FPCA,
+    "FPCARegressor": FPCARegressor,
+    "FPCAClassifier": FPCAClassifier,
+}
+_MODEL_NAMES = {kind: name for name, kind in _MODELS.items()}
+# The saved name of each dataclass, and the saved names of its fields in the order they are written.
+_RECORDS: dict[str, tuple[type, str]] = {
+    "CVResult": (CVResult, "settings arrays model notes grid"),
+    "NestedCVResult": (
+        NestedCVResult,
+        "settings arrays model notes grid permutation final_selection _importance",
+    ),
+    "FPCAStability": (
+        FPCAStability,
+        "model similarities signed_similarities assignments explained_variance_ratio components "
+        "n_curves unit random_state notes",
+    ),
+    "PermutationTest": (
+        PermutationTest,
+        "p_value observed null scheme tail n_requested errors class_frequencies_preserved "
+        "folds_preserved group_sizes_preserved",
+    ),
+    "Importance": (Importance, "columns variables unavailable lost"),
+    "Settings": (
+        Settings,
+        "task configurations metric custom_metric greater_is_better metrics aggregate rule outer "
+        "inner repeats stratify weights seed version backend operators n_rows shape "
+        "n_extra_responses n_covariates sample_names variable_names axes response_names "
+        "covariate_names y labels classes groups group_names positive scored scales_errors",
+    ),
+    "Configuration": (Configuration, "model name parameters params steps counts family"),
+    "FoldScheme": (FoldScheme, "kind text"),
+    "Fitted": (
+        Fitted,
+        "model state shape columns axes classes flat_y response_names n_covariates "
+        "covariate_names variables coordinates",
+    ),
+    "InputNames": (InputNames, "columns axes"),
+}
+_RECORD_NAMES = {kind: name for name, (kind, _) in _RECORDS.items()}
 
 
 def _zone(moment: dt.datetime) -> str | None:
@@ -157,15 +191,19 @@ class Encoder:
             return [self.encode(item, where) for item in value]
         if kind is np.ndarray and value.dtype.kind not in "OT":
             return self._array(value)
-        if _RECORDS.get(kind.__name__) is kind:
-            values = {field.name: getattr(value, field.name) for field in fields(value)}
-            return {"type": "record", "value": [kind.__name__, self._mapping(values, where)]}
+        if kind in _RECORD_NAMES:
+            return self._record(_RECORD_NAMES[kind], value, where)
         if isinstance(value, Mapping):
             return self._mapping(value, where)
         if kind is not np.ndarray and hasattr(kind, "__array__") and not np.isscalar(value):
             return self.encode(np.asarray(value), where)  # such as a series, given as a grid
         name, parts = _split(value, where)
         return {"type": name, "value": self.encode(parts, where)}
+
+    def _record(self, name: str, record: Any, where: str) -> Any:
+        values = {field: getattr(record, field) for field in _RECORDS[name][1].split()}
+        assert len(values) == len(fields(record)), f"_RECORDS lacks a field of {name}"
+        return {"type": "record", "value": [name, self._mapping(values, where)]}
 
     def _array(self, array: Array) -> Any:
         number = self._numbers.setdefault(id(array), len(self.arrays))
@@ -193,12 +231,12 @@ def _split(value: Any, where: str) -> tuple[str, list[Any]]:
         return "Pipeline", [value.get_params(deep=False)]
     if kind.__bases__ == (NameChecks, _pipeline_class()):
         return "checked pipeline", [value.get_params(deep=False), value._input_names]
-    if _MODELS.get(kind.__name__) is kind:
+    if kind in _MODEL_NAMES:
         held = vars(value)
         if "_metadata_request" in held:
             raise UnstorableError(held["_metadata_request"], f"{where}'s metadata requests")
         fitted, output = held.get("_record"), held.get("_sklearn_output_config")
-        return "model", [kind.__name__, value._parameters(), fitted, output]
+        return "model", [_MODEL_NAMES[kind], value._parameters(), fitted, output]
     raise UnstorableError(value, where)
 
 
@@ -214,7 +252,7 @@ def decode(node: Any, read_array: Callable[[int], Array], file_format: int) -> A
         return array
     if node["type"] == "record":
         name, values = decode(node["value"], read_array, file_format)
-        return _allowed(_RECORDS, name)(**upgrade(file_format, name, values))
+        return _allowed(_RECORDS, name)[0](**upgrade(file_format, name, values))
     return _allowed(_BUILDERS, node["type"])(*decode(node["value"], read_array, file_format))
 
 
