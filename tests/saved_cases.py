@@ -11,7 +11,7 @@ from pathlib import Path
 import latentcv as lcv
 import numpy as np
 import pandas as pd
-from latentcv._storage import FORMAT
+from latentcv._storage.archive import FORMAT
 from sklearn.pipeline import make_pipeline
 
 FOLDER = Path(__file__).parent / "saved"

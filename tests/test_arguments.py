@@ -357,7 +357,7 @@ def test_progress_is_silent_unless_watched_or_asked_for(capsys):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_long_run_shows_a_bar_only_in_a_terminal(capsys, monkeypatch, is_terminal):
-    monkeypatch.setattr("latentcv._progress._DELAY_SECONDS", 0)
+    monkeypatch.setattr("latentcv._support.progress._DELAY_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
     with ThreadPoolExecutor(1) as executor:  # which reports after every block, however quick
         lcv.nested_cv(regressor, X, y, n_permutations=4, executor=executor)

@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
-from latentcv import _backends
+from latentcv._support import backends
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle_cases import MODELS, SCALINGS, SHAPES, forced, make_model, make_problem, make_weights
 from sklearn.base import clone
@@ -391,9 +391,9 @@ def test_too_little_memory_is_foreseen(account, name, scaling):
 def cuda_module(monkeypatch):
     """Puts a stand-in, or None for a missing one, in the place of the CUDA module."""
     monkeypatch.delenv("LATENTCV_TEST_ON_HOST", raising=False)
-    _backends._open_module.cache_clear()
+    backends._open_module.cache_clear()
     yield lambda module: monkeypatch.setitem(sys.modules, "latentcv._cuda", module)
-    _backends._open_module.cache_clear()
+    backends._open_module.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import latentcv as lcv
 import matplotlib
 import pytest
-from latentcv._metrics import DEFINITIONS
+from latentcv._scoring.metrics import DEFINITIONS
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]

@@ -13,7 +13,7 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
-from latentcv._storage import FORMAT
+from latentcv._storage.archive import FORMAT
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from saved_cases import AXES, CUBE, FOLDER, LABELS, ROWS, TABLE, Y, facts, items

@@ -11,25 +11,26 @@ True
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import datasets
-from ._axes import Axis
-from ._backends import available_backends
-from ._config import show_config
+from . import _output, datasets  # noqa: F401  (_output provides the results' text and figures)
 from ._core import __version__
-from ._cv_result import Choice, CVResult
-from ._distances import Distances
-from ._exceptions import BackendError, FitError, LatentCVWarning
-from ._fpca import FPCA, FPCAClassifier, FPCARegressor
-from ._fpca_curves import fill_gaps
-from ._fpca_stability import FPCAStability, fpca_stability
-from ._kernel_pls import KernelPLSClassifier, KernelPLSRegressor
-from ._metrics import Metric, evaluate, p_value
-from ._ncpls import NCPLSClassifier, NCPLSRegressor
-from ._nested_result import NestedCVResult
-from ._permutation import PermutationTest
-from ._pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
-from ._storage import load, save
-from ._validation import cross_validate, nested_cv
+from ._data.axes import Axis
+from ._data.curves import fill_gaps
+from ._models.distances import Distances
+from ._models.fpca import FPCA, FPCAClassifier, FPCARegressor
+from ._models.kernel_pls import KernelPLSClassifier, KernelPLSRegressor
+from ._models.ncpls import NCPLSClassifier, NCPLSRegressor
+from ._models.pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from ._results.flat import Choice, CVResult
+from ._results.nested import NestedCVResult
+from ._results.permutation import PermutationTest
+from ._results.stability import FPCAStability
+from ._scoring.metrics import Metric, evaluate, p_value
+from ._storage.archive import load, save
+from ._support.backends import available_backends
+from ._support.config import show_config
+from ._support.exceptions import BackendError, FitError, LatentCVWarning
+from ._validation.run import cross_validate, nested_cv
+from ._validation.stability import fpca_stability
 
 __all__ = [
     "FPCA",

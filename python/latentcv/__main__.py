@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import _core
-from ._config import show_config
+from ._support.config import show_config
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.utils import Bunch
 
-from ._axes import Axis
+from ._data.axes import Axis
 
 __all__ = ["make_multiway", "make_spectra", "make_trajectories"]
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._checks import check_count, check_real
-from .._fpca import FunctionalModel
-from .._fpca_stability import FPCAStability
-from .._types import Array
+from .._models.fpca import FunctionalModel
+from .._results.stability import FPCAStability
+from .._support.checks import check_count, check_real
+from .._support.types import Array
 from . import _style as style
 from ._sources import expect, model_of, output_of, place_of, positive_of
 

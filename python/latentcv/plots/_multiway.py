@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._checks import check_count
-from .._types import Array
-from .._wording import counted
+from .._support.checks import check_count
+from .._support.text import counted
+from .._support.types import Array
 from . import _style as style
 from ._sources import axes_of, linear_model_of, model_of, orientation, output_of, place_of
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from .._candidates import final_step
-from .._cv_result import CVResult
-from .._fpca import FunctionalModel
-from .._fpca_stability import FPCAStability
-from .._nested_result import NestedCVResult
-from .._result import Result
+from .._models.fpca import FunctionalModel
+from .._pipelines.steps import final_step
+from .._results.base import Result
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.stability import FPCAStability
 from . import _functional, _multiway, _predictions, _samples, _selection, _variables
 from ._sources import held_out, importance_table, model_of, result_of
 from ._style import PANEL_INCHES

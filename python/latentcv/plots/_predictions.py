@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, roc_curve
 
-from .._cv_result import CVResult
-from .._held_out import cross_count
-from .._metrics import evaluate
-from .._nested_result import NestedCVResult
-from .._types import Array
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.predictions import cross_count
+from .._scoring.metrics import evaluate
+from .._support.types import Array
 from . import _style as style
 from ._sources import expect, held_out, output_of, place_of, result_of
 

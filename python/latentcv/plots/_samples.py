@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.markers import MarkerStyle
 
-from .._alignment import Alignment
-from .._arrays import row_index
-from .._checks import check_count, check_real, show, show_some
-from .._labels import encode
-from .._nested_result import NestedCVResult
-from .._numbers import as_finite
-from .._result import Result
-from .._types import Array
+from .._data.alignment import Alignment
+from .._data.arrays import row_index
+from .._data.labels import encode
+from .._data.numbers import as_finite
+from .._results.base import Result
+from .._results.nested import NestedCVResult
+from .._support.checks import check_count, check_real, show, show_some
+from .._support.types import Array
 from . import _style as style
 from ._sources import linear_model_of, model_of, orientation, output_of, place_of, preprocessed
 

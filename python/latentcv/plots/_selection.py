@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._cv_result import CVResult
-from .._nested_result import NestedCVResult
-from .._settings import Settings
-from .._types import Array
-from .._wording import counted
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import Settings
+from .._support.text import counted
+from .._support.types import Array
 from . import _style as style
 from ._sources import expect, metric_label, result_of
 

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from .._axes import Axis, read_axes
-from .._candidates import final_step
-from .._checks import is_integer, show, show_some
-from .._cv_result import CVResult
-from .._importance import say_towards, variable_index
-from .._nested_result import NestedCVResult
-from .._result import Result
-from .._settings import Settings
-from .._types import Array
-from .._variables import labels_of, real_steps, trace
-from .._wording import metric_name
+from .._data.axes import Axis, read_axes
+from .._pipelines.steps import final_step, real_steps
+from .._pipelines.variables import labels_of, trace
+from .._results.base import Result
+from .._results.flat import CVResult
+from .._results.importance import say_towards, variable_index
+from .._results.nested import NestedCVResult
+from .._results.settings import Settings, metric_name
+from .._support.checks import is_integer, show, show_some
+from .._support.types import Array
 
 _Kind = TypeVar("_Kind")
 

@@ -11,9 +11,9 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
 from sklearn.isotonic import isotonic_regression
 
-from .._axes import Axis
-from .._checks import show
-from .._types import Array
+from .._data.axes import Axis
+from .._support.checks import show
+from .._support.types import Array
 
 # Okabe and Ito's palette, without the yellow that is lost on white.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .._axes import Axis
-from .._checks import check_count
-from .._nested_result import NestedCVResult
-from .._pls_family import column_ends
-from .._result import Result
-from .._types import Array
+from .._data.axes import Axis
+from .._models.pls_base import column_ends
+from .._results.base import Result
+from .._results.nested import NestedCVResult
+from .._support.checks import check_count
+from .._support.types import Array
 from . import _style as style
 from ._sources import (
     has_steps,

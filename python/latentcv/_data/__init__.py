@@ -1,0 +1,1 @@
+"""Reads and checks the user's X, y, labels and names, and hands them to the core."""

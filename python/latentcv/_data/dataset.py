@@ -1,0 +1,226 @@
+"""Everything that has one entry per sample, checked against each other and ready for the core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from .. import _core
+from .._support.checks import show
+from .._support.exceptions import warn
+from .._support.types import Array, Codes, Floats, Rows, Task
+from .alignment import Alignment
+from .arrays import column_names, row_name
+from .labels import as_labels
+from .numbers import as_finite
+from .predictors import Predictors
+
+
+@dataclass(frozen=True)
+class FoldWeights:
+    """A user's weight function, in the form that the core calls."""
+
+    function: Callable[[Rows, Array], Any]
+    y: Array
+
+    def __call__(self, rows: Rows) -> Floats:
+        name = "The result of the sample_weight function"
+        weights = as_finite(name, self.function(rows, self.y[rows]))
+        if len(weights) != len(rows):
+            raise ValueError(
+                f"{name} has {len(weights)} values for {len(rows)} training rows. "
+                "Return one weight for each."
+            )
+        return _check_weights(name, weights)
+
+
+@dataclass
+class Dataset:
+    """All arrays but X are private copies."""
+
+    X: Predictors
+    alignment: Alignment = field(repr=False)
+    y: Floats | None = None  # regression: (n,) or (n, q), as given
+    response_names: Array | None = None  # also of a column of classes
+    labels: Codes | None = None  # classification: indices into `classes`
+    classes: Array | None = None
+    weights: Floats | FoldWeights | None = None
+    y_extra: Floats | None = None
+    covariates: Floats | None = None
+    covariate_names: Array | None = None
+    groups: Codes | None = None  # indices into `group_names`
+    group_names: Array | None = None
+    strata: Codes | None = None
+    reads_table: bool = True  # False if X reaches every model through a pipeline
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.n_rows
+
+    @property
+    def n_units(self) -> int:
+        """How many things a fold can hold out: groups, or else rows."""
+        return self.n_rows if self.group_names is None else len(self.group_names)
+
+    @property
+    def response_rank(self) -> int:
+        """The most dimensions that the centred responses or 0/1 class columns can span."""
+        if self.classes is not None:
+            return len(self.classes) - 1
+        return 0 if self.y is None else self.y.size // self.n_rows
+
+    @cached_property
+    def scored(self) -> Array | None:
+        """Which rows count in metrics; None if all do. Those of weight 0 are only predicted."""
+        weights = self.weights
+        return weights > 0 if isinstance(weights, np.ndarray) and not weights.all() else None
+
+    def scored_part(self) -> "Dataset":
+        """The scored rows with their groups and strata, but without X."""
+        if self.scored is None:
+            return self
+        rows = np.flatnonzero(self.scored)
+        part = replace(self, X=replace(self.X, table=None, source=None)).take(rows)
+        if self.groups is not None and self.group_names is not None:
+            present, codes = np.unique(self.groups[rows], return_inverse=True)
+            part.groups, part.group_names = codes.astype(np.int32), self.group_names[present]
+        part.strata = None if self.strata is None else self.strata[rows]
+        return part
+
+    @cached_property
+    def y_true(self) -> Array | None:
+        """The response as the user gave it."""
+        return self.y if self.classes is None else self.classes[self.labels]
+
+    @cached_property
+    def core(self) -> _core.Data:
+        """Shared by the runs of one call, so that they share the core's cached products."""
+        return self.new_core()
+
+    def new_core(self) -> _core.Data:
+        return (
+            self.core_with(self.X.table, self.X.shape) if self.reads_table else self.core_with(None)
+        )
+
+    def core_with(self, table: Array | None, shape: tuple[int, ...] = ()) -> _core.Data:
+        """With that table in the place of X."""
+        return _core.Data(
+            table,
+            shape=shape,
+            y=None if self.y is None else self.y.reshape(self.n_rows, -1),
+            labels=self.labels,
+            n_classes=0 if self.classes is None else len(self.classes),
+            weights=self.weights,
+            y_extra=self.y_extra,
+            covariates=self.covariates,
+            groups=self.groups,
+            strata=self.strata,
+            n_rows=self.n_rows,
+        )
+
+    def weights_of(self, rows: Rows) -> Floats | None:
+        if isinstance(self.weights, FoldWeights):
+            return self.weights(rows)
+        return None if self.weights is None else self.weights[rows]
+
+    def take(self, rows: Rows) -> "Dataset":
+        """One training set, to fit a model on."""
+        columns: dict[str, Any] = {
+            name: getattr(self, name)[rows]
+            for name in ("y", "labels", "y_extra", "covariates")
+            if getattr(self, name) is not None
+        }
+        weights = self.weights_of(rows)
+        return replace(
+            self, X=self.X.take(rows), weights=weights, groups=None, strata=None, **columns
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "core"}
+        table = self.X.table
+        if table is not None and not table.flags.forc:
+            # Pickle would write a view in C order, and the order decides the last bits of sums.
+            state["X"] = replace(self.X, table=table.copy(order="F" if table.ndim > 2 else "K"))
+        return state
+
+
+def read_dataset(
+    X: Any,
+    predictors: Predictors,
+    y: Any,
+    task: Task,
+    *,
+    sample_weight: Any = None,
+    y_extra: Any = None,
+    covariates: Any = None,
+    groups: Any = None,
+) -> Dataset:
+    """`predictors` is X as already read. A reconstruction ignores y, as a transformer does."""
+    if predictors.n_rows < 2:
+        raise ValueError("X has 1 sample, but a model needs at least 2.")
+    rows = Alignment(X, predictors.n_rows)
+    data = Dataset(predictors, rows)
+    if y is None and task != "reconstruction":
+        raise ValueError(f"A {task} model requires y to be passed, but the target y is None.")
+    if task == "regression":
+        data.y = rows.numbers("y", y, "For class labels, use a classifier such as PLSClassifier.")
+    elif task == "classification":
+        data.labels, data.classes = _read_classes(y, rows)
+    if task != "reconstruction":
+        data.response_names = _names(y)
+    if callable(sample_weight):
+        assert data.y_true is not None
+        data.weights = FoldWeights(sample_weight, data.y_true)
+    elif sample_weight is not None:
+        weights = rows.numbers("sample_weight", sample_weight)
+        data.weights = _check_weights("sample_weight", weights, rows.index)
+    if y_extra is not None:
+        data.y_extra = rows.table("y_extra", y_extra)
+    if covariates is not None:
+        data.covariates = rows.table("covariates", covariates)
+        data.covariate_names = _names(covariates)
+    if groups is not None:
+        data.groups, data.group_names = rows.labels("groups", groups)
+    return data
+
+
+def _names(value: Any) -> Array | None:
+    """The names of a table's columns, or of a series."""
+    if type(value) is np.ndarray:
+        return None
+    names = column_names(value)
+    if names is None and getattr(value, "name", None) and len(value.shape) == 1:
+        return np.array([str(value.name)], dtype=object)
+    return names
+
+
+def _read_classes(y: Any, rows: Alignment) -> tuple[Codes, Array]:
+    array = as_labels("y", y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Pass one label per row.",
+            DataConversionWarning,
+        )
+    labels, classes = rows.labels("y", y)
+    if len(classes) < 2:
+        raise ValueError(f"y holds only one class, {show(classes[0])}; a classifier needs two.")
+    if classes.dtype.kind == "f" and 2 * len(classes) > len(labels) and (classes % 1).any():
+        raise ValueError(
+            f"y looks continuous: its {len(labels)} rows take {len(classes)} values, some of them "
+            "fractional. Use a regressor such as PLSRegressor, or pass class labels."
+        )
+    return labels, classes
+
+
+def _check_weights(name: str, weights: Floats, index: Any = None) -> Floats:
+    if weights.ndim != 1:
+        raise ValueError(f"{name} must hold one weight per row, but has shape {weights.shape}.")
+    if weights.min() < 0:
+        row = row_name(index, int(weights.argmin()))
+        raise ValueError(f"{name} is negative ({weights.min()}) in {row}. Use 0 to drop a row.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row; at least one weight must be positive.")
+    return weights

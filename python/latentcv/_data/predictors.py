@@ -1,0 +1,151 @@
+"""X as the core reads it, with the names that came with it."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._support.checks import show
+from .._support.types import Array, Rows
+from .arrays import as_array, column_names, is_frame, is_pandas, is_xarray, row_index, row_name
+from .axes import Axis, xarray_axes
+from .numbers import as_numbers, numeric_part
+
+LARGEST_VALUE = 1e100  # the core's limit, past which squares could overflow
+
+
+@dataclass(slots=True)
+class Predictors:
+    """X, and the names that came with it.
+
+    Each sample is flattened to a row, unless that would copy a Fortran-ordered X.
+    """
+
+    table: Array | None  # None if only a pipeline's steps can make numbers of it
+    n_rows: int
+    shape: tuple[int, ...]  # of one sample
+    columns: Array | None = None
+    axes: tuple[Axis, ...] | None = None  # from an xarray
+    index: Any = None  # the pandas index of the rows
+    source: Any = None  # the frame or array that a pipeline's steps get
+    variables: Array | None = None  # of the output of such steps: what each column stands for
+
+    def take(self, rows: Rows) -> "Predictors":
+        return replace(
+            self,
+            table=None if self.table is None else self.table[rows],
+            n_rows=len(rows),
+            index=None if self.index is None else self.index[rows],
+            source=None if self.source is None else take_rows(self.source, rows),
+        )
+
+    def column_name(self, column: int) -> str:
+        """A variable in a message, given its place in a flattened sample."""
+        if len(self.shape) == 1:
+            return f"column {show(column if self.columns is None else self.columns[column])}"
+        place = [int(step) for step in np.unravel_index(column, self.shape)]
+        if self.axes is None:
+            return f"cell {tuple(place)}"
+        return ", ".join(
+            f"{axis.name} {show(axis.values[i])}" for axis, i in zip(self.axes, place, strict=True)
+        )
+
+    def cell_error(self, row: int, column: int) -> ValueError:
+        """About a value that is missing, infinite or too large."""
+        assert self.table is not None
+        value = self.table[row].ravel()[column]
+        what, advice = (
+            f"{value:g}",
+            f"Magnitudes over {LARGEST_VALUE:g} would overflow: correct it, or change the units.",
+        )
+        if np.isinf(value):
+            what, advice = "infinity", "Correct that value, or drop its row or column."
+        elif np.isnan(value) and len(self.shape) == 1:
+            what, advice = (
+                "NaN",
+                (
+                    "Drop that row or column, or impute inside the folds with a Pipeline that "
+                    "starts with an imputer. For curves, use fill_gaps."
+                ),
+            )
+        elif np.isnan(value):
+            what, advice = "NaN", "Drop that sample or fill the cell. For curves, use fill_gaps."
+        return ValueError(
+            f"X has {what} at {row_name(self.index, row)}, {self.column_name(column)}. {advice}"
+        )
+
+    @contextlib.contextmanager
+    def naming_cells(self) -> Iterator[None]:
+        """Gives the labels of a cell that the core refuses, of which it knows only the position."""
+        try:
+            yield
+        except _core.CellError as error:
+            raise self.cell_error(error.row, error.column) from None
+
+
+def take_rows(source: Any, rows: Rows) -> Any:
+    return source.iloc[rows] if is_pandas(source) else source[rows]
+
+
+def _with_names(X: Any, table: Array | None, shape: tuple[int, ...]) -> Predictors:
+    axes = xarray_axes(X) if is_xarray(X) else None
+    return Predictors(table, shape[0], shape[1:], column_names(X), axes, row_index(X))
+
+
+def read_predictors(X: Any) -> Predictors:
+    """Float arrays are neither copied nor scanned: the core checks that they are finite."""
+    array = as_numbers("X", X)
+    if array.ndim < 2:
+        raise ValueError(
+            f"X must have one row per sample, but has shape {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) for a single variable, or X.reshape(1, -1) for a single sample."
+        )
+    n_rows, shape = len(array), array.shape[1:]
+    if array.size == 0:
+        what = "feature(s)" if n_rows else "sample(s)"
+        raise ValueError(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
+    is_readable = array.ndim == 2 or array.strides[0] == array.itemsize
+    table = array if is_readable else array.reshape(n_rows, math.prod(shape))
+    return Predictors(table, n_rows, shape) if array is X else _with_names(X, table, array.shape)
+
+
+def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
+    """Unless `numeric`, X may hold text and categories, for the steps to encode."""
+    is_table = (is_frame(X) or is_xarray(X)) and hasattr(type(X), "shape")
+    source: Any = X if is_table else as_array("X", X)
+    try:
+        predictors = read_predictors(X)
+    except (TypeError, ValueError):
+        if numeric or not source.shape or 0 in source.shape:
+            raise
+        predictors = _with_names(X, None, source.shape)
+    table = predictors.table
+    if table is not None and (infinite := np.isinf(table)).any():
+        # A step may fill in NaN, but infinity is always a mistake.
+        raise predictors.cell_error(*np.argwhere(infinite.reshape(len(table), -1))[0])
+    predictors.source = source
+    return predictors
+
+
+def widen_source(X: Predictors) -> None:
+    """Steps would keep float32, in which an imputed mean does not match a constant column."""
+    if X.table is not None and X.table.dtype == np.float32:
+        source = X.source
+        X.source = source.astype(np.float64) if hasattr(source, "astype") else source.cast(float)
+
+
+def finite_table(X: Predictors) -> Array | None:
+    """The table as it is now, with a typical value for whatever a pipeline is to fill or encode."""
+    if X.source is None:
+        return X.table
+    table = numeric_part(X.source)
+    missing = ~np.isfinite(table)
+    if not missing.any():
+        return table
+    some = np.sort(table[:: max(1, X.n_rows // 50)], axis=0)  # NaN comes last
+    medians = np.take_along_axis(some, (~np.isnan(some)).sum(axis=0, keepdims=True) // 2, axis=0)
+    return np.where(missing, np.nan_to_num(medians), table)

@@ -1,0 +1,408 @@
+"""What every estimator shares, and the hooks through which cross-validation uses it."""
+
+import copy
+import functools
+import math
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import NotFittedError
+
+from .. import _core
+from .._data.alignment import Alignment
+from .._data.arrays import column_names, is_plain_table
+from .._data.axes import Axis, rising
+from .._data.curves import grid_of_data
+from .._data.dataset import Dataset, read_dataset
+from .._data.labels import case_notes, refuse_lookalikes
+from .._data.names import check_same_columns, check_same_names
+from .._data.predictors import Predictors, read_predictors
+from .._scoring.metrics import CLASS_METRICS, REGRESSION_METRICS
+from .._support.backends import device_of, on_backend
+from .._support.checks import check_count, show, thread_count
+from .._support.exceptions import warn
+from .._support.types import Array, Floats, Task
+
+MOST_COUNTS = 10_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a fit learned. An estimator's parameters and this record restore it: `_adopt`."""
+
+    model: "_core.Model"  # its last count is the one asked for
+    state: dict[str, Floats]
+    shape: tuple[int, ...]  # of one sample
+    columns: Array | None
+    axes: tuple[Axis, ...] | None  # from an xarray
+    classes: Array | None
+    flat_y: bool  # y was one-dimensional
+    response_names: Array | None
+    n_covariates: int
+    covariate_names: Array | None
+    variables: Array | None = None  # after a pipeline's steps: what each column stands for
+    coordinates: Floats | None = None  # FPCA's grid, if it came from the data
+
+    @functools.cached_property
+    def core(self) -> _core.Fit:
+        model = self.model.copy()
+        if callable(decision := model.get("decision")):
+            # The garbage collector cannot see a cycle that passes through the core.
+            model["decision"] = weakref.proxy(decision)
+        return _core.Fit(model, self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "core"}
+
+
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Base of all models.
+
+    A family sets the class variables, writes `__init__`, a `fit` that calls `_fit`, and
+    `_core_model`, and overrides whichever other hooks differ. Cross-validation uses nothing else.
+    """
+
+    _family: ClassVar[str]  # the name of the latentcv class, which a user's subclass keeps
+    _task: ClassVar[Task]
+    _metrics: ClassVar[tuple[str, ...]]  # those that suit the model
+    _max_modes: ClassVar[float] = 1  # dimensions of one sample
+    _extras: ClassVar[tuple[str, ...]] = ()  # among sample_weight, y_extra and covariates
+
+    n_components: Any
+    backend: str | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("latentcv."):
+            cls._family = cls.__name__
+
+    # Hooks
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
+        """Check the parameters and translate them. Leave out those that have no effect."""
+        raise NotImplementedError
+
+    def _default_metric(self) -> str:
+        return self._metrics[0]
+
+    def _largest_count(self, classes: Array | None) -> int:
+        """The count that `fit` asks for, and the last of the default candidates."""
+        return check_count("n_components", self.n_components)
+
+    def _most_useful_count(self, data: Dataset) -> float:
+        """The count past which the responses leave nothing for further components to do."""
+        return math.inf
+
+    def _reads_coordinates(self) -> bool:
+        """Whether the model takes the times of a sample's points from X."""
+        return False
+
+    def _coordinates(self, X: Predictors) -> Floats | None:
+        return grid_of_data(X) if self._reads_coordinates() else None
+
+    def _check_responses(self, data: Dataset) -> None:
+        """Refuse a y, y_extra or covariates that this model cannot take. Runs before any fit."""
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        """Refuse samples of this shape. Runs before any fit, and on a pipeline's output."""
+        if len(shape) > self._max_modes:
+            raise ValueError(
+                f"Each sample of X has shape {shape}, but {type(self).__name__} takes at most "
+                f"{self._max_modes + 1:g} dimensions in all. Flatten it with "
+                "X.reshape(len(X), -1), or use NCPLSRegressor or NCPLSClassifier."
+            )
+
+    def _sample_axes(self, shape: tuple[int, ...]) -> tuple[Axis, ...] | None:
+        """The axes that the parameters give to a sample of this shape, if any."""
+        return None
+
+    def _expose(self, fitted: Fitted) -> None:
+        """Set the public fitted attributes."""
+        self.x_scores_ = fitted.state["x_scores"]
+        self.x_loadings_ = fitted.state["x_loadings"]
+        self.x_weights_ = fitted.state["x_weights"]
+        self.n_components_: int = self.x_scores_.shape[1]
+
+    def _fit_notes(self) -> list[str]:
+        """What to warn about after a fit."""
+        return []
+
+    def _importance(self, positive: int = 1) -> dict[str, Floats]:
+        """Columns of `importance()`: one value per flattened variable. Empty if there are none.
+
+        Of two classes, coefficients point towards the one with the code `positive`.
+        """
+        return {}
+
+    # Fitting
+
+    def _check_extras(self, **given: Any) -> None:
+        for name, value in given.items():
+            if value is not None and name not in self._extras:
+                raise ValueError(f"{type(self).__name__} does not take {name}. Leave it out.")
+
+    def _fit(self, X: Any, y: Any, **extras: Any) -> Self:
+        data = read_dataset(X, read_predictors(X), y, self._task, **extras)
+        self._fit_dataset(data, thread_count())
+        for note in (*case_notes("y", data.classes), *self._fit_notes()):
+            warn(note)
+        return self
+
+    def _fit_dataset(self, data: Dataset, threads: int) -> Self:
+        model = self._core_model([self._largest_count(data.classes)], data.classes)
+        self._check_shape(data.X.shape)
+        self._check_responses(data)
+        if (coordinates := self._coordinates(data.X)) is not None:
+            model["grid"] = rising(coordinates)
+        try:
+            state = self._fit_state(data, on_backend(model, self.backend), threads)
+        except _core.CellError as error:
+            raise data.X.cell_error(error.row, error.column) from None
+        return self._adopt(
+            Fitted(
+                model=model,
+                state=state,
+                shape=data.X.shape,
+                columns=data.X.columns,
+                axes=data.X.axes,
+                classes=data.classes,
+                flat_y=data.y is None or data.y.ndim == 1,
+                response_names=data.response_names if data.classes is None else None,
+                n_covariates=0 if data.covariates is None else data.covariates.shape[1],
+                covariate_names=data.covariate_names,
+                variables=data.X.variables,
+                coordinates=coordinates,
+            )
+        )
+
+    def _fit_state(self, data: Dataset, model: "_core.Model", threads: int) -> dict[str, Floats]:
+        return _core.fit(data.core, model, threads)
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self._record = fitted
+        self.n_features_in_ = math.prod(fitted.shape)
+        if fitted.columns is not None and all(isinstance(name, str) for name in fitted.columns):
+            self.feature_names_in_ = fitted.columns
+        if fitted.classes is not None:
+            self.classes_ = fitted.classes
+        self._expose(fitted)
+        return self
+
+    @property
+    def _fitted(self) -> Fitted:
+        try:
+            return self._record
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            ) from None
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    # Parameters
+
+    @classmethod
+    @functools.cache
+    def _parameter_names(cls) -> tuple[str, ...]:
+        return tuple(cls._get_param_names())
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._parameter_names()}
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters, and those of the latentcv class that a user's subclass fixes."""
+        own = next(kind for kind in type(self).__mro__ if "_family" in vars(kind))
+        names = own._parameter_names()  # type: ignore[attr-defined]
+        return {name: getattr(self, name) for name in names} | self._parameters()
+
+    def _unfitted(self, **changes: Any) -> Self:
+        """What scikit-learn's clone and set_params give, in a small fraction of their time."""
+        parameters = self._parameters() | changes
+        for name, value in parameters.items():
+            if isinstance(value, list | dict | np.ndarray):
+                parameters[name] = copy.deepcopy(value)
+        twin = type(self)(**parameters)
+        if hasattr(self, "_sklearn_output_config"):
+            twin._sklearn_output_config = dict(self._sklearn_output_config)
+        return twin
+
+    # New rows
+
+    def _new_table(self, X: Any) -> Array:
+        fitted = self._fitted
+        if is_plain_table(X) and X.shape[1:] == fitted.shape:
+            return X
+        new = read_predictors(X)
+        check_same_names(fitted.columns, fitted.axes, X)
+        assert new.table is not None
+        if new.shape == fitted.shape:
+            return new.table
+        name = type(self).__name__
+        shapes = f"each sample has shape {new.shape}, but had shape {fitted.shape} at fit"
+        if len(new.shape) == len(fitted.shape) == 1:
+            raise ValueError(
+                f"X has {new.shape[0]} features, but {name} is expecting {fitted.shape[0]} "
+                f"features as input: {shapes}."
+            )
+        raise ValueError(
+            f"X of shape {(new.n_rows, *new.shape)} does not suit this {name}: {shapes}. "
+            "Samples go along the first axis; pass a single one as X[None]."
+        )
+
+    def _new_covariates(self, X: Any, n_rows: int, covariates: Any) -> Floats | None:
+        fitted = self._fitted
+        table = None if covariates is None else Alignment(X, n_rows).table("covariates", covariates)
+        check_same_columns("covariates", fitted.covariate_names, column_names(covariates))
+        given = 0 if table is None else table.shape[1]
+        if given != fitted.n_covariates:
+            raise ValueError(
+                f"The model was fitted with {fitted.n_covariates} covariates, but got {given}. "
+                "Pass the same columns as `covariates`."
+            )
+        return table
+
+    def _prefix(self, n_components: Any) -> int:
+        largest = self._fitted.model["counts"][-1]
+        if n_components is None:
+            return largest
+        count = check_count("n_components", n_components)
+        if count > largest:
+            raise ValueError(
+                f"n_components={show(n_components)} is more than the {largest} that were fitted. "
+                "Ask for fewer, or refit with more."
+            )
+        return count
+
+    def _every_prefix(self) -> range:
+        count = self._prefix(None)
+        if count > max(MOST_COUNTS, self.n_components_):
+            raise _core.TooLargeError(
+                f"predict_path would give {count} sets of predictions, of which only the first "
+                f"{self.n_components_} differ. Refit with "
+                f"n_components={max(self.n_components_, 1)}."
+            )
+        return range(1, count + 1)
+
+    def _predict(
+        self, X: Any, counts: Sequence[int], output: "_core.Output", covariates: Any = None
+    ) -> Array:
+        """Values, class scores or class codes, with one leading entry per count."""
+        fitted, table = self._fitted, self._new_table(X)
+        if covariates is not None or fitted.n_covariates:
+            covariates = self._new_covariates(X, len(table), covariates)
+        device = device_of(self.backend)
+        try:
+            return fitted.core.predict(table, counts, output, thread_count(), device, covariates)
+        except _core.CellError as error:
+            raise read_predictors(X).cell_error(error.row, error.column) from None
+
+    def transform(self, X: Any) -> Floats:
+        """Scores of new samples on the fitted components, of shape (rows, `n_components_`)."""
+        fit = self._fitted.core
+        try:
+            return fit.transform(self._new_table(X), thread_count(), device_of(self.backend))
+        except _core.CellError as error:
+            raise read_predictors(X).cell_error(error.row, error.column) from None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = self._max_modes > 1
+        return tags
+
+
+class Predictor(LatentModel):
+    """A model of a response."""
+
+    def _predictions(self, X: Any, counts: range | int, covariates: Any = None) -> Array:
+        """The prediction for one count, or one for each, in the form that y was given in."""
+        fitted = self._fitted
+        listed, which = ([counts], 0) if isinstance(counts, int) else (counts, slice(None))
+        if fitted.classes is not None:
+            return fitted.classes.take(self._predict(X, listed, "labels", covariates)[which])
+        values = self._predict(X, listed, "values", covariates)
+        return values[which, :, 0] if fitted.flat_y else values[which]
+
+    def predict(self, X: Any, n_components: int | None = None) -> Array:
+        """Predict responses or class labels.
+
+        Parameters
+        ----------
+        X : array-like
+            New samples, with the variables of the training data in the same order.
+        n_components : int, optional
+            Use only the first components. This equals a fit with that count.
+
+        Returns
+        -------
+        ndarray of shape (rows,), or (rows, responses) if y was a table
+        """
+        return self._predictions(X, self._prefix(n_components))
+
+    def predict_path(self, X: Any) -> Array:
+        """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
+        return self._predictions(X, self._every_prefix())
+
+    def _score(self, X: Any, y: Any, sample_weight: Any, covariates: Any = None) -> float:
+        from sklearn.metrics import accuracy_score, r2_score  # slow to import
+
+        predicted = self._predictions(X, self._prefix(None), covariates)
+        check_observed(self._fitted, X, len(predicted), y, sample_weight)
+        metric = r2_score if self._fitted.classes is None else accuracy_score
+        return float(metric(y, predicted, sample_weight=sample_weight))
+
+
+def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: Any) -> None:
+    """Refuse observations that do not line up with X's rows, or with the model's responses."""
+    rows = Alignment(X, n_rows)
+    if fitted.classes is None:
+        rows.numbers("y", y)
+        if not fitted.flat_y and len(np.shape(y)) == 2 and np.shape(y)[1] > 1:
+            check_same_columns("y", fitted.response_names, column_names(y))
+    else:
+        labels = dict.fromkeys([*rows.labels("y", y)[1].tolist(), *fitted.classes.tolist()])
+        refuse_lookalikes("y, beside the model's classes,", list(labels))
+    if sample_weight is not None:
+        rows.numbers("sample_weight", sample_weight)
+
+
+class Regressor(RegressorMixin, Predictor):  # type: ignore[misc]
+    _task = "regression"
+    _metrics: ClassVar[tuple[str, ...]] = REGRESSION_METRICS
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2 of the predictions for these samples; the mean over responses."""
+        return self._score(X, y, sample_weight)
+
+
+class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
+    _task = "classification"
+    _metrics: ClassVar[tuple[str, ...]] = CLASS_METRICS
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of these samples that get the right class."""
+        return self._score(X, y, sample_weight)
+
+    def decision_function(self, X: Any, n_components: int | None = None) -> Floats:
+        """Class scores; the largest wins. They are not probabilities.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            With two classes, shape (rows,): the second class's score minus the first's.
+        """
+        scores: Floats = self._predict(X, [self._prefix(n_components)], "scores")[0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

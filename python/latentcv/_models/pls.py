@@ -1,0 +1,229 @@
+"""PLS and OPLS."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from .. import _core
+from .._data.dataset import Dataset
+from .._support.checks import check_choice, check_count
+from .._support.types import Array, Floats
+from .base import Fitted
+from .pls_base import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
+
+_ALGORITHMS: tuple[Literal["simpls", "nipals", "svd"], ...] = ("simpls", "nipals", "svd")
+
+
+class _PLS(PLSFamily):
+    algorithm: str
+
+    def _method(self) -> "_core.Model":
+        return {"method": check_choice("algorithm", self.algorithm, _ALGORITHMS)}
+
+    def _most_useful_count(self, data: Dataset) -> float:
+        return data.response_rank if self.algorithm == "svd" else math.inf
+
+
+class PLSRegressor(PLSFamilyRegressor, _PLS):
+    """Partial least squares regression of one or many responses.
+
+    Parameters
+    ----------
+    n_components : int
+        Components to fit, and the largest count that cross-validation tries by default. A fit
+        stops early when the data's rank runs out.
+    algorithm : {"simpls", "nipals", "svd"}
+        SIMPLS and NIPALS predict alike for one response. "svd" takes all weights from one
+        decomposition of X'Y, so it gives at most one component per response.
+    scaling : {"center", "autoscale", "pareto", "scale", "none"}
+        Applied to each variable, from the training rows alone. "autoscale" centres and divides by
+        the standard deviation, "pareto" by its root; "scale" divides without centring.
+    scale_y : bool
+        Responses are always centred. True also divides each by its training standard deviation, so
+        that none dominates by its units. Predictions keep the units of y, and metrics that pool
+        several responses count each one's errors in that standard deviation.
+    backend : {"cpu", "cuda", "metal"}, optional
+        By default the value of ``LATENTCV_BACKEND``, else "cpu".
+
+    Attributes
+    ----------
+    n_components_ : int
+        The count reached.
+    x_mean_, x_scale_ : ndarray of shape (variables,)
+        Scaled X is ``(X - x_mean_) / x_scale_``.
+    y_mean_, y_scale_ : ndarray of shape (responses,)
+    x_scores_ : ndarray of shape (n, components)
+    x_weights_, x_loadings_, x_rotations_ : ndarray of shape (variables, components)
+        Scaled X times the rotations gives the scores. Each component's largest weight is positive.
+    y_loadings_ : ndarray of shape (responses, components)
+    x_explained_, y_explained_ : ndarray of shape (components,)
+        Each component's share of the training sum of squares of scaled X and of y.
+    coef_, intercept_, selectivity_ratio_ : ndarray
+        See each property. `coefficients` gives the first two for fewer components.
+    vip_ : ndarray of shape (variables,)
+        Variable importance in projection (Wold): the root of the mean squared unit NIPALS weight,
+        with components weighted by the y variance that they explain. Its squares average 1.
+    t2_, q_residuals_ : ndarray of shape (n,)
+        Of the training samples. `distances` adds limits and takes new samples.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only if X had names that are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> PLSRegressor(3, scaling="autoscale").fit(X, y).predict_path(X).shape
+    (3, 442)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "simpls",
+        scaling: str = "center",
+        scale_y: bool = False,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.scaling = scaling
+        self.scale_y = scale_y
+        self.backend = backend
+
+
+class PLSClassifier(PLSFamilyClassifier, _PLS):
+    """PLS discriminant analysis: PLS on one 0/1 column per class, then a decision rule.
+
+    There is no `predict_proba`, because LDA on wide data is near certain even on pure noise. Wrap
+    the model in scikit-learn's `CalibratedClassifierCV` for probabilities.
+
+    Parameters
+    ----------
+    n_components, algorithm, scaling, backend
+        As in `PLSRegressor`.
+    decision : {"lda", "argmax"} or callable
+        Linear discriminant analysis on the scores, the largest predicted indicator, or a function
+        from the (rows, classes) predicted indicators to class indices.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights. "balanced" gives every class the same total weight, anew in
+        each training set, and makes balanced accuracy the default metric.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels. The other attributes are those of `PLSRegressor`.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        algorithm: str = "simpls",
+        scaling: str = "center",
+        decision: str | Callable[[Floats], Any] = "lda",
+        class_weight: str | Mapping[Any, float] | None = None,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.algorithm = algorithm
+        self.scaling = scaling
+        self.decision = decision
+        self.class_weight = class_weight
+        self.backend = backend
+
+
+class _OPLS(PLSFamily):
+    n_orthogonal: int
+
+    def _method(self) -> "_core.Model":
+        return {"method": "opls", "n_orthogonal": check_count("n_orthogonal", self.n_orthogonal, 0)}
+
+    def _most_useful_count(self, data: Dataset) -> float:
+        return data.response_rank
+
+    def _expose(self, fitted: Fitted) -> None:
+        super()._expose(fitted)
+        self.orthogonal_scores_ = fitted.state["orthogonal_scores"]
+        self.orthogonal_loadings_ = fitted.state["orthogonal_loadings"]
+        self.orthogonal_weights_ = fitted.state["orthogonal_weights"]
+        self.n_orthogonal_ = self.orthogonal_scores_.shape[1]
+
+
+class OPLSRegressor(PLSFamilyRegressor, _OPLS):
+    """Orthogonal PLS: variation in X that is unrelated to y is set aside before PLS.
+
+    For one response it predicts as PLS with ``n_components + n_orthogonal`` components; the gain
+    is that one score carries all that relates to y.
+
+    Parameters
+    ----------
+    n_components : int
+        Predictive components.
+    n_orthogonal : int
+        Orthogonal components. Tune it with ``param_grid={"n_orthogonal": range(1, 6)}``.
+    scaling, scale_y, backend
+        As in `PLSRegressor`.
+
+    Attributes
+    ----------
+    n_orthogonal_ : int
+        The count reached; filtering stops when no orthogonal direction is left.
+    orthogonal_scores_ : ndarray of shape (n, n_orthogonal_)
+        Uncorrelated with every response.
+    orthogonal_weights_, orthogonal_loadings_ : ndarray of shape (variables, n_orthogonal_)
+    vip_ : ndarray of shape (variables,)
+        From the predictive loadings, as in ropls (Galindo-Prieto's VIP4,p). The other attributes
+        are those of `PLSRegressor`, for the predictive components.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        n_orthogonal: int = 1,
+        scaling: str = "center",
+        scale_y: bool = False,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_orthogonal = n_orthogonal
+        self.scaling = scaling
+        self.scale_y = scale_y
+        self.backend = backend
+
+
+class OPLSClassifier(PLSFamilyClassifier, _OPLS):
+    """OPLS discriminant analysis. The decision rule sees only the predictive components.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Predictive components; by default one fewer than the classes, which is all that they need.
+    n_orthogonal, scaling, backend
+        As in `OPLSRegressor`, whose attributes it has.
+    decision, class_weight
+        As in `PLSClassifier`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_orthogonal: int = 1,
+        scaling: str = "center",
+        decision: str | Callable[[Floats], Any] = "lda",
+        class_weight: str | Mapping[Any, float] | None = None,
+        backend: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_orthogonal = n_orthogonal
+        self.scaling = scaling
+        self.decision = decision
+        self.class_weight = class_weight
+        self.backend = backend
+
+    def _largest_count(self, classes: Array | None) -> int:
+        assert classes is not None
+        return len(classes) - 1 if self.n_components is None else super()._largest_count(classes)

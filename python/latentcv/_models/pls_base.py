@@ -1,0 +1,253 @@
+"""What the four PLS families share: scaling, class decisions, coefficients and diagnostics."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from .. import _core
+from .._data.arrays import column_titles
+from .._data.dataset import Dataset, FoldWeights
+from .._data.predictors import read_predictors
+from .._support.checks import check_choice, check_flag, check_real, show, show_some, thread_count
+from .._support.types import Array, Codes, Floats
+from .base import Classifier, Fitted, Predictor, Regressor
+from .distances import Distances, limits
+
+_SCALINGS: tuple[Literal["center", "autoscale", "pareto", "scale", "none"], ...] = (
+    "center",
+    "autoscale",
+    "pareto",
+    "scale",
+    "none",
+)
+_DECISIONS: tuple[Literal["lda", "argmax"], ...] = ("lda", "argmax")
+
+
+class PLSFamily(Predictor):
+    _extras: ClassVar[tuple[str, ...]] = ("sample_weight",)
+
+    scaling: str
+
+    def _method(self) -> "_core.Model":
+        """The part of the core's model that sets this family apart."""
+        raise NotImplementedError
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
+        model = self._method()
+        model["counts"] = counts
+        model["scaling"] = check_choice("scaling", self.scaling, _SCALINGS)
+        return model
+
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, variables)
+        y : array-like
+            Class labels of shape (n,), or responses of shape (n,) or (n, responses).
+        sample_weight : array-like of shape (n,) or callable, optional
+            Weight 2 equals a repeated row, and 0 a deleted one. Positive weights that average
+            under 1 are scaled to average 1. A function gets (rows, y).
+        """
+        return self._fit(X, y, sample_weight=sample_weight)
+
+    def _fit_state(self, data: Dataset, model: "_core.Model", threads: int) -> dict[str, Floats]:
+        if isinstance(data.weights, FoldWeights):
+            data = replace(data, weights=data.weights(np.arange(data.n_rows)))
+        state = super()._fit_state(data, model, threads)
+        if isinstance(data.weights, np.ndarray):
+            state["sample_weight"] = data.weights[:, None]
+        return state
+
+    def _expose(self, fitted: Fitted) -> None:
+        super()._expose(fitted)
+        state = fitted.state
+        self.y_loadings_ = state["y_loadings"]
+        self.y_explained_ = state["y_explained"].ravel()
+        self.y_mean_ = state["y_mean"].ravel()
+        self.y_scale_ = state["y_scale"].ravel()
+        if "kernel" in fitted.model:
+            self.gamma_ = float(state["gamma"].item())
+        else:
+            self.x_mean_ = state["x_mean"].reshape(fitted.shape)
+            self.x_scale_ = state["x_scale"].reshape(fitted.shape)
+            self.x_rotations_ = state["x_rotations"]
+            self.x_explained_ = state["x_explained"].ravel()
+            self.vip_ = state["vip"].reshape(fitted.shape)
+            self.t2_ = state["t2"].ravel()
+            self.q_residuals_ = state["q_residuals"].ravel()
+
+    def _linear(self, what: str) -> Fitted:
+        fitted = self._fitted
+        if "kernel" in fitted.model:
+            raise AttributeError(
+                f"A model with kernel={fitted.model['kernel']!r} is not linear in the variables, "
+                f"so it has no {what}. Use kernel='linear' or a plain PLS model."
+            )
+        return fitted
+
+    def coefficients(self, n_components: int | None = None) -> tuple[Floats, Any]:
+        """`coef_` and `intercept_` of the model that stops after `n_components`."""
+        fitted = self._linear("coefficients")
+        by_lda = fitted.model.get("decision") == "lda"
+        coef, intercept = _core.coefficients(fitted.state, self._prefix(n_components), by_lda)
+        coef, intercept = coef.reshape(-1, *fitted.shape), intercept.ravel()
+        if fitted.classes is None:
+            return (coef[0], intercept[0]) if fitted.flat_y else (coef, intercept)
+        if len(fitted.classes) == 2:
+            return coef[1:] - coef[:1], intercept[1:] - intercept[:1]
+        return coef, intercept
+
+    @property
+    def coef_(self) -> Floats:
+        """Coefficients in the units of raw X, shaped as in scikit-learn's linear models.
+
+        ``X @ coef_.T + intercept_`` is `predict` for a regressor and `decision_function` for a
+        classifier. For multiway X, the variables' axis has the shape of one sample.
+        """
+        return self.coefficients()[0]
+
+    @property
+    def intercept_(self) -> Any:
+        """The constant that goes with `coef_`."""
+        return self.coefficients()[1]
+
+    @property
+    def selectivity_ratio_(self) -> Floats:
+        """Each variable's variance explained along the regression vector, over its residual's.
+
+        One value per variable, with a row per response if y is a table or has over two classes.
+        """
+        fitted = self._linear("selectivity ratio")
+        ratios = _core.selectivity_ratio(fitted.state).reshape(-1, *fitted.shape)
+        single = fitted.flat_y if fitted.classes is None else len(fitted.classes) == 2
+        return ratios[-1] if single else ratios
+
+    def distances(self, X: Any = None, *, confidence: float = 0.95) -> Distances:
+        """How unusual samples are within the model (Hotelling's T2) and outside it (Q).
+
+        Parameters
+        ----------
+        X : array-like, optional
+            New samples. By default the training samples, which have a tighter limit on T2.
+        confidence : float
+            The share of ordinary samples that should fall under both limits.
+        """
+        state = self._linear("T2 or Q residuals").state
+        if not 0 < check_real("confidence", confidence) < 1:
+            raise ValueError(f"confidence must lie between 0 and 1, but is {confidence}.")
+        if X is None:
+            t2, q = self.t2_, self.q_residuals_
+        else:
+            try:
+                t2, q = _core.distances(state, self._new_table(X), thread_count())
+            except _core.CellError as error:
+                raise read_predictors(X).cell_error(error.row, error.column) from None
+        return Distances(t2.ravel(), q.ravel(), *limits(state, confidence, new=X is not None))
+
+    def _importance(self, positive: int = 1) -> dict[str, Floats]:
+        fitted = self._fitted
+        if "kernel" in fitted.model:
+            return {}
+        # Those of the 0/1 columns, since LDA's own have another scale in every training set.
+        slopes = _core.coefficients(fitted.state, self._prefix(None), False)[0]
+        if fitted.classes is not None and len(fitted.classes) == 2:
+            slopes = slopes[[positive]]
+        tables = {"coefficient": slopes}
+        if (deviations := fitted.state.get("x_deviations")) is not None:
+            tables["coefficient_scaled"] = slopes * deviations.ravel()
+        tables["selectivity_ratio"] = self.selectivity_ratio_.reshape(len(slopes), -1)
+        names = fitted.response_names if fitted.classes is None else fitted.classes
+        ends = column_ends(names, len(slopes))
+        columns = {"vip": self.vip_.ravel()}
+        for title, rows in tables.items():
+            columns |= {title + end: row for end, row in zip(ends, rows, strict=True)}
+        return columns
+
+
+def column_ends(names: Array | None, count: int) -> list[str]:
+    """What follows a title of `importance()` in the column of each response or class."""
+    if count == 1:
+        return [""]
+    return [f"_{title}" for title in column_titles(range(count) if names is None else names)]
+
+
+class PLSFamilyRegressor(Regressor, PLSFamily):
+    scale_y: bool = False  # also for a subclass whose `__init__` leaves it out
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
+        model = super()._core_model(counts, classes)
+        model["scale_y"] = check_flag("scale_y", self.scale_y)
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A user's decision rule, in the form that the core calls."""
+
+    function: Callable[[Floats], Any]
+
+    def __call__(self, indicators: Floats) -> Codes:
+        n_rows, n_classes = indicators.shape
+        codes = np.asarray(self.function(indicators))
+        is_index = codes.shape == (n_rows,) and codes.dtype.kind in "biu"
+        if not is_index or ((codes < 0) | (codes >= n_classes)).any():
+            raise ValueError(
+                f"The decision function must return {n_rows} class indices from 0 to "
+                f"{n_classes - 1}, but returned {show(codes)}."
+            )
+        return codes.astype(np.int32)
+
+
+class PLSFamilyClassifier(Classifier, PLSFamily):
+    decision: str | Callable[[Floats], Any]
+    class_weight: str | Mapping[Any, float] | None
+
+    def _default_metric(self) -> str:
+        return "balanced_accuracy" if self.class_weight == "balanced" else "accuracy"
+
+    def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
+        assert classes is not None
+        model = super()._core_model(counts, classes)
+        if callable(self.decision):
+            model["decision"] = Decision(self.decision)
+        else:
+            model["decision"] = check_choice("decision", self.decision, _DECISIONS, "a function")
+        if isinstance(self.class_weight, Mapping):
+            model["class_weight"] = _class_weights(self.class_weight, classes.tolist())
+        elif check_choice("class_weight", self.class_weight, (None, "balanced"), "a dict"):
+            model["class_weight"] = "balanced"
+        return model
+
+    def _check_responses(self, data: Dataset) -> None:
+        if isinstance(data.weights, np.ndarray):
+            assert data.labels is not None
+            if np.count_nonzero(np.bincount(data.labels, data.weights)) < 2:
+                raise ValueError(
+                    "sample_weight leaves only one class with a positive weight; "
+                    "a classifier needs two."
+                )
+
+
+def _class_weights(given: Mapping[Any, float], classes: list[Any]) -> list[float]:
+    unknown = [label for label in given if label not in classes]
+    # Spare keys are harmless when every class has its own: a training set may lack a class.
+    if unknown and any(label not in given for label in classes):
+        raise ValueError(
+            f"class_weight names {show_some(unknown)}, which y does not hold. "
+            f"Its classes are {show_some(classes)}."
+        )
+    weights = [
+        check_real(f"class_weight[{show(label)}]", given.get(label, 1.0), 0) for label in classes
+    ]
+    if np.count_nonzero(weights) < 2:
+        raise ValueError(f"class_weight={show(given)} must leave two classes a positive weight.")
+    return weights

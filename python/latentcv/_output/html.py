@@ -1,0 +1,193 @@
+"""A result as a self-contained page, and as the view that a notebook shows."""
+
+import base64
+import io
+from collections.abc import Iterator
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._results.base import Result
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._support import generics
+from .._support.files import FilePath, check_path, replacing
+from .._support.text import plain
+
+_PAGE_ROWS, _NOTEBOOK_ROWS, _MOST_COLUMNS = 5000, 30, 30
+# Every rule is scoped, and colours are inherited, to suit any notebook theme.
+_STYLE = """<style>
+.latentcv pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: 13px; line-height: 1.45;
+  padding: 12px; border-left: 4px solid #0072b2; background: #8881; }
+.latentcv p, .latentcv dd, .latentcv h1 { overflow-wrap: anywhere; }
+.latentcv summary { cursor: pointer; font-weight: 600; margin: 14px 0 6px; }
+.latentcv .scroll { overflow: auto; max-height: 420px; }
+.latentcv table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
+.latentcv th, .latentcv td { padding: 3px 12px; text-align: right; white-space: nowrap;
+  border-bottom: 1px solid #8884; }
+.latentcv .text { text-align: left; }
+.latentcv .note { font-size: 13px; opacity: 0.75; margin: 4px 0; }
+</style>"""
+_PAGE_STYLE = """<style>
+body { font: 15px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 1100px;
+  margin: 32px auto; padding: 0 20px; }
+img { max-width: 100%; }
+thead th { position: sticky; top: 0; background: #fff; }
+dt { font-weight: 600; }
+@media print { .latentcv .scroll { max-height: none; } }
+</style>"""
+
+
+@generics.html_fragment.register
+def _fragment(result: Result) -> str:
+    """The summary, with the paragraph and tables folded away. It needs no matplotlib."""
+    methods = _details("Methods", f"<p>{escape(result.report())}</p>", is_open=False)
+    tables = [
+        _details(title, _note(note) + _table(frame, _NOTEBOOK_ROWS), is_open=False)
+        for title, note, frame in _tables(result)
+    ]
+    return _STYLE + _wrap(_summary(result), methods, *tables)
+
+
+@generics.html_page.register
+def _write_page(result: Result, path: FilePath) -> None:
+    check_path(path)
+    title = f"{'Nested c' if isinstance(result, NestedCVResult) else 'C'}ross-validation"
+    tables = [
+        _details(name, _note(note) + _table(frame, _PAGE_ROWS))
+        for name, note, frame in _tables(result)
+    ]
+    definitions = "".join(
+        f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>"
+        for name, text in result.metric_definitions.items()
+    )
+    body = _wrap(
+        f"<h1>{title}</h1>",
+        _summary(result),
+        f"<h2>Figures</h2>{_figure(result)}",
+        f"<h2>Methods</h2><p>{escape(result.report())}</p>",
+        "<h2>Tables</h2>",
+        *tables,
+        _details("Variable importance", _importance(result)),
+        _details("What the metrics mean", f"<dl>{definitions}</dl>"),
+    )
+    page = (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{title}</title>{_STYLE}{_PAGE_STYLE}</head><body>{body}</body></html>\n"
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _wrap(*parts: str) -> str:
+    # Without these classes, notebooks typeset a name such as $x$.
+    return '<div class="latentcv tex2jax_ignore mathjax_ignore">' + "\n".join(parts) + "</div>"
+
+
+def _summary(result: Result) -> str:
+    return f"<pre>{escape(str(result))}</pre>"
+
+
+def _details(title: str, content: str, *, is_open: bool = True) -> str:
+    return f"<details{' open' * is_open}><summary>{title}</summary>{content}</details>"
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>' if text else ""
+
+
+def _figure(result: Result) -> str:
+    from ..plots._overview import detached_overview
+
+    figure, image = detached_overview(result), io.BytesIO()
+    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
+    titles = "; ".join(filter(None, (ax.get_title("left") for ax in figure.axes)))
+    data = base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{escape(titles)}" src="data:image/png;base64,{data}">'
+
+
+def _importance(result: Result) -> str:
+    from ..plots._sources import importance_table
+
+    try:
+        table = importance_table(result)
+    except ValueError as error:
+        return _note(str(error))
+    note = "Of the model fitted to all samples."
+    if "n_folds" in table and table["n_folds"].any():
+        note = "Means and standard deviations (_sd) over the outer training sets."
+    if result.positive is not None:
+        note += f" Coefficients point towards {result.positive}."
+    if "vip" in table:
+        table, note = table.sort_values("vip", ascending=False), f"{note} Sorted by VIP."
+    return _note(note) + _table(table.reset_index(allow_duplicates=True), _PAGE_ROWS)
+
+
+def _tables(result: Result) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Title, note and table."""
+    if isinstance(result, CVResult):
+        yield "Candidates", "se is the standard error of the aggregate in use.", result.curve
+    elif isinstance(result, NestedCVResult):
+        yield from _nested_tables(result)
+    if len(audit := result.audit):
+        yield "Audit", "Fits that were degenerate, ran out of rank or failed.", audit
+
+
+def _nested_tables(result: NestedCVResult) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    settings, metrics = result.settings, result.metrics_summary.reset_index()
+    if settings.repeats == 1:
+        values = metrics[["metric", "median"]].rename(columns={"median": "value"})
+        yield "Metrics", "All but r2y are held out.", values
+    else:
+        note = "low and high hold 95% of the repeats; y_pred scores the combined predictions."
+        yield "Metrics", note, metrics
+    if settings.classes is not None or (settings.y is not None and settings.y[0].size > 1):
+        title = "By response" if settings.classes is None else "By class"
+        yield title, "", result.metrics_by_response.reset_index()
+    if (confusion := result.confusion) is not None:
+        note = "Observed classes in rows, held-out predictions in columns."
+        yield "Confusion", note, confusion.reset_index(allow_duplicates=True)
+        flagged = result.outliers().query("n_flagged > 0")
+        if len(flagged):
+            flagged = flagged.sort_values("rate", ascending=False, kind="stable").reset_index()
+            yield "Misclassified samples", "A high rate does not prove a label wrong.", flagged
+    yield "Outer folds", "Repeats and folds are numbered from 0.", result.folds
+    if result.final_selection is not None:
+        note = "These scores chose the final model, so the best of them is optimistic."
+        yield "Selection on all samples", note, result.final_selection.curve
+
+
+def _table(frame: pd.DataFrame, most_rows: int) -> str:
+    """Without its index, and without the columns that only several configurations fill."""
+    if frame.columns[0] in ("model", "repeat") and "params" in frame:
+        frame = frame.drop(columns=[name for name in ("model", "params") if not any(frame[name])])
+    shown = frame.iloc[:most_rows, :_MOST_COLUMNS]
+    kinds = ["" if dtype.kind in "iuf" else ' class="text"' for dtype in shown.dtypes]
+
+    def row(tag: str, cells: Any) -> str:
+        pairs = zip(kinds, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag}{k}>{escape(c)}</{tag}>" for k, c in pairs) + "</tr>"
+
+    # The first column identifies the row, so a wavelength or label there is not rounded.
+    body = "\n".join(
+        row("td", [str(first), *map(_cell, rest)])
+        for first, *rest in shown.itertuples(index=False, name=None)
+    )
+    head = row("th", map(str, shown.columns))
+    cut = ""
+    if shown.shape != frame.shape:
+        (rows, columns), (all_rows, all_columns) = shown.shape, frame.shape
+        cut = f"Showing {rows} of {all_rows} rows and {columns} of {all_columns} columns."
+    table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="scroll">{table}</div>{_note(cut)}'
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else f"{value:.{5 if abs(float(value)) >= 100 else 4}g}"
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={plain(item)}" for name, item in value.items())
+    return "" if value is None else str(value)

@@ -1,0 +1,292 @@
+"""The methods paragraph, written from the record of what ran."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._results.base import INNER, OUTER, Result
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.permutation import PermutationTest
+from .._results.settings import Settings, metric_name
+from .._support import generics
+from .._support.text import counted, listed
+from .wording import curves_text, model_sentences
+
+_RULES = {
+    "best": "the candidate with the best {score}",
+    "one_se": "the smallest count{within} whose {score} lay within one standard error of the best "
+    "(the one-standard-error rule, a heuristic that favours small models)",
+    "median": "the median of the folds' own best counts{within} by {metric}, rounded down to a "
+    "candidate (the median rule)",
+}
+_SCHEMES = {
+    "rows": "exchanged the responses of single samples",
+    "blocks": "exchanged the responses of whole groups of equal size",
+    "groups": "exchanged the responses of whole groups",
+    "within_groups": "exchanged the responses of samples within each group",
+    "shift": "shifted the responses round a circle, in the order of the samples",
+}
+
+
+@generics.report.register
+def _validation_report(result: CVResult | NestedCVResult) -> str:
+    settings = result.settings
+    backend = "" if settings.backend == "cpu" else f" on the {settings.backend} back end"
+    return " ".join(
+        [
+            *_data(settings),
+            *model_sentences(settings),
+            *(_flat(result) if isinstance(result, CVResult) else _nested(result)),
+            *_faults(result),
+            *_notes(result),
+            f"The software was latentcv {settings.version}{backend}, with random seed "
+            f"{settings.seed}.",
+        ]
+    )
+
+
+def _is_functional(settings: Settings) -> bool:
+    return all(entry.family.startswith("FPCA") for entry in settings.configurations)
+
+
+def _unit(settings: Settings) -> str:
+    return "curve" if _is_functional(settings) else "sample"
+
+
+def _data(settings: Settings) -> Iterator[str]:
+    sizes = " x ".join(map(str, settings.shape))
+    text = f"{settings.n_rows} samples of {sizes} variable{'s' * (sizes != '1')}"
+    if _is_functional(settings) and settings.shape:
+        text = curves_text(settings.n_rows, settings.shape)
+    if settings.group_names is not None:
+        text += f" in {len(settings.group_names)} groups"
+    if settings.classes is not None and settings.labels is not None:
+        members = zip(settings.classes, np.bincount(settings.labels), strict=True)
+        text += f", with {len(settings.classes)} classes: "
+        text += listed(f"{label} (n = {size})" for label, size in members)
+        if len(settings.classes) == 2:
+            text += f"; {settings.classes[settings.positive]} was the positive class"
+    elif settings.y is not None:
+        text += f", with {counted(settings.y.size // settings.n_rows, 'response')}"
+        if settings.response_names is not None:
+            text += f" ({listed(settings.response_names)})"
+    yield f"The data were {text}."
+    extras = {
+        "none": [],
+        "given": ["given sample weights (the metrics were unweighted)"],
+        "function": ["sample weights computed for each training set (the metrics were unweighted)"],
+    }[settings.weights]
+    if settings.n_extra_responses:
+        extras.append(counted(settings.n_extra_responses, "additional response"))
+    if settings.n_covariates:
+        names = "" if settings.covariate_names is None else f" ({listed(settings.covariate_names)})"
+        extras.append(counted(settings.n_covariates, "covariate") + names)
+    if extras:
+        yield f"Fitting also used {listed(extras)}."
+    if settings.scored is not None:
+        count = int(np.count_nonzero(~settings.scored))
+        yield (
+            f"{counted(count, 'sample')} of weight 0 {'were' if count > 1 else 'was'} predicted "
+            "but not scored."
+        )
+
+
+def _folds(result: Result) -> str:
+    settings, text = result.settings, result.settings.outer.text
+    if settings.outer.kind in ("splitter", "leave-one-out"):
+        text += f" ({counted(len(result.splits) // settings.repeats, 'split')})"
+    return text + (f", repeated {settings.repeats} times" if settings.repeats > 1 else "")
+
+
+def _inner_folds(result: NestedCVResult) -> str:
+    scheme, splits = result.settings.inner, result.arrays["splits"]
+    assert scheme is not None
+    sizes = np.bincount(splits[splits[:, INNER] >= 0, OUTER])
+    span = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
+    # A small outer training set has fewer folds than were asked for.
+    is_said = scheme.text.startswith(f"{span} ")
+    return scheme.text if is_said else f"{scheme.text} ({span} in each outer training set)"
+
+
+def _design(result: Result) -> Iterator[str]:
+    settings = result.settings
+    kinds = {scheme.kind for scheme in (settings.outer, settings.inner) if scheme is not None}
+    if settings.stratify != "none" and "k-fold" in kinds:
+        strata = "the classes" if settings.stratify == "classes" else "labels given for the purpose"
+        yield f"The strata were {strata}."
+    if settings.groups is None:
+        yield f"No groups were given, so folds were formed by {_unit(settings)}."
+    else:
+        yield "Folds were formed by group: no group was on both sides of any split."
+    tested = np.zeros(settings.n_rows, dtype=bool)
+    for _, test in result.splits:
+        tested[test] = True
+    if not tested.all():
+        yield f"Only {tested.sum()} of the {settings.n_rows} {_unit(settings)}s were ever tested."
+    parts = ["the preprocessing"] * any(entry.steps for entry in settings.configurations)
+    if _is_functional(settings):
+        parts += ["the FPCA (mean, scaling and eigenfunctions)"]
+        parts += ["the regression"] * (settings.task != "reconstruction")
+    else:
+        parts += ["the model, including any centring and scaling,"]
+    verb = "were" if len(parts) > 1 else "was"
+    yield f"In every split, {listed(parts)} {verb} refitted on the training {_unit(settings)}s."
+
+
+def _metric(settings: Settings) -> str:
+    name = metric_name(settings)
+    if settings.custom_metric:
+        better = "higher" if settings.greater_is_better else "lower"
+        name = f"a user-defined function ({name}; {better} is better)"
+    if settings.metric == "r2y":
+        return f"The metric was {name}, which measures fit to the training sets, not prediction."
+    if settings.scales_errors and settings.metric in ("rmse", "mae", "q2y"):
+        name += ", with each response in units of its training standard deviation"
+    how = "averaged over the folds"
+    if settings.aggregate == "pooled":
+        how = "computed from the pooled held-out predictions"
+    return f"The metric was {name}, {how}{' of each repeat' * (settings.repeats > 1)}."
+
+
+def _rule(settings: Settings) -> str:
+    metric = metric_name(settings)
+    template = _RULES.get(settings.rule, "the candidate that the user's {rule} returned")
+    within = " of the best configuration" * (len(settings.configurations) > 1)
+    score = f"{'pooled' if settings.aggregate == 'pooled' else 'fold-averaged'} {metric}"
+    choice = template.format(score=score, metric=metric, within=within, rule=settings.rule)
+    return f"Of the {len(settings.candidates)} candidates, selection took {choice}."
+
+
+def _candidate(settings: Settings, index: int) -> str:
+    place, count = settings.candidates[index]
+    entry = settings.configurations[place]
+    text = counted(
+        count, "predictive component" if entry.family.startswith("OPLS") else "component"
+    )
+    details = [f"{name} = {value}" for name, value in entry.params.items()]
+    models = list(dict.fromkeys((other.model, other.name) for other in settings.configurations))
+    if len(models) > 1:
+        details.insert(0, f"model {models.index((entry.model, entry.name)) + 1}")
+    return f"{text} ({', '.join(details)})" if details else text
+
+
+def _number(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.4g}"
+
+
+def _score(result: CVResult | NestedCVResult, details: list[str]) -> str:
+    rows = "training" if result.metric == "r2y" else "held-out"
+    if math.isfinite(result.baseline):
+        details = [*details, f"baseline {result.baseline:.4g}"]
+    brackets = f" ({'; '.join(details)})" if details else ""
+    return f"{rows} {metric_name(result.settings)} was {_number(result.score)}{brackets}"
+
+
+def _flat(result: CVResult) -> Iterator[str]:
+    settings, se = result.settings, result.arrays["se"][0, result.choice.index]
+    yield f"Cross-validation used {_folds(result)}."
+    yield from _design(result)
+    yield _metric(settings)
+    details = [f"standard error {se:.3g}"] * math.isfinite(se)
+    details += ["mean over the repeats"] * (settings.repeats > 1)
+    if len(settings.candidates) == 1:
+        yield f"The {_score(result, details)}."
+    else:
+        yield _rule(settings)
+        choice = _candidate(settings, result.choice.index)
+        yield f"This was {choice}, whose {_score(result, details)}."
+        yield "That figure is optimistic, because the same folds made the choice."
+        yield from _other_rule(result)
+    if result.model is not None:
+        yield f"This model was then fitted to all {_unit(settings)}s."
+
+
+def _other_rule(result: CVResult) -> Iterator[str]:
+    """The best candidate beside the one-standard-error rule's, whichever of them was taken."""
+    settings = result.settings
+    if settings.rule not in ("best", "one_se") or not np.isfinite(result.arrays["se"]).any():
+        return
+    best, smallest = result.select("best").index, result.select("one_se").index
+    if settings.rule == "one_se":
+        score = _number(result.arrays[settings.aggregate][0, best])
+        yield f"The best score, {score}, was that of {_candidate(settings, best)}."
+    else:
+        yield f"The one-standard-error rule would have taken {_candidate(settings, smallest)}."
+
+
+def _nested(result: NestedCVResult) -> Iterator[str]:
+    settings, folds, unit = result.settings, result.folds, _unit(result.settings)
+    if settings.inner is None:
+        yield f"Cross-validation used {_folds(result)}; one candidate needed no inner loop."
+    else:
+        yield (
+            f"Nested cross-validation used an outer loop of {_folds(result)}, and an inner loop "
+            f"of {_inner_folds(result)}."
+        )
+    yield from _design(result)
+    yield _metric(settings)
+    if settings.inner is not None:
+        yield _rule(settings).replace("selection took", "each inner loop took", 1)
+        wins = sorted(Counter(result.arrays["chosen"].tolist()).items())
+        times = listed(f"{_candidate(settings, k)} in {counted(n, 'fold')}" for k, n in wins)
+        yield f"Over the {counted(len(folds), 'outer fold')}, the choice was {times}."
+    details = []
+    if settings.repeats > 1:
+        low, high = result.metrics_summary.loc[result.metric, ["low", "high"]]
+        details.append(f"median of the repeats, 95% of which lay in {low:.4g} to {high:.4g}")
+    scores = folds["score"][np.isfinite(folds["score"])]
+    if len(scores) > 1 and folds["n_test"].max() > 1:
+        which = "folds" if len(scores) == len(folds) else f"{len(scores)} folds with a score"
+        details.append(f"mean {scores.mean():.4g} and SD {scores.std():.3g} over the {which}")
+    yield f"The {_score(result, details)}."
+    if settings.inner is not None and result.metric != "r2y":
+        yield f"It assesses selection and fitting together, on {unit}s that neither had seen."
+    if result.permutation is not None:
+        yield from _permutation(result.permutation, settings)
+    if (final := result.final_selection) is not None:
+        repeats = f", repeated {final.settings.repeats} times" * (final.settings.repeats > 1)
+        yield (
+            f"The same selection on all {unit}s, with {final.settings.outer.text}{repeats}, gave "
+            f"the final model: {_candidate(settings, final.choice.index)}."
+        )
+        yield from _other_rule(final)
+    elif result.model is not None:
+        yield f"The model was then fitted to all {unit}s."
+
+
+def _permutation(test: PermutationTest, settings: Settings) -> Iterator[str]:
+    selection = ", selection included," * (settings.inner is not None)
+    folds = "the same folds" if test.folds_preserved else "folds rebuilt for each"
+    yield (
+        f"For the permutation test, the whole procedure{selection} was rerun on "
+        f"{counted(test.n_requested, 'permutation')} that {_SCHEMES[test.scheme]} (scheme "
+        f'"{test.scheme}"), with {folds}.'
+    )
+    if test.n_failed:
+        yield f"Of these, {test.n_failed} failed and {test.n_completed} were used."
+    if math.isnan(test.p_value):
+        yield "The p-value was undefined."
+    else:
+        yield (
+            f"This gave p = {test.p_value:.3g}, computed as (b + 1) / ({test.n_completed} + 1), "
+            "where b permutations scored at least as well as the data."
+        )
+
+
+def _faults(result: Result) -> Iterator[str]:
+    if statuses := Counter(result.audit["status"]):
+        kinds = listed(
+            f"{name.replace('_', ' ')} in {counted(n, 'fit')}" for name, n in statuses.items()
+        )
+        yield f"Some fits were degenerate, ran out of rank or failed: {kinds}."
+
+
+def _notes(result: Result) -> Iterator[str]:
+    """All but those that other sentences have stated, or that concern only a saved file."""
+    stated = ("Degenerate folds", "Some candidates failed", "This result was saved")
+    if notes := [note for note in result.notes if not note.startswith(stated)]:
+        yield f"The run drew {counted(len(notes), 'warning')}."
+        yield from notes

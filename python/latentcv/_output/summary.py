@@ -1,0 +1,196 @@
+"""The text of `print(result)`: the answer first, then what to worry about."""
+
+import textwrap
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._results.base import Result
+from .._results.flat import Choice, CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import Settings
+from .._scoring.metrics import evaluate
+from .._support import generics
+from .._support.types import Array
+
+_WIDTH = 100
+_MOST_CLASSES = 8
+_MOST_RESPONSES = 6
+_COMPANIONS = {
+    "regression": ("rmse", "q2y"),
+    "classification": ("accuracy", "balanced_accuracy"),
+    "reconstruction": (),
+}
+
+
+@generics.summary.register
+def _flat_summary(result: CVResult) -> str:
+    settings = result.settings
+    lines = {
+        "chosen": _choice_text(result.choice, settings),
+        result.metric: _score_text(result),
+    }
+    if len(settings.candidates) > 1:
+        lines[result.metric] += "; optimistic, since these folds also chose"
+    if result.classes is not None and result.y_pred is not None and result.y_true is not None:
+        predicted = result.y_pred[result.choice.index]
+        tested = _scored(predicted, settings)
+        scores = evaluate(
+            result.y_true[tested], np.ma.getdata(predicted)[tested], task="classification"
+        )
+        basis = ""
+        if result.arrays["n_tested"].max() > 1:
+            basis = " (of each sample's most frequent prediction)"
+        elif settings.aggregate == "mean":
+            basis = " (pooled)"
+        lines |= {name: text + basis for name, text in _companions(settings, scores).items()}
+    if settings.y is not None and settings.y[0].size > 1 and result.y_pred is not None:
+        predicted = result.y_pred[result.choice.index]
+        tested = _scored(predicted, settings)
+        pairs = zip(settings.y[tested].T, np.ma.getdata(predicted)[tested].T, strict=True)
+        each = [
+            _core.evaluate(["q2y"], y=y[:, None].copy(), values=held[:, None].copy())[0]
+            for y, held in pairs
+        ]
+        lines["held-out R2 by response"] = _by_response(each, settings)
+    return _assemble("Cross-validation", result, lines | _design(settings), [])
+
+
+@generics.summary.register
+def _nested_summary(result: NestedCVResult) -> str:
+    settings, test = result.settings, result.permutation
+    answer = _score_text(result)
+    if settings.repeats > 1:
+        low, high = pd.Series(result.scores).quantile([0.025, 0.975])
+        answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
+    lines = {result.metric: answer} | _companions(settings, result.metrics.median().to_dict())
+    if settings.y is not None and settings.y[0].size > 1:
+        lines["q2y by response"] = _by_response(
+            result._held_out.by_response(["q2y"])["q2y"].tolist(), settings
+        )
+    if test is not None:
+        lines["p-value"] = (
+            f"{test.p_value:.4g} from {test.n_completed} permutations (scheme: {test.scheme})"
+        )
+    counts = Counter(result.folds["n_components"].tolist())
+    if len({count for _, count in settings.candidates}) == 1:
+        lines["components"] = f"{result.n_components} (fixed)"
+    else:
+        lines["components"] = (
+            f"{result.n_components}, chosen in {counts[result.n_components]} of {counts.total()} "
+            "outer folds"
+        )
+        if len(counts) > 1:
+            lines["components"] += f" (range {min(counts)} to {max(counts)})"
+    if len(settings.configurations) > 1:
+        places = Counter(result._candidates[result._chosen, 0].tolist())
+        place = max(sorted(places), key=places.__getitem__)
+        lines["settings"] = (
+            f"{', '.join(_configuration_text(place, settings)) or 'as given'}, chosen in "
+            f"{places[place]} of {places.total()} outer folds"
+        )
+    if result.final_selection is not None:
+        lines["final model"] = _choice_text(result.final_selection.choice, settings)
+    return _assemble(
+        "Nested cross-validation", result, lines | _design(settings), _confusion(result)
+    )
+
+
+def _scored(predicted: Array, settings: Settings) -> Array:
+    tested: Array = ~np.ma.getmaskarray(predicted).reshape(settings.n_rows, -1)[:, 0]
+    return tested if settings.scored is None else tested & settings.scored
+
+
+def _by_response(scores: list[float], settings: Settings) -> str:
+    """A pooled score can hide responses that are not predicted at all."""
+    names = range(len(scores)) if settings.response_names is None else settings.response_names
+    if len(scores) <= _MOST_RESPONSES or np.isnan(scores).all():
+        return ", ".join(
+            f"{name}: {score:.3g}"
+            for name, score in zip(names, scores[:_MOST_RESPONSES], strict=False)
+        )
+    low, high = int(np.nanargmin(scores)), int(np.nanargmax(scores))
+    return (
+        f"{scores[low]:.3g} ({names[low]}) to {scores[high]:.3g} ({names[high]}), mean "
+        f"{np.nanmean(scores):.3g}"
+    )
+
+
+def _score_text(result: CVResult | NestedCVResult) -> str:
+    rows = "on the training rows" if result.metric == "r2y" else "held out"
+    if result.settings.scales_errors and result.metric in ("rmse", "mae"):
+        rows += ", in standard deviations"
+    return f"{result.score:.4g} {rows} (baseline {result.baseline:.4g})"
+
+
+def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
+    names = [name for name in _COMPANIONS[settings.task] if name != settings.metric]
+    return {name: f"{scores[name]:.4g}" for name in names if name in scores}
+
+
+def _choice_text(choice: Choice, settings: Settings) -> str:
+    count = f"{choice.n_components} component{'s' * (choice.n_components > 1)}"
+    return ", ".join([count, *_configuration_text(settings.candidates[choice.index][0], settings)])
+
+
+def _configuration_text(place: int, settings: Settings) -> list[str]:
+    entry = settings.configurations[place]
+    parts = [f"{name}={value}" for name, value in entry.params.items()]
+    if settings.configurations[-1].model > 0:
+        return [f"{entry.name} (model {entry.model})", *parts]
+    return parts
+
+
+def _design(settings: Settings) -> dict[str, str]:
+    folds = settings.outer.text
+    if settings.inner is not None:
+        folds = f"outer: {folds}; inner: {settings.inner.text}"
+    lines = {"folds": folds + (f"; {settings.repeats} repeats" if settings.repeats > 1 else "")}
+    if len(settings.candidates) > 1:
+        lines["selection"] = (
+            f"rule {settings.rule} on {settings.aggregate} {settings.metric}, "
+            f"among {len(settings.candidates)} candidates"
+        )
+    if settings.classes is not None and len(settings.classes) == 2:
+        lines["positive class"] = str(settings.classes[settings.positive])
+    return lines
+
+
+def _confusion(result: NestedCVResult) -> list[str]:
+    counts = result.confusion
+    if counts is None or len(counts) > _MOST_CLASSES:
+        return []
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    cells = counts.astype(str) + shares.map(" ({:.0%})".format)
+    voted = " (each sample's most frequent)" * int(result._held_out.n_tested.max() > 1)
+    heading = f"Held-out classes{voted}, with percentages of each observed class:"
+    return ["", heading, *textwrap.indent(cells.to_string(), "  ").splitlines()]
+
+
+def _assemble(title: str, result: Result, lines: dict[str, str], extra: list[str]) -> str:
+    settings = result.settings
+    models = ", ".join(dict.fromkeys(entry.name for entry in settings.configurations))
+    if any(entry.steps for entry in settings.configurations):
+        models += " with preprocessing"
+    data = f"{settings.n_rows} samples of {' x '.join(map(str, settings.shape))} variables"
+    if settings.group_names is not None:
+        data += f" in {len(settings.group_names)} groups"
+    width = max(map(len, lines))
+    text = [f"{title} of {models}: {data}"]
+    text += [f"  {name:<{width}}  {value}" for name, value in lines.items()]
+    text += extra
+    worries = list(result.notes)
+    if n_exhausted := (result.audit["status"] == "rank_exhausted").sum():
+        worries.append(
+            f"The rank ran out in {n_exhausted} fits, which repeat a smaller count. See audit."
+        )
+    if worries:
+        text += ["", "Worth a look:"]
+        text += [
+            textwrap.fill(worry, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            for worry in worries
+        ]
+    return "\n".join(text)

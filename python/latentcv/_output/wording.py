@@ -1,0 +1,148 @@
+"""The words for models, metrics and lists that the methods paragraph and the plots use."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._results.settings import Configuration, Settings
+from .._support.text import counted, listed
+
+FAMILIES = {
+    "PLSRegressor": "partial least squares (PLS) regression",
+    "PLSClassifier": "partial least squares (PLS) discriminant analysis",
+    "OPLSRegressor": "orthogonal PLS (OPLS) regression",
+    "OPLSClassifier": "orthogonal PLS (OPLS) discriminant analysis",
+    "KernelPLSRegressor": "kernel PLS regression",
+    "KernelPLSClassifier": "kernel PLS discriminant analysis",
+    "NCPLSRegressor": "N-way canonical PLS (N-CPLS) regression",
+    "NCPLSClassifier": "N-way canonical PLS (N-CPLS) discriminant analysis",
+    "FPCA": "functional principal component analysis (FPCA)",
+    "FPCARegressor": "Gaussian linear regression on functional principal component (FPCA) scores",
+    "FPCAClassifier": "binomial logistic regression on functional principal component (FPCA) "
+    "scores",
+}
+# By parameter and value; an empty phrase is not worth saying.
+_PHRASES: dict[str, dict[Any, str]] = {
+    "algorithm": {
+        "simpls": "the SIMPLS algorithm",
+        "nipals": "the NIPALS algorithm",
+        "svd": "the SVD algorithm",
+        "direct": "the direct algorithm",
+    },
+    "kernel": {
+        "rbf": "a radial basis kernel",
+        "poly": "a polynomial kernel",
+        "linear": "a linear kernel, which is plain SIMPLS",
+    },
+    "gamma": {None: "gamma near one over the total variance of the scaled training samples"},
+    "multilinear": {True: "multilinear weights", False: "unfolded weights"},
+    "orthogonalize_modes": {True: "orthogonalised mode weights", False: ""},
+    "center_y": {True: "", False: "uncentred responses"},
+    "max_iter": {500: ""},
+    "tol": {1e-10: ""},
+    "scaling": {
+        "center": "mean centring",
+        "autoscale": "autoscaling",
+        "pareto": "Pareto scaling",
+        "scale": "scaling to unit variance without centring",
+        "none": "no centring or scaling of the variables",
+        "dimension_sd": "centred curves, each channel scaled to the same integrated variance",
+    },
+    "scale_y": {False: "", True: "responses scaled to unit variance"},
+    "penalty": {None: "no penalty", "firth": "Firth's penalty"},
+    "decision": {
+        "lda": "classes assigned by linear discriminant analysis of the scores",
+        "argmax": "classes assigned by the largest predicted indicator",
+    },
+    "class_weight": {None: "", "balanced": "balanced class weights"},
+}
+
+
+def counts_text(counts: Sequence[int]) -> str:
+    if len(counts) == 1:
+        return counted(counts[0], "component")
+    is_range = len(counts) > 2 and counts[-1] - counts[0] + 1 == len(counts)
+    return f"{f'{counts[0]} to {counts[-1]}' if is_range else listed(counts, 'or')} components"
+
+
+def settings_text(name: str, parameters: Mapping[str, Any], unused: Iterable[str] = ()) -> str:
+    """Those of a model's parameters that have an effect."""
+    skipped = {"backend", "axes", "grid", "n_components", *unused}
+    if parameters.get("kernel") == "linear":
+        skipped |= {"gamma", "degree", "coef0", "algorithm"}
+    elif parameters.get("kernel") == "rbf":
+        skipped |= {"degree", "coef0"}
+    if parameters.get("multilinear") is False:
+        skipped |= {"orthogonalize_modes", "max_iter", "tol"}
+    order = dict.fromkeys(["kernel", "gamma", "degree", "coef0", "n_orthogonal", *_PHRASES])
+    keys = [key for key in order | dict(parameters) if key in parameters and key not in skipped]
+    return listed(filter(None, (_phrase(name, key, parameters[key]) for key in keys)))
+
+
+def _phrase(name: str, key: str, value: Any) -> str:
+    if key == "n_orthogonal":
+        return counted(value, "orthogonal component")
+    if key == "gap_blocks":
+        return f"held-out curves cut into at most {value} blocks"
+    if key == "gap_buffer":
+        return f"a buffer of {counted(value, 'block')} on either side of the one predicted"
+    if name.startswith("FPCA") and (key, value) == ("scaling", "none"):
+        return "centred, unscaled curves"
+    if key == "class_weight" and isinstance(value, dict):
+        weights = ", ".join(f"{weight} for class {label}" for label, weight in value.items())
+        return f"class weights ({weights})" if value else ""
+    if isinstance(value, dict | list):
+        return f"{key} = {value}"
+    return _PHRASES.get(key, {}).get(value, f"{key} = {value}")
+
+
+def model_sentences(settings: Settings) -> Iterator[str]:
+    """One model of the user's list after another, with its preprocessing and its grid."""
+    models: dict[tuple[int, str], list[Configuration]] = {}
+    for entry in settings.configurations:
+        models.setdefault((entry.model, entry.name), []).append(entry)
+    unused = () if settings.metric == "gap_rmse" else ("gap_blocks", "gap_buffer")
+    for number, entries in enumerate(models.values(), 1):
+        first = entries[0]
+        fixed = {
+            key: value
+            for key, value in first.parameters.items()
+            if all(entry.parameters[key] == value for entry in entries)
+        }
+        subject = "The model" if len(models) == 1 else f"Model {number}"
+        details = settings_text(first.family, fixed, unused)
+        family = FAMILIES.get(first.family, first.name)
+        yield f"{subject} was {family}{f', with {details}' if details else ''}."
+        variants = _distinct(", then ".join(entry.steps) or "none" for entry in entries)
+        if variants != ["none"]:
+            yield f"Its preprocessing was {'one of: ' * (len(variants) > 1)}{_some(variants)}."
+        grid = [
+            f"{key} ({listed(values, 'or')})"
+            for key in _distinct(key for entry in entries for key in entry.params)
+            if len(values := _distinct(_value(entry, key) for entry in entries)) > 1
+        ]
+        counts = counts_text(sorted({count for entry in entries for count in entry.counts}))
+        if first.family.startswith("OPLS"):
+            counts = counts.replace("component", "predictive component")
+        if grid:
+            yield f"It was tried with {counts}, over {len(entries)} settings of {listed(grid)}."
+        else:
+            yield f"It {'was tried with' if len(settings.candidates) > 1 else 'had'} {counts}."
+
+
+def _value(entry: Configuration, key: str) -> Any:
+    """A grid point that leaves a parameter out keeps the model's own value."""
+    return entry.params.get(key, entry.parameters.get(key, "as given"))
+
+
+def _some(variants: list[str]) -> str:
+    more = f"; or {len(variants) - 4} more" if len(variants) > 4 else ""
+    return "; ".join(variants[:4]) + more
+
+
+def _distinct(values: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(map(str, values)))
+
+
+def curves_text(n_rows: int, shape: tuple[int, ...]) -> str:
+    channels = f" and {counted(shape[1], 'channel')}" if len(shape) > 1 else ""
+    return f"{n_rows} curves of {shape[0]} points{channels}"

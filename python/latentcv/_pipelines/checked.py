@@ -1,0 +1,136 @@
+"""The pipeline that a result holds as its `model`, which checks new rows as a bare model does."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.metaestimators import available_if
+
+from .._data.arrays import as_array, column_names, is_frame, is_numbered, is_pandas, is_xarray
+from .._data.axes import Axis, xarray_axes
+from .._data.names import check_same_names
+from .._models.base import LatentModel, check_observed
+from .._support.types import Array
+from .errors import explain_new_rows
+from .steps import as_steps_take, real_steps
+
+
+@dataclass(frozen=True, eq=False)
+class InputNames:
+    """Those of the training rows. scikit-learn's steps check only names that are all text."""
+
+    columns: Array | None
+    axes: tuple[Axis, ...] | None
+
+    def conform(self, X: Any) -> Any:
+        """X, with headers that mean the same as the training rows' spelled as those were."""
+        check_same_names(self.columns, self.axes, X)
+        if self.columns is None or not is_frame(X) or len(self.columns) != X.shape[1]:
+            return X
+        given, wanted = list(X.columns), self.columns.tolist()
+        if given == wanted or is_numbered(wanted):
+            return X
+        return X.set_axis(wanted, axis=1) if is_pandas(X) else X
+
+
+def _preprocessing(pipeline: Any) -> list[Any]:
+    return [step for step in real_steps(pipeline) if step is not pipeline.steps[-1][1]]
+
+
+def _picks_by_name(pipeline: Any, X: Any) -> bool:
+    """Whether the first step finds its columns in X wherever they stand, and needs no others."""
+    first = real_steps(pipeline)[0]
+    if isinstance(first, LatentModel) or not is_frame(X) or X.shape[1] < 2:
+        return False
+    some = X.head(20)
+    try:
+        outputs = [np.asarray(first.transform(t)) for t in (some, some[list(X.columns)[::-1]])]
+    except Exception:  # whatever a step raises for a column that it lacks
+        return False
+    return bool(pd.DataFrame(outputs[0]).equals(pd.DataFrame(outputs[1])))
+
+
+def _checked_method(name: str) -> Any:
+    def method(self: "NameChecks", X: Any, *arguments: Any, **options: Any) -> Any:
+        table = self._conform(X)
+        try:
+            return getattr(super(NameChecks, self), name)(table, *arguments, **options)
+        except ValueError as error:
+            if blame := explain_new_rows(_preprocessing(self), X, table):
+                raise ValueError(blame) from error
+            raise
+
+    method.__name__, method.__doc__ = name, f"As in `Pipeline.{name}`, once X's names are checked."
+    return available_if(lambda self: hasattr(super(NameChecks, self), name))(method)
+
+
+def _fitting_method(name: str) -> Callable[..., Any]:
+    def method(self: "NameChecks", X: Any, *arguments: Any, **options: Any) -> Any:
+        fit = getattr(super(NameChecks, self), name)
+        result = fit(as_steps_take(self, X), *arguments, **options)
+        self._input_names = InputNames(column_names(X), xarray_axes(X) if is_xarray(X) else None)
+        return result
+
+    method.__name__ = name
+    return method
+
+
+class NameChecks:
+    """Goes in front of scikit-learn's Pipeline, or of a user's subclass of it."""
+
+    _input_names: InputNames | None = None
+    steps: list[Any]
+
+    def _conform(self, X: Any) -> Any:
+        if not hasattr(type(X), "shape"):
+            as_array("X", X)  # which explains what is wrong with a LazyFrame or a dict
+        try:
+            X = X if self._input_names is None else self._input_names.conform(X)
+        except ValueError:
+            if not _picks_by_name(self, X):
+                raise
+        return as_steps_take(self, X)
+
+    fit = _fitting_method("fit")
+    fit_transform = _fitting_method("fit_transform")
+    transform = _checked_method("transform")
+    predict = _checked_method("predict")
+    predict_proba = _checked_method("predict_proba")
+    decision_function = _checked_method("decision_function")
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> float:
+        last = self.steps[-1][1]
+        if isinstance(last, LatentModel):  # the steps may drop the index that y must match
+            check_observed(last._fitted, X, len(X), y, sample_weight)
+        score: float = super().score(self._conform(X), y, sample_weight, **options)  # type: ignore[misc]
+        return score
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)  # type: ignore[misc]
+        if isinstance(key, slice) and key.indices(len(self.steps))[0] == 0:
+            part._input_names = self._input_names
+        return part
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self).__bases__[1],), self.__getstate__()
+
+
+@functools.cache
+def _checked_class(pipeline_class: type) -> Any:
+    if issubclass(pipeline_class, NameChecks):
+        return pipeline_class
+    return type(pipeline_class.__name__, (NameChecks, pipeline_class), {"__module__": __name__})
+
+
+def _blank(pipeline_class: type) -> Any:
+    return object.__new__(_checked_class(pipeline_class))
+
+
+def with_name_checks(pipeline: Any, names: InputNames | None) -> Any:
+    """The same fitted steps, in a pipeline that refuses rows whose names differ from `names`."""
+    checked = _blank(type(pipeline))
+    vars(checked).update(vars(pipeline), _input_names=names)
+    return checked

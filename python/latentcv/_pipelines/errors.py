@@ -1,0 +1,118 @@
+"""What to say when a pipeline's step fails, or puts out a value that no model can take."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._data.arrays import column_names, row_name
+from .._data.numbers import as_numbers
+from .._data.predictors import LARGEST_VALUE, Predictors, read_pipeline_input
+from .._support.checks import show
+from .._support.text import plain
+from .._support.types import Array, Rows
+from .variables import Made, Variable, trace
+
+STEPS_OUTPUT = "The output of the pipeline's steps"
+_CAUSES = (
+    "A logarithm of 0 or less does that, as does a division by 0. Add an offset, as numpy.log1p "
+    "does, or replace such values in an earlier step, such as SimpleImputer(missing_values=0)."
+)
+
+
+@contextlib.contextmanager
+def naming_grid_point(grid_point: str) -> Iterator[None]:
+    """Says in a step's own error which of several candidates raised it."""
+    try:
+        yield
+    except Exception as error:
+        text = f"This happened in the steps of {grid_point}."
+        if grid_point and len(error.args) == 1 and isinstance(error.args[0], str):
+            error.args = (f"{error.args[0]} {text}",)
+        elif grid_point:
+            error.add_note(text)
+        raise
+
+
+def explain_fit(
+    error: Exception, steps: list[Any], X: Predictors, rows: Rows, tables: tuple[Any, Any], y: Any
+) -> str | None:
+    """Why unfitted `steps` failed. `tables` are their training rows, and these `rows` of X."""
+    if "convert" in str(error) or isinstance(error, np.exceptions.DTypePromotionError):
+        try:
+            as_numbers("X", X.source)
+        except (TypeError, ValueError) as cause:
+            return f"A step of the pipeline needs numbers. {cause}"
+    return _find_bad_value(_fit_each(steps, tables[0], y), X, rows, tables[1])
+
+
+def explain_new_rows(steps: list[Any], X: Any, table: Any) -> str | None:
+    """Why fitted `steps` gave the model a value that it refused. `table` is X as they took it."""
+    given = read_pipeline_input(X, numeric=False)
+    return _find_bad_value(steps, given, np.arange(given.n_rows), table)
+
+
+def _fit_each(steps: list[Any], training: Any, y: Any) -> Iterator[Any]:
+    for step in steps:
+        training = step.fit_transform(training, y)
+        yield step
+
+
+def _find_bad_value(steps: Iterable[Any], X: Predictors, rows: Rows, table: Any) -> str | None:
+    """Which step spoils a value of these `rows` of X. A NaN that a later one fills is no fault."""
+    before, blame = _as_matrix(table), None
+    variables: list[Variable] = list(range(math.prod(X.shape)))
+    try:
+        for step in steps:
+            with np.errstate(all="ignore"):
+                sources = trace([step], column_names(table), len(variables), table)
+                table = step.transform(copy.deepcopy(table))
+            variables = [v if isinstance(v, Made) else variables[v] for v in sources]
+            after = _as_matrix(table)
+            if after is not None and after.shape != (len(rows), len(variables)):
+                return None
+            if after is not None:
+                is_huge = np.abs(after) > LARGEST_VALUE
+                was_complete = before is not None and ~np.isnan(before).any(axis=1, keepdims=True)
+                is_bad = is_huge if is_huge.any() else np.isnan(after) & was_complete
+                if is_bad.any():
+                    row, column = np.argwhere(is_bad)[0]
+                    what = _describe(X, rows[row], variables[column], after[row, column])
+                    if before is not None and not isinstance(sources[column], Made):
+                        what += f", from {before[row, sources[column]]:g}"
+                    blame = f"The step {plain(step)} gives {what}. {_CAUSES}"
+                if is_huge.any():
+                    return blame
+                blame = blame if np.isnan(after).any() else None
+            before = after
+    except (TypeError, ValueError):  # a later step refused what an earlier one made
+        return blame
+    if blame or before is None or not np.isnan(before).any():
+        return blame
+    row, column = np.argwhere(np.isnan(before))[0]
+    return (
+        f"{STEPS_OUTPUT} contains {_describe(X, rows[row], variables[column], np.nan)}. Add a step "
+        "that fills missing values, such as scikit-learn's SimpleImputer."
+    )
+
+
+def _as_matrix(table: Any) -> Array | None:
+    """None for text, which a later step may encode."""
+    try:
+        array = as_numbers(STEPS_OUTPUT, table)
+    except (TypeError, ValueError):
+        return None
+    return array.astype(np.float64).reshape(len(array), -1) if array.size else None
+
+
+def _describe(X: Predictors, row: int, variable: Variable, value: float) -> str:
+    what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+    column = (
+        f"its column {show(variable.name)}"
+        if isinstance(variable, Made)
+        else X.column_name(variable)
+    )
+    return f"{what} for {row_name(X.index, row)} of X, in {column}"

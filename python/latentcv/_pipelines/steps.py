@@ -1,0 +1,77 @@
+"""Finds the steps of a scikit-learn Pipeline, and prepares their input."""
+
+import math
+import sys
+from typing import Any
+
+from sklearn.base import clone
+
+from .._data.arrays import is_xarray
+from .._data.curves import fill_gaps
+from .._data.predictors import Predictors, take_rows
+from .._models.base import LatentModel
+from .._support.checks import show
+from .._support.types import Rows
+
+_TRACED_ROWS = 100
+
+
+def is_pipeline(value: Any) -> bool:
+    module = sys.modules.get("sklearn.pipeline")  # slow to import, and many runs have no pipeline
+    return module is not None and isinstance(value, module.Pipeline)
+
+
+def is_step(step: Any) -> bool:
+    return step is not None and not isinstance(step, str)  # not "passthrough"
+
+
+def real_steps(pipeline: Any) -> list[Any]:
+    return [step for _, step in pipeline.steps if is_step(step)]
+
+
+def final_step(model: Any) -> LatentModel:
+    """The model itself, or the one that a pipeline ends in."""
+    step = model.steps[-1][1] if is_pipeline(model) and model.steps else model
+    if not isinstance(step, LatentModel):
+        raise TypeError(
+            "model must be a latentcv model such as PLSRegressor(), a scikit-learn Pipeline that "
+            f"ends in one, or a list of these, but {show(step)} is none of them."
+        )
+    return step
+
+
+def leading_steps(pipeline: Any) -> Any:
+    """An unfitted Pipeline of all but the last step."""
+    steps = clone(pipeline[:-1])
+    steps.steps = list(steps.steps)
+    return steps
+
+
+def seed_steps(pipeline: Any, seed: int) -> None:
+    """Steps that draw random numbers must repeat, as the folds do."""
+    unseeded = [
+        name
+        for name, value in pipeline.get_params().items()
+        if name.endswith("__random_state") and value is None
+    ]
+    pipeline.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+
+def as_steps_take(pipeline: Any, X: Any) -> Any:
+    """An xarray keeps its coordinates only for a first step of ours, which can use them."""
+    if not is_xarray(X):
+        return X
+    first = next(iter(real_steps(pipeline)), None)
+    function = getattr(first, "func", None)
+    is_ours = isinstance(first, LatentModel) or getattr(function, "func", function) is fill_gaps
+    return X if is_ours else X.to_numpy()
+
+
+def step_input(steps: Any, X: Predictors, rows: Rows) -> Any:
+    """A copy of those rows, which a step may overwrite."""
+    return as_steps_take(steps, take_rows(X.source, rows))
+
+
+def some_rows(rows: Rows) -> Rows:
+    """Enough of them to tell by their values what a step does."""
+    return rows[:: math.ceil(len(rows) / _TRACED_ROWS)]

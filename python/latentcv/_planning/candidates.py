@@ -1,0 +1,201 @@
+"""From models, pipelines, a parameter grid and counts to the list of candidates."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .. import _core
+from .._data.axes import rising
+from .._data.dataset import Dataset
+from .._models.base import MOST_COUNTS, LatentModel
+from .._pipelines.fitting import Preprocessor, fit_pipeline
+from .._pipelines.steps import final_step, is_pipeline, is_step, leading_steps, seed_steps
+from .._results.settings import Configuration
+from .._support.backends import on_backend, resolve_backend
+from .._support.checks import check_count, show, show_some
+from .._support.text import plain
+
+
+@dataclass
+class Recipe:
+    """One model at one grid point, as private unfitted copies."""
+
+    model: int  # its place in the user's list
+    params: dict[str, Any]
+    estimator: LatentModel
+    pipeline: Any = None
+    steps_key: tuple[Any, ...] | None = None  # equal for equal preprocessing; None without any
+    counts: tuple[int, ...] = ()  # the default ones are set once the classes are known
+
+    def fit(self, count: int, data: Dataset, threads: int) -> Any:
+        estimator = self.estimator._unfitted(n_components=count)
+        if self.pipeline is None:
+            return estimator._fit_dataset(data, threads)
+        return fit_pipeline(self.pipeline, estimator, data, threads)
+
+    def grid_point(self) -> str:
+        """For an error message."""
+        values = ", ".join(f"{name}={plain(value)}" for name, value in self.params.items())
+        return f"model {self.model}" + (f" at the grid point {values}" if values else "")
+
+    def describe(self) -> Configuration:
+        parameters = self.estimator._settings()
+        del parameters["n_components"]
+        steps = () if self.pipeline is None else self.pipeline.steps[:-1]
+        return Configuration(
+            model=self.model,
+            name=type(self.estimator).__name__,
+            parameters={name: plain(value) for name, value in parameters.items()},
+            params={name: plain(value) for name, value in self.params.items()},
+            steps=tuple(plain(step) for _, step in steps if is_step(step)),
+            counts=self.counts,
+            family=self.estimator._family,
+        )
+
+
+def read_recipes(model: Any, param_grid: Any, components: Any) -> list[Recipe]:
+    models = model if isinstance(model, list | tuple) else [model]
+    if not models:
+        raise ValueError("model is an empty list. Give at least one model.")
+    points = [{}] if param_grid is None else _grid_points(param_grid)
+    recipes = []
+    for place, entry in enumerate(models):
+        final_step(entry)
+        build = _pipeline_recipe if is_pipeline(entry) else _plain_recipe
+        recipes += [build(place, entry, point) for point in points]
+    if param_grid is not None:
+        _refuse_unused(points, recipes)
+    counts = () if components is None else _read_counts(components)
+    for recipe in recipes:
+        recipe.counts = counts
+        if recipe.estimator._task != recipes[0].estimator._task:
+            raise ValueError(
+                f"The models must share one task, but {type(recipes[0].estimator).__name__} and "
+                f"{type(recipe.estimator).__name__} do not. Run them in separate calls."
+            )
+    return recipes
+
+
+def _grid_points(param_grid: Any) -> list[dict[str, Any]]:
+    """In the order of GridSearchCV: names sorted, the last one varying fastest."""
+    grids = param_grid if isinstance(param_grid, list | tuple) else [param_grid]
+    if not grids or not all(isinstance(grid, Mapping) for grid in grids):
+        raise TypeError(f"param_grid must be a dict of lists, but is {show(param_grid)}.")
+    points = []
+    for grid in grids:
+        for name, values in grid.items():
+            if not isinstance(name, str) or not isinstance(
+                values, list | tuple | range | np.ndarray
+            ):
+                raise TypeError(
+                    f"param_grid must map names to lists, but maps {show(name)} to {show(values)}. "
+                    "Put a single value in a list."
+                )
+            if len(values) == 0:
+                raise ValueError(f"param_grid[{name!r}] is empty. Give at least one value.")
+        names = sorted(grid)
+        columns = [list(grid[name]) for name in names]
+        points += [dict(zip(names, row, strict=True)) for row in itertools.product(*columns)]
+    return points
+
+
+def _refuse_counts_in_grid(name: str, point: dict[str, Any]) -> None:
+    if name in point:
+        raise ValueError(
+            f"param_grid must not hold {name!r}: one fit gives every count. "
+            "Pass the counts as components=[...]."
+        )
+
+
+def _plain_recipe(place: int, model: LatentModel, point: dict[str, Any]) -> Recipe:
+    _refuse_counts_in_grid("n_components", point)
+    params = {name: value for name, value in point.items() if name in model._parameter_names()}
+    return Recipe(place, params, model._unfitted(**params))
+
+
+def _pipeline_recipe(place: int, model: Any, point: dict[str, Any]) -> Recipe:
+    last = model.steps[-1][0]
+    _refuse_counts_in_grid(f"{last}__n_components", point)
+    pipeline, params = clone(model), {}
+    pipeline.steps = list(pipeline.steps)
+    # Sorted names put a step before its own parameters, which depend on what the step is.
+    for name, value in point.items():
+        if name in pipeline.get_params():
+            pipeline.set_params(**{name: clone(value, safe=False)})
+            params[name] = value
+    recipe = Recipe(place, params, final_step(pipeline), pipeline)
+    if any(is_step(step) for _, step in pipeline.steps[:-1]):
+        of_steps = [(name, id(params[name])) for name in params if name.split("__")[0] != last]
+        recipe.steps_key = (place, *of_steps)
+    return recipe
+
+
+def _refuse_unused(points: list[dict[str, Any]], recipes: list[Recipe]) -> None:
+    """In a list of models, a name need only suit one of them."""
+    used = {name for recipe in recipes for name in recipe.params}
+    if unused := sorted({name for point in points for name in point} - used):
+        known = (recipes[0].pipeline or recipes[0].estimator).get_params()
+        raise ValueError(
+            f"param_grid names {show_some(unused)}, which no model takes. "
+            f"The first model's parameters are {show_some(sorted(known), 40)}."
+        )
+
+
+def _read_counts(components: Any) -> tuple[int, ...]:
+    if isinstance(components, int | np.integer):
+        raise ValueError(
+            f"components={components} is ambiguous. Pass range(1, {components + 1}) to try every "
+            f"count up to it, or [{components}] for that count alone."
+        )
+    if isinstance(components, str) or not isinstance(components, Iterable):
+        raise TypeError(f"components must be an iterable of counts, but is {show(components)}.")
+    given = list(itertools.islice(components, MOST_COUNTS + 1))
+    if not 1 <= len(given) <= MOST_COUNTS:
+        raise ValueError(f"components must hold 1 to {MOST_COUNTS} counts, not {show(given)}.")
+    return tuple(sorted({check_count("Each of components", count) for count in given}))
+
+
+def _default_counts(estimator: LatentModel, data: Dataset) -> tuple[int, ...]:
+    largest = check_count(
+        "n_components", estimator._largest_count(data.classes), maximum=MOST_COUNTS
+    )
+    return tuple(range(1, largest + 1))
+
+
+def compile_recipes(
+    recipes: list[Recipe], data: Dataset, seed: int
+) -> tuple[list[Recipe], list["_core.Model"]]:
+    """The core's models, and their recipes. Grid points that give the same model run once."""
+    kept: list[Recipe] = []
+    models: list[_core.Model] = []
+    seen: list[tuple[Any, ...]] = []
+    preprocessors: dict[tuple[Any, ...], Preprocessor] = {}
+    for recipe in recipes:
+        estimator = recipe.estimator
+        recipe.counts = recipe.counts or _default_counts(estimator, data)
+        model = estimator._core_model(recipe.counts, data.classes)
+        identity = (recipe.model, recipe.steps_key, resolve_backend(estimator.backend), dict(model))
+        if identity in seen:
+            continue
+        estimator._check_responses(data)
+        if recipe.steps_key is None:
+            estimator._check_shape(data.X.shape)
+            if (times := estimator._coordinates(data.X)) is not None:
+                model["grid"] = rising(times)
+        else:
+            seed_steps(recipe.pipeline, seed)
+            if recipe.steps_key not in preprocessors:
+                where = recipe.grid_point() if len(recipes) > 1 else ""
+                steps = leading_steps(recipe.pipeline)
+                preprocessors[recipe.steps_key] = Preprocessor(steps, data.X, data.y_true, where)
+            preprocessor = preprocessors[recipe.steps_key]
+            preprocessor.consumers.append(estimator)
+            model["preprocess"] = preprocessor
+        seen.append(identity)
+        kept.append(recipe)
+        models.append(on_backend(model, estimator.backend))
+    return kept, models

@@ -1,0 +1,94 @@
+"""Reading `metric` and `rule`, and wrapping users' functions for the core."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._data.dataset import Dataset
+from .._models.base import LatentModel
+from .._scoring.metrics import DEFINITIONS, Metric
+from .._support.checks import show
+from .._support.types import Array, Floats, Rows
+
+# Of models with different defaults, the earliest here that suits them all is taken.
+_DEFAULTS = ("rmse", "gap_rmse", "log_loss", "balanced_accuracy", "accuracy")
+
+
+class Scoring(NamedTuple):
+    name: str
+    argument: "str | _core.CustomMetric"  # what the core takes
+    greater_is_better: bool
+    suitable: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class MetricCall:
+    metric: Metric
+    y_true: Array
+    classes: Array | None
+    has_probabilities: bool
+
+    def __call__(self, rows: Rows, output: Floats) -> float:
+        observed = self.y_true[rows]
+        if self.classes is None:
+            output = output.reshape(observed.shape)
+        elif self.metric.response == "prediction":
+            output = self.classes[output[:, 0].astype(np.intp)]
+        elif len(self.classes) == 2:
+            output = output[:, 1] if self.has_probabilities else output[:, 1] - output[:, 0]
+        score = np.asarray(self.metric.func(observed, output))
+        if score.size != 1 or score.dtype.kind not in "biuf":
+            raise TypeError(f"The metric function must return one number, not {show(score)}.")
+        return float(score.item())
+
+
+def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Scoring:
+    suitable = estimators[0]._metrics
+    for estimator in estimators[1:]:
+        suitable = tuple(name for name in suitable if name in estimator._metrics)
+    if data.classes is not None and len(data.classes) > 2:
+        suitable = tuple(name for name in suitable if name != "auroc")
+    if isinstance(metric, Metric):
+        custom = _custom(metric, data, has_probabilities="log_loss" in suitable)
+        return Scoring(metric.name, custom, custom["greater_is_better"], suitable)
+    if metric is None:
+        defaults = {estimator._default_metric() for estimator in estimators}
+        metric = next(name for name in _DEFAULTS if name in defaults and name in suitable)
+    if not isinstance(metric, str):
+        raise TypeError(
+            f"metric must be a name or a latentcv.Metric, but is {show(metric)}. "
+            "Wrap a function as Metric(func, greater_is_better=...)."
+        )
+    if metric not in suitable:
+        raise ValueError(
+            f"metric={metric!r} {_why_not(metric, estimators, data)}. "
+            f"Use one of {', '.join(map(repr, suitable))}."
+        )
+    return Scoring(metric, metric, _core.greater_is_better(metric), suitable)
+
+
+def _why_not(metric: str, estimators: list[LatentModel], data: Dataset) -> str:
+    if metric.lower() in ("r2", "q2"):
+        return "is ambiguous: 'q2y' scores held-out predictions, and 'r2y' the training fit"
+    if metric not in DEFINITIONS:
+        return "is not known"
+    for estimator in estimators:
+        if metric not in estimator._metrics:
+            return f"does not suit {type(estimator).__name__}"
+    assert data.classes is not None
+    return f"needs exactly two classes, but y has {len(data.classes)}"
+
+
+def _custom(metric: Metric, data: Dataset, *, has_probabilities: bool) -> "_core.CustomMetric":
+    uses_scores = metric.response == "score"
+    if data.y_true is None:
+        raise ValueError("metric is a Metric, which needs a model that predicts y.")
+    if uses_scores and data.classes is None:
+        raise ValueError("A Metric with response='score' needs a classifier. Use 'prediction'.")
+    return {
+        "function": MetricCall(metric, data.y_true, data.classes, has_probabilities),
+        "greater_is_better": bool(metric.greater_is_better),
+        "uses_scores": uses_scores,
+    }

@@ -1,0 +1,232 @@
+"""Choosing what a permutation test exchanges, and checking that it can change the response."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import gammaln
+
+from .._data.dataset import Dataset
+from .._support.checks import check_choice
+from .._support.types import Array
+from .drift import drifts_within_groups
+from .plan import Job
+
+Unit: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
+Scheme: TypeAlias = Unit | Literal["shift"]
+_SHUFFLES: tuple[Unit, ...] = ("rows", "blocks", "groups", "within_groups")
+_FEW_ARRANGEMENTS = 100
+_MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
+
+
+@dataclass(frozen=True)
+class Design:
+    scheme: Scheme
+    unit: Unit  # what the core moves; the scheme itself, unless that is a shift
+    class_frequencies_preserved: bool | None
+    notes: tuple[str, ...]
+
+
+def check_scheme(permute: Any) -> Scheme | None:
+    return None if permute is None else check_choice("permute", permute, (*_SHUFFLES, "shift"))
+
+
+def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
+    data = job.data.scored_part()  # the others keep their place
+    if data.y is None and data.labels is None:
+        raise ValueError(
+            "n_permutations needs a y to shuffle against X, and this model predicts none."
+        )
+    loops = [job.outer] if job.inner is None else [job.outer, job.inner]
+    if scheme is None and job.drift.is_present:
+        raise ValueError(
+            f"Neighbouring {'rows' if data.groups is None else 'groups'} are alike in both X and "
+            "y, so shuffling them would give too small a p-value. If they are replicates, give "
+            "them one label in groups. If the data drift, use outer=KFold(5), inner=KFold(5) and "
+            f"permute='shift'. If they are independent, pass permute={_default_scheme(data)!r}."
+        )
+    if scheme is None and data.groups is None and any(folds.is_explicit for folds in loops):
+        raise ValueError(
+            "Your own folds may keep subjects together, and shuffling rows would then give too "
+            "small a p-value. Pass groups, or permute='rows' if the rows are independent."
+        )
+    response = _response_codes(data)
+    scheme = scheme or _default_scheme(data)
+    unit = _shifted_unit(data) if scheme == "shift" else scheme
+    if scheme != "shift" and (obstacle := _obstacle(scheme, data)):
+        raise ValueError(f"permute={scheme!r} {obstacle}. {_alternative(response, data)}")
+    count = _count_shifts if scheme == "shift" else _count_arrangements
+    arrangements = count(unit, response, data)
+    if arrangements == 1:
+        raise ValueError(
+            f"permute={scheme!r} cannot change the response in this design, so every draw would "
+            f"repeat the observed run. {_alternative(response, data)}"
+        )
+    notes = []
+    if arrangements < _FEW_ARRANGEMENTS:
+        notes.append(
+            f"permute={scheme!r} allows only {arrangements} distinct arrangements of the response, "
+            f"so the p-value cannot fall much below 1/{arrangements}, however many are drawn."
+        )
+    if scheme == "blocks":
+        notes += _weak_block_notes(data)
+    keeps_frequencies = unit != "groups" or not _sizes_differ(data)
+    return Design(scheme, unit, None if data.labels is None else keeps_frequencies, tuple(notes))
+
+
+def _shifted_unit(data: Dataset) -> Unit:
+    """Whole groups move if they can, so that the rows of each stay together in y as in X."""
+    if data.groups is None:
+        return "rows"
+    if not _sizes_differ(data):
+        return "blocks"
+    return "rows" if _varies_within_groups(data) else "groups"
+
+
+def _count_shifts(unit: Unit, response: Array, data: Dataset) -> int:
+    """The period of the response, taken round a circle."""
+    if unit != "rows":
+        assert data.groups is not None
+        order = np.argsort(pd.factorize(data.groups)[0], kind="stable")
+        firsts = np.flatnonzero(np.diff(data.groups[order], prepend=-1))
+        response = (
+            response[order].reshape(data.n_units, -1)
+            if unit == "blocks"
+            else response[order][firsts]
+        )
+    size = len(response)
+    periods = np.flatnonzero(size % np.arange(1, size + 1) == 0) + 1
+    return next(
+        int(step) for step in periods if np.array_equal(response, np.roll(response, step, axis=0))
+    )
+
+
+def _weak_block_notes(data: Dataset) -> Iterator[str]:
+    """A swap gives a row the response at its own position in another group of the same size."""
+    groups = data.groups
+    assert groups is not None
+    sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    positions = np.empty(data.n_rows, dtype=np.int64)
+    positions[order] = np.arange(data.n_rows) - (sizes.cumsum() - sizes).repeat(sizes)
+    slots = np.unique(sizes[groups] * data.n_rows + positions, return_inverse=True)[1]
+    by_blocks = _share_left(slots, data)
+    if by_blocks > _MUCH_LEFT_IN_PLACE and by_blocks > _share_left(groups, data):
+        yield (
+            f"permute='blocks' leaves {by_blocks:.0%} of the response's variation in place, since "
+            "groups of equal size are few or list their responses in much the same order. The "
+            "test has little power. If the rows of a group are exchangeable, as in a paired "
+            "design, use permute='within_groups'."
+        )
+
+
+def _share_left(cells: Array, data: Dataset) -> float:
+    """The mean correlation of the response with itself after a shuffle within each cell."""
+    ones, rows, sizes = np.ones(data.n_rows), np.arange(data.n_rows), np.bincount(cells)
+    if data.y is None:
+        assert data.labels is not None
+        sums = csr_array((ones, (cells, data.labels)))  # of the 0/1 column of each class
+        total, grand = data.n_rows, np.square(np.bincount(data.labels)).sum() / data.n_rows
+    else:
+        y = (data.y - data.y.mean(axis=0)).reshape(data.n_rows, -1)
+        y /= np.abs(y).max()
+        sums, total, grand = csr_array((ones, (cells, rows))) @ y, np.square(y).sum(), 0
+    return float(((sums * sums).sum(axis=1) @ (1 / sizes) - grand) / (total - grand))
+
+
+def _response_codes(data: Dataset) -> Array:
+    """Equal for rows with equal responses."""
+    if data.y is None:
+        assert data.labels is not None
+        return data.labels
+    axis = None if data.y.ndim == 1 else 0
+    return np.unique(data.y, axis=axis, return_inverse=True)[1].ravel()
+
+
+def _sizes_differ(data: Dataset) -> bool:
+    return data.groups is not None and bool(np.ptp(np.bincount(data.groups)))
+
+
+def _default_scheme(data: Dataset) -> Unit:
+    if data.groups is None:
+        return "rows"
+    if _sizes_differ(data) and not _varies_within_groups(data):
+        return "groups"
+    is_within = _varies_within_groups(data) == "y" and _share_left(data.groups, data) < 0.5 - 1e-9
+    if is_within and not drifts_within_groups(data):
+        return "within_groups"  # most of the response's variation lies there
+    if data.labels is not None and data.classes is not None:
+        n_classes = len(data.classes)
+        if len(_cell_sizes(data.groups, data.labels)) == data.n_units * n_classes:
+            return "within_groups"
+    return "blocks"
+
+
+def _varies_within_groups(data: Dataset) -> str | None:
+    """The first of the arguments that travel with the response to differ inside some group."""
+    assert data.groups is not None
+    member = np.empty(data.n_units, dtype=np.intp)
+    member[data.groups] = np.arange(data.n_rows)
+    for name, array in (
+        ("y", data.labels if data.y is None else data.y),
+        ("sample_weight", data.weights),
+        ("y_extra", data.y_extra),
+        ("covariates", data.covariates),
+        ("stratify", data.strata),
+    ):
+        if isinstance(array, np.ndarray) and (array != array[member[data.groups]]).any():
+            return name
+    return None
+
+
+def _obstacle(scheme: Unit, data: Dataset) -> str | None:
+    if data.groups is None:
+        return None if scheme == "rows" else "needs groups"
+    if scheme == "rows":
+        return "treats the rows of a group as independent, which makes p-values too small"
+    if scheme == "groups" and (name := _varies_within_groups(data)):
+        return f"needs {name} to be constant in each group, but it varies within some"
+    return None
+
+
+def _alternative(response: Array, data: Dataset) -> str:
+    usable = [
+        f"permute={scheme!r}"
+        for scheme in _SHUFFLES
+        if not _obstacle(scheme, data) and _count_arrangements(scheme, response, data) > 1
+    ]
+    return f"Use {' or '.join(usable)}." if usable else "No scheme can change this response."
+
+
+def _cell_sizes(groups: Array, response: Array) -> Array:
+    cells = groups.astype(np.int64) * (int(response.max()) + 1) + response
+    return np.unique(cells, return_counts=True)[1]
+
+
+def _log_orders(totals: Any, repeats: Array) -> float:
+    """The log of how many orders some lists have, given their lengths and their ties."""
+    return float(np.sum(gammaln(np.add(totals, 1))) - gammaln(repeats + 1).sum())
+
+
+def _count_arrangements(scheme: Unit, response: Array, data: Dataset) -> int:
+    """Distinct responses that the scheme can give. Large counts are capped."""
+    groups = data.groups
+    if groups is None:
+        log_count = _log_orders(data.n_rows, np.bincount(response))
+    elif scheme == "within_groups":
+        log_count = _log_orders(np.bincount(groups), _cell_sizes(groups, response))
+    elif scheme == "groups":
+        of_group = np.empty(data.n_units, dtype=np.intp)
+        of_group[groups] = response
+        log_count = _log_orders(data.n_units, np.bincount(of_group))
+    else:
+        order = np.argsort(groups, kind="stable")
+        sizes = np.bincount(groups)[groups[order]]
+        log_count = 0.0
+        for size in np.unique(sizes):
+            blocks = response[order[sizes == size]].reshape(-1, size)
+            log_count += _log_orders(len(blocks), np.unique(blocks, axis=0, return_counts=True)[1])
+    return round(math.exp(min(log_count, 20)))

@@ -1,0 +1,226 @@
+"""The arguments of one call, checked and turned into what the core takes."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._data.axes import Axis, read_axes
+from .._data.dataset import Dataset, FoldWeights, read_dataset
+from .._data.predictors import read_pipeline_input, read_predictors, widen_source
+from .._results.settings import Settings
+from .._scoring.rules import RuleCall, read_rule
+from .._support.backends import resolve_backend
+from .._support.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_seed,
+    show,
+    show_some,
+    thread_count,
+)
+from .._support.text import plain
+from .._support.types import Array
+from .candidates import Recipe, compile_recipes, read_recipes
+from .drift import Drift, measure_drift
+from .folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
+from .leakage import refuse_leaking_columns
+from .metric import Scoring, read_metric
+
+_AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
+_OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
+_UNDEFINED_ON_ONE_ROW = ("auroc", "pearson_r", "spearman_r", "rpd", "kappa")
+
+
+@dataclass
+class Job:
+    data: Dataset
+    recipes: list[Recipe]
+    models: list["_core.Model"]  # one per recipe
+    options: "_core.Options"
+    scoring: Scoring
+    outer: Folds
+    inner: Folds | None  # None in a flat run, and with one candidate
+    positive: int  # of two classes, an index into them
+
+    @cached_property
+    def drift(self) -> Drift:
+        return measure_drift(self.data)
+
+    @property
+    def scales_errors(self) -> bool:
+        return self.data.response_rank > 1 and any(model.get("scale_y") for model in self.models)
+
+    @property
+    def final_folds(self) -> Folds:
+        """Those on which the refit of a nested run makes its choice."""
+        return self.outer if self.inner is None or self.inner.is_explicit else self.inner
+
+    def _axes(self) -> tuple[Axis, ...] | None:
+        X, first = self.data.X, self.recipes[0]
+        axes = (None if first.steps_key else first.estimator._sample_axes(X.shape)) or X.axes
+        return axes or (read_axes(None, X.shape) if len(X.shape) > 1 else None)
+
+    def settings(self, operators: list[str], repeats: int) -> Settings:
+        data, options, rule = self.data, self.options, self.options["rule"]
+        backends = dict.fromkeys(resolve_backend(r.estimator.backend) for r in self.recipes)
+        return Settings(
+            task=self.recipes[0].estimator._task,
+            configurations=tuple(recipe.describe() for recipe in self.recipes),
+            metric=self.scoring.name,
+            custom_metric=not isinstance(self.scoring.argument, str),
+            greater_is_better=self.scoring.greater_is_better,
+            metrics=self.scoring.suitable,
+            aggregate=options["aggregate"],
+            rule=plain(rule.function) if isinstance(rule, RuleCall) else str(rule),
+            outer=self.outer.scheme,
+            inner=self.inner.scheme if self.inner else None,
+            repeats=repeats,
+            stratify=_stratify_kind(data),
+            weights=_weights_kind(data),
+            seed=options["seed"],
+            version=_core.__version__,
+            backend=", ".join(backends),
+            operators=tuple(operators),
+            n_rows=data.n_rows,
+            shape=data.X.shape,
+            n_extra_responses=0 if data.y_extra is None else data.y_extra.shape[1],
+            n_covariates=0 if data.covariates is None else data.covariates.shape[1],
+            sample_names=_sample_names(data.alignment.index),
+            variable_names=data.X.columns,
+            axes=self._axes(),
+            response_names=data.response_names if data.classes is None else None,
+            covariate_names=data.covariate_names,
+            y=data.y,
+            labels=data.labels,
+            classes=data.classes,
+            groups=data.groups,
+            group_names=data.group_names,
+            positive=self.positive,
+            scored=data.scored,
+            scales_errors=self.scales_errors,
+        )
+
+
+def _stratify_kind(data: Dataset) -> Literal["none", "classes", "given"]:
+    if data.strata is None:
+        return "none"
+    return "classes" if data.strata is data.labels else "given"
+
+
+def _weights_kind(data: Dataset) -> Literal["none", "given", "function"]:
+    if data.weights is None:
+        return "none"
+    return "function" if isinstance(data.weights, FoldWeights) else "given"
+
+
+def _sample_names(index: Any) -> Array | None:
+    if index is None or index.equals(pd.RangeIndex(len(index))):
+        return None
+    return np.array(index.to_numpy())
+
+
+def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
+    if classes is None or len(classes) != 2:
+        if positive is None:
+            return 1
+        found = "the model is not a classifier" if classes is None else f"y has {len(classes)}"
+        raise ValueError(f"positive={show(positive)} needs two classes, but {found}. Leave it out.")
+    labels = classes.tolist()
+    if positive is None:
+        dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+        is_ordered = (
+            isinstance(dtype, pd.CategoricalDtype) or type(dtype).__name__ == "Enum"
+        )  # polars
+        order = [label for label in dtype.categories if label in labels] if is_ordered else []
+        return labels.index(order[-1]) if order else 1
+    if np.ndim(positive) or positive not in labels:
+        raise ValueError(
+            f"positive={show(positive)} is not a class of y. Use one of {show_some(labels)}."
+        )
+    return int(labels.index(positive))
+
+
+def _read_data(recipes: list[Recipe], given: Mapping[str, Any], seed: int) -> Dataset:
+    extras = {name: given[name] for name in ("sample_weight", "y_extra", "covariates")}
+    for recipe in recipes:
+        recipe.estimator._check_extras(**extras)
+    X, task = given["X"], recipes[0].estimator._task
+    is_direct = [recipe.steps_key is None for recipe in recipes]
+    if all(is_direct):
+        predictors = read_predictors(X)
+    else:
+        predictors = read_pipeline_input(X, numeric=any(is_direct))
+        # Metal takes only single precision.
+        if all(resolve_backend(recipe.estimator.backend) != "metal" for recipe in recipes):
+            widen_source(predictors)
+    data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
+    data.reads_table = any(is_direct)
+    data.strata = read_strata(
+        given["stratify"], data, map(given.get, ("cv", "outer", "inner")), seed
+    )
+    return data
+
+
+def prepare(given: Mapping[str, Any]) -> Job:
+    """`given` holds the arguments of `cross_validate` or `nested_cv` by name."""
+    seed, repeats = check_seed(given["random_state"]), check_count("repeats", given["repeats"])
+    aggregate = check_choice("aggregate", given["aggregate"], _AGGREGATES)
+    refit = check_flag("refit", given["refit"])
+    recipes = read_recipes(given["model"], given["param_grid"], given["components"])
+    data = _read_data(recipes, given, seed)
+    positive = _read_positive(given["positive"], given["y"], data.classes)
+    recipes, models = compile_recipes(recipes, data, seed)
+    scoring = read_metric(given["metric"], [recipe.estimator for recipe in recipes], data)
+
+    name = "cv" if "cv" in given else "outer"
+    outer = read_outer(name, given[name], data, seed)
+    inner = read_inner(given["inner"], outer, data, seed, repeats) if "inner" in given else None
+    selects = len(recipes) > 1 or len(recipes[0].counts) > 1
+    job = Job(data, recipes, models, {}, scoring, outer, inner if selects else None, positive)
+    check_repeats(repeats, outer, job.inner, data)
+    rule = read_rule(given["rule"], scoring.name, has_error=(job.inner or outer).n_splits != 1)
+    if job.inner is not None and data.n_units < 3:
+        units = "rows" if data.groups is None else "groups"
+        raise ValueError(
+            f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
+            "Fix one candidate, as with components=[2]."
+        )
+    if aggregate == "mean" and scoring.name in _UNDEFINED_ON_ONE_ROW:
+        _refuse_single_rows(job, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
+    elif rule == "median" and selects:
+        outer_selects = job.inner is None or (refit and job.final_folds is outer)
+        _refuse_single_rows(job, "rule='median'", outer=outer_selects)
+
+    job.options = {
+        "outer": job.outer.argument,
+        "outer_reads_y": job.outer.reads_y,
+        "repeats": repeats,
+        "metric": scoring.argument,
+        "aggregate": aggregate,
+        "rule": rule if selects else "best",
+        "seed": seed,
+        "threads": thread_count(given["n_threads"]),
+    }
+    if job.outer.reads_x or (job.inner is not None and job.inner.reads_x):
+        job.options["splits_by_x"] = True
+    if job.inner is not None:
+        job.options["inner"] = job.inner.argument
+        job.options["inner_reads_y"] = job.inner.reads_y
+    if operator := os.environ.get("LATENTCV_OPERATOR"):
+        job.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
+    refuse_leaking_columns(data, recipes)
+    return job
+
+
+def _refuse_single_rows(job: Job, who: str, *, outer: bool) -> None:
+    if job.inner is not None:
+        job.inner = refuse_single_rows(job.inner, job.data, who, within=job.outer)
+    if outer:
+        job.outer = refuse_single_rows(job.outer, job.data, who)

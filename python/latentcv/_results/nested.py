@@ -1,0 +1,357 @@
+"""The result of nested cross-validation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._data.arrays import column_titles, read_only
+from .._support.types import Array, Floats, Rows
+from .base import INNER, OUTER, PER_SELECTION, PER_SPLIT, REPEAT, Result, masked, table
+from .flat import CVResult
+from .importance import Importance, ImportanceSource
+from .permutation import PermutationTest
+from .predictions import HeldOut, cross_count, response_index
+
+_NO_MODEL = [_core.STATUSES.index(status) for status in ("no_components", "one_class")]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NestedCVResult(Result):
+    """How well choosing and fitting a model, taken together, predict samples that neither saw.
+
+    The object is immutable.
+
+    Attributes
+    ----------
+    model : estimator or None
+        The same selection applied to all rows, then fitted. `score` estimates how it will do.
+    permutation : PermutationTest or None
+    final_selection : CVResult or None
+        The cross-validation on all rows that chose `model`, without predictions.
+    notes : tuple of str
+        The text of each `LatentCVWarning` that the run raised.
+    settings : Settings
+        What was run: candidates, folds, metric, rule, seed, version and names.
+    """
+
+    permutation: PermutationTest | None = None
+    final_selection: CVResult | None = None
+    _importance: Importance | ImportanceSource | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.permutation is not None:
+            read_only(self.permutation.null)
+
+    def _state(self) -> dict[str, Any]:
+        """With the importance worked out, since neither X nor the callbacks are stored."""
+        try:
+            importance = self._resolve_importance()
+        except Exception as error:
+            importance = Importance(unavailable=f"Importance was not stored: {error}", lost=True)
+        return super()._state() | {"_importance": importance}
+
+    # The answer
+
+    @property
+    def score(self) -> float:
+        """The held-out metric: the median of `scores`."""
+        return float(self.arrays["score"])
+
+    @property
+    def scores(self) -> Floats:
+        """The held-out metric of each repeat."""
+        return self.arrays["repeat_scores"]
+
+    @property
+    def baseline(self) -> float:
+        """The score with no components; the chance level for class and correlation metrics."""
+        return float(self.arrays["baseline"])
+
+    @property
+    def n_components(self) -> int:
+        """The count chosen most often, the lowest on ties."""
+        counts, times = np.unique(self._candidates[self._chosen, 1], return_counts=True)
+        return int(counts[times.argmax()])
+
+    # Folds
+
+    @cached_property
+    def _top(self) -> Rows:
+        return np.flatnonzero(self.arrays["splits"][:, INNER] < 0)
+
+    @cached_property
+    def _chosen(self) -> Array:
+        chosen = self.arrays["chosen"]
+        return chosen if len(chosen) else np.zeros(len(self._top), dtype=np.int32)
+
+    def _of_choice(self, name: str) -> Array:
+        return self.arrays[name][self._top, self._chosen]
+
+    def _was_fitted(self) -> Array:
+        fitted = super()._was_fitted()
+        fitted[self._top] = False
+        fitted[self._top, self._chosen] = True
+        return fitted
+
+    def _locate(self, splits: Rows) -> dict[str, Any]:
+        """`inner` is -1 for the fit to a whole outer training set."""
+        places = self.arrays["splits"][splits].astype(np.int64)
+        fold = self._fold_numbers[places[:, OUTER]]
+        return {"repeat": places[:, REPEAT], "fold": fold, "inner": places[:, INNER]}
+
+    @table
+    def folds(self) -> pd.DataFrame:
+        """One row per outer fold: its sizes, the candidate it chose, and its held-out score."""
+        place, choice = self._locate(self._top), self._describe(self._chosen)
+        return pd.DataFrame(
+            {
+                "repeat": place["repeat"],
+                "fold": place["fold"],
+                "n_train": self.arrays["n_train"][self._top],
+                "n_test": self.arrays["n_test"][self._top],
+                "model": choice["model"],
+                "n_components": choice["n_components"],
+                "effective_components": self._of_choice("effective").astype(np.int64),
+                "params": choice["params"],
+                "score": self._of_choice("fold_scores"),
+            }
+        )
+
+    def _inner_spans(self) -> list[slice]:
+        ends = [*self._top[1:], len(self.arrays["splits"])]
+        return [slice(start + 1, end) for start, end in zip(self._top, ends, strict=True)]
+
+    @cached_property
+    def inner(self) -> tuple[CVResult, ...]:
+        """Each outer fold's selection, with splits in original rows. Empty with one candidate."""
+        if self.settings.inner is None:
+            return ()
+        settings = replace(self.settings, outer=self.settings.inner, inner=None, repeats=1)
+        results = []
+        for fold, span in enumerate(self._inner_spans()):
+            arrays = {name: self.arrays[name][span] for name in PER_SPLIT}
+            arrays |= {name: self.arrays[name][fold : fold + 1] for name in PER_SELECTION}
+            arrays["partitions"] = self.arrays["partitions"]
+            results.append(CVResult(settings, arrays, grid=self.grid))
+        return tuple(results)
+
+    @cached_property
+    def selection_informative(self) -> Array:
+        """For each outer fold, whether the data had a say in its choice.
+
+        It had none with one candidate, if no inner score was finite, or if the outer training set
+        or all the inner ones gave no model, as with a single class.
+        """
+        if self.settings.inner is None:
+            return read_only(np.zeros(len(self._top), dtype=bool))
+        has_model = ~np.isin(self.arrays["status"], _NO_MODEL)
+        inner_has = np.array([has_model[span].any() for span in self._inner_spans()])
+        is_scored = np.isfinite(self.arrays[self.settings.aggregate]).any(axis=1)
+        return read_only(has_model[self._top, self._chosen] & inner_has & is_scored)
+
+    # Predictions
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return HeldOut(self.settings, self.arrays, self._top)
+
+    def _per_sample(self, array: Array) -> Array:
+        return masked(array, self._held_out.n_tested == 0)
+
+    @cached_property
+    def y_pred(self) -> Array | None:
+        """Held-out predictions in the form of y; None for a reconstruction.
+
+        They are averaged or voted over the times a row was tested, and masked where it never was.
+        The mean score breaks tied votes.
+        """
+        if self.classes is not None:
+            return self._per_sample(self.classes[self.arrays["voted"]])
+        y = self.settings.y
+        if y is None:
+            return None
+        return self._per_sample(self._held_out.average(self.arrays["values"]).reshape(y.shape))
+
+    @cached_property
+    def y_score(self) -> Array | None:
+        """Mean held-out class scores, of shape (n, classes); None but for classifiers.
+
+        They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
+        """
+        return (
+            None
+            if self.classes is None
+            else self._per_sample(self._held_out.average(self.arrays["scores"]))
+        )
+
+    def _own_predictions(self) -> tuple[Rows, Floats]:
+        """The sample of each held-out prediction, and its responses or its curve's error."""
+        return self.arrays["rows"], self.arrays["values"]
+
+    def _mean_offsets(self) -> Array | None:
+        """(n, classes): what AUROC subtracts from `y_score`."""
+        offsets = self._held_out.offsets()
+        return None if offsets is None else self._held_out.average(offsets)
+
+    @cached_property
+    def curve_errors(self) -> Array | None:
+        """For `FPCA`, each curve's mean held-out error, of shape (n,); else None."""
+        if self.settings.task != "reconstruction":
+            return None
+        return self._per_sample(self._held_out.average(self.arrays["values"])[:, 0])
+
+    @property
+    def votes(self) -> Array | None:
+        """How often each sample was given each class, of shape (n, classes); else None."""
+        return None if self.classes is None else self._held_out.votes
+
+    @table
+    def predictions(self) -> pd.DataFrame:
+        """One row per held-out prediction, and per `response` if there are several.
+
+        `sample` is the row's number. `name` and `group` are there if the data had them.
+        """
+        settings, held_out = self.settings, self._held_out
+        rows, values = held_out.rows, self.arrays["values"]
+        columns: dict[str, Any] = {
+            "repeat": held_out.repeats.astype(np.int64).repeat(held_out.sizes),
+            "fold": self._fold_numbers.repeat(held_out.sizes),
+            "sample": rows,
+        }
+        if settings.sample_names is not None:
+            columns["name"] = settings.sample_names[rows]
+        if settings.groups is not None and settings.group_names is not None:
+            columns["group"] = settings.group_names[settings.groups[rows]]
+        if settings.classes is not None and settings.labels is not None:
+            columns["y_true"] = settings.classes[settings.labels[rows]]
+            columns["y_pred"] = settings.classes[self.arrays["labels"]]
+            titles = column_titles(settings.classes)
+            for title, scores in zip(titles, self.arrays["scores"].T, strict=True):
+                columns[f"score_{title}"] = scores
+        elif settings.y is None:
+            columns["error"] = values[:, 0]
+        else:
+            if values.shape[1] > 1:
+                columns = {name: column.repeat(values.shape[1]) for name, column in columns.items()}
+                columns["response"] = np.tile(response_index(settings), len(rows))
+            columns |= {"y_true": settings.y[rows].ravel(), "y_pred": values.ravel()}
+        return pd.DataFrame(columns)
+
+    # Metrics
+
+    @table
+    def metrics(self) -> pd.DataFrame:
+        """One row per repeat, and one column per metric that suits the task."""
+        return self._held_out.by_repeat()
+
+    @table
+    def metrics_summary(self) -> pd.DataFrame:
+        """One row per metric: its `median`, `low` and `high` over repeats, and that of `y_pred`.
+
+        `low` and `high` hold 95% of the repeats. They show the effect of splitting, and are not a
+        confidence interval.
+        """
+        metrics = self.metrics.replace([np.inf, -np.inf], np.nan)
+        summary = metrics.quantile([0.5, 0.025, 0.975]).T.set_axis(
+            ["median", "low", "high"], axis=1
+        )
+        summary["y_pred"] = pd.Series(self._held_out.combined(), dtype=float)
+        return summary.rename_axis("metric")
+
+    @table
+    def metrics_by_response(self) -> pd.DataFrame:
+        """One row per response, or per class against the rest: medians over the repeats."""
+        return self._held_out.by_response()
+
+    @property
+    def confusion(self) -> pd.DataFrame | None:
+        """Samples by observed class (rows) and by class in `y_pred`; None but for classifiers."""
+        classes, labels = self.classes, self.settings.labels
+        if classes is None or labels is None:
+            return None
+        scored = self._held_out.is_scored
+        return pd.DataFrame(
+            cross_count(labels[scored], self.arrays["voted"][scored], (len(classes), len(classes))),
+            index=pd.Index(classes, name="observed"),
+            columns=pd.Index(classes, name="predicted"),
+        )
+
+    def outliers(self) -> pd.DataFrame:
+        """How often each sample was misclassified when held out. Use several repeats.
+
+        A high `rate` invites a look at the sample; it does not prove that its label is wrong.
+
+        Returns
+        -------
+        DataFrame
+            One row per sample: `n_tested`, `n_flagged`, `rate` (0 if never tested);
+            `mistaken_for`, the commonest wrong label (None if there is none); and `tied_with`, a
+            tuple of any later classes that were as common.
+        """
+        classes, labels = self.classes, self.settings.labels
+        if classes is None or labels is None:
+            raise ValueError(
+                "outliers() counts misclassifications, so it needs a classifier. For regression, "
+                "see predictions and the model's distances()."
+            )
+        wrong, n_tested = self._held_out.votes.copy(), self._held_out.n_tested
+        wrong[np.arange(len(labels)), labels] = 0
+        n_flagged, index = wrong.sum(axis=1), self._sample_index()
+        mistaken_for = classes.astype(object)[wrong.argmax(axis=1)]
+        mistaken_for[n_flagged == 0] = None
+        is_commonest = (wrong == wrong.max(axis=1, keepdims=True)) & (wrong > 0)
+        tied_with = np.full(len(labels), None)
+        for row in np.flatnonzero(is_commonest.sum(axis=1) > 1):
+            tied_with[row] = tuple(classes[is_commonest[row]].tolist()[1:])
+        columns = {
+            "n_tested": n_tested,
+            "n_flagged": n_flagged,
+            "rate": n_flagged / np.maximum(n_tested, 1),
+            "mistaken_for": pd.Series(mistaken_for, dtype=object),
+            "tied_with": pd.Series(tied_with, dtype=object),
+        }
+        return pd.DataFrame(columns).set_axis(index)
+
+    # Interpretation
+
+    def importance(self) -> pd.DataFrame:
+        """Each variable's VIP, coefficient and selectivity ratio over the outer training sets.
+
+        The first call refits the final model's candidate on each of them, so a large X must not
+        have changed since. Without a final model, it is the candidate chosen most often.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by the variables that reach the model. `vip`, `coefficient`,
+            `coefficient_scaled` (per standard deviation) and `selectivity_ratio` are means over the
+            training sets, each with its standard deviation as `..._sd`. A variable that a step
+            drops counts as 0, and `n_folds` counts the sets that kept it. Training sets overlap,
+            so the spread understates the uncertainty.
+
+            A classifier's coefficients are those of its 0/1 columns, and of two classes the
+            positive one's. With several responses or more classes, all but `vip` have a column for
+            each, numbered if their names collide.
+
+            If the steps make other variables in each training set, as unstable principal
+            components are, the values are those of one fit to all rows, and `n_folds` is 0.
+        """
+        return self._resolve_importance().table(self.settings)
+
+    def _resolve_importance(self) -> Importance:
+        source = self._importance or Importance(unavailable="This result holds no importance.")
+        if not isinstance(source, Importance):
+            source = source.importance(self._training_sets())
+            object.__setattr__(self, "_importance", source)  # which also lets go of X
+        return source
+
+    def _training_sets(self) -> Iterator[Rows]:
+        splits = self.splits
+        for fold in np.flatnonzero(~np.isin(self._of_choice("status"), _NO_MODEL)).tolist():
+            yield splits[fold][0]

@@ -1,0 +1,202 @@
+"""A nested run's held-out predictions: combined per sample, and scored by every metric."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._data.arrays import read_only
+from .._scoring.metrics import REGRESSION_DIAGNOSTICS
+from .._support.types import Array, Floats, Rows
+from .base import REPEAT
+from .settings import Settings
+
+
+class Repeat(NamedTuple):
+    """The predictions of one repeat that count in metrics."""
+
+    places: Rows  # among all the predictions
+    folds: Rows  # the outer folds that have any
+    sizes: Rows  # how many each of those has
+
+
+class HeldOut:
+    """The predictions run by outer split and then by row, so each repeat's are adjacent."""
+
+    def __init__(self, settings: Settings, arrays: Mapping[str, Array], outer: Rows) -> None:
+        self.settings = settings
+        self.arrays = arrays
+        self.rows = arrays["rows"]
+        self.sizes = arrays["n_test"][outer]
+        self.repeats = arrays["splits"][outer, REPEAT]
+
+    @cached_property
+    def n_tested(self) -> Array:
+        return read_only(np.bincount(self.rows, minlength=self.settings.n_rows))
+
+    @cached_property
+    def is_scored(self) -> Array:
+        """For each sample, whether it was tested and counts in metrics."""
+        scored = self.settings.scored
+        return (self.n_tested > 0) & (True if scored is None else scored)
+
+    def average(self, values: Floats) -> Floats:
+        """Of one row per prediction: per sample, over the times it was tested, or else NaN."""
+        totals = np.zeros((self.settings.n_rows, values.shape[1]))
+        if self.n_tested.max() == 1:
+            totals[self.rows] = values
+        else:
+            np.add.at(totals, self.rows, values)
+        return totals / np.where(self.n_tested, self.n_tested, np.nan)[:, None]
+
+    def offsets(self) -> Floats | None:
+        """For each prediction, what AUROC subtracts from its class scores."""
+        offsets = self.arrays.get("score_offsets")
+        return None if offsets is None else offsets.repeat(self.sizes, axis=0)
+
+    @cached_property
+    def votes(self) -> Array:
+        assert self.settings.classes is not None
+        shape = (self.settings.n_rows, len(self.settings.classes))
+        return read_only(cross_count(self.rows, self.arrays["labels"], shape))
+
+    def _evaluate(self, names: Sequence[str], rows: Rows, **given: Any) -> dict[str, float]:
+        settings = self.settings
+        if not len(rows):
+            return dict.fromkeys(names, np.nan)
+        if "y" not in given and settings.y is not None:
+            given["y"] = settings.y[rows].reshape(len(rows), -1)
+        elif "y" not in given and settings.labels is not None and settings.classes is not None:
+            given |= {"labels": settings.labels[rows], "n_classes": len(settings.classes)}
+        return dict(zip(names, _core.evaluate(names, **given), strict=True))
+
+    @property
+    def _names(self) -> list[str]:
+        """The metrics that held-out predictions can give."""
+        if self.settings.task == "reconstruction":
+            return []
+        extra = REGRESSION_DIAGNOSTICS if self.settings.task == "regression" else ()
+        return [name for name in self.settings.metrics + extra if name != "r2y"]
+
+    @cached_property
+    def scored_repeats(self) -> list[Repeat]:
+        folds = np.arange(len(self.sizes)).repeat(self.sizes)
+        places = np.flatnonzero(self.is_scored[self.rows])
+        ends = np.searchsorted(self.repeats[folds[places]], np.arange(1, self.settings.repeats))
+        return [
+            Repeat(own, *np.unique(folds[own], return_counts=True))
+            for own in np.split(places, ends)
+        ]
+
+    def _score_repeat(
+        self, repeat: Repeat, names: Sequence[str], aggregate: str
+    ) -> dict[str, float]:
+        given = {"values": self.arrays["values"][repeat.places]}
+        if self.settings.classes is not None:
+            given["scores"] = self.arrays["scores"][repeat.places]
+            given["predicted"] = self.arrays["labels"][repeat.places]
+        for name in ("training_means", "score_offsets", "error_factors"):
+            if name in self.arrays:
+                given[name] = self.arrays[name][repeat.folds]
+        return self._evaluate(
+            names, self.rows[repeat.places], fold_sizes=repeat.sizes, aggregate=aggregate, **given
+        )
+
+    def by_repeat(self) -> pd.DataFrame:
+        settings, names = self.settings, self._names
+        records = [
+            self._score_repeat(own, names, settings.aggregate) if names else {}
+            for own in self.scored_repeats
+        ]
+        table = pd.DataFrame(records, index=pd.RangeIndex(settings.repeats, name="repeat"))
+        if "r2y" in settings.metrics:
+            table["r2y"] = [self.arrays["r2y"][own.folds].mean() for own in self.scored_repeats]
+        table[settings.metric] = self.arrays["repeat_scores"]
+        return table
+
+    def combined(self) -> dict[str, float]:
+        """The metrics of one averaged or voted prediction per scored sample."""
+        rows, names = self.is_scored.nonzero()[0], self._names
+        if not names:
+            return {}
+        if self.settings.repeats == 1 and self.n_tested.max() == 1:
+            return self._score_repeat(self.scored_repeats[0], names, "pooled")
+        given = {"values": self.average(self.arrays["values"])[rows]}
+        if self.settings.classes is not None:
+            given["scores"] = self.average(self.arrays["scores"])[rows]
+            given["predicted"] = self.arrays["voted"][rows]
+        if self.settings.scales_errors:
+            given["error_factors"] = self.arrays["error_factors"].mean(axis=0)
+        # An average over several training sets has no training mean for q2y to refer to.
+        scores = self._evaluate([name for name in names if name != "q2y"], rows, **given)
+        if "auroc" in names and (offsets := self.offsets()) is not None:
+            scores |= self._evaluate(
+                ["auroc"], rows, scores=self.average(self.arrays["scores"] - offsets)[rows]
+            )
+        return scores
+
+    def by_response(self, names: Sequence[str] | None = None) -> pd.DataFrame:
+        """Each in its own units. `names` picks some of a regression's metrics."""
+        settings, repeats = self.settings, self.scored_repeats
+        if settings.classes is not None:
+            index = pd.Index(settings.classes, name="class")
+            records = [self._score_class(k, own) for k in range(len(index)) for own in repeats]
+        elif settings.y is not None:
+            index, y = response_index(settings), settings.y.reshape(settings.n_rows, -1)
+            records = [
+                self._score_column(names or self._names, y[:, k], k, own)
+                for k in range(len(index))
+                for own in repeats
+            ]
+        else:
+            raise AttributeError("A reconstruction has no responses to give metrics for.")
+        medians = pd.DataFrame(records).groupby(np.arange(len(records)) // len(repeats)).median()
+        return medians.set_axis(index)
+
+    def _score_column(
+        self, names: Sequence[str], observed: Array, column: int, repeat: Repeat
+    ) -> dict[str, float]:
+        rows = self.rows[repeat.places]
+        return self._evaluate(
+            names,
+            rows,
+            y=observed[rows, None].astype(np.float64),
+            values=self.arrays["values"][repeat.places, column, None],
+            fold_sizes=repeat.sizes,
+            training_means=self.arrays["training_means"][repeat.folds, column, None],
+            aggregate=self.settings.aggregate,
+        )
+
+    def _score_class(self, column: int, repeat: Repeat) -> dict[str, float]:
+        assert self.settings.labels is not None
+        is_member = self.settings.labels == column
+        observed = is_member[self.rows[repeat.places]]
+        predicted = self.arrays["labels"][repeat.places] == column
+        record = {
+            "sensitivity": _share(predicted[observed]),
+            "specificity": _share(~predicted[~observed]),
+            "precision": _share(observed[predicted]),
+        }
+        if "q2y" in self.settings.metrics:
+            record |= self._score_column(["q2y"], is_member, column, repeat)
+        return record
+
+
+def _share(flags: Array) -> float:
+    return float(flags.mean()) if len(flags) else np.nan
+
+
+def cross_count(first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    """How often each pair of codes occurs."""
+    cells = first.astype(np.int64) * shape[1] + second
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def response_index(settings: Settings) -> "pd.Index[Any]":
+    assert settings.y is not None
+    if settings.response_names is None:
+        return pd.RangeIndex(settings.y.size // settings.n_rows, name="response")
+    return pd.Index(settings.response_names, name="response", tupleize_cols=False)

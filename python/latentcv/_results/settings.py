@@ -1,0 +1,109 @@
+"""The record of what a run was asked to do, in plain values that are easy to report and store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from .._data.arrays import read_only
+from .._data.axes import Axis
+from .._support.types import Array, Codes, Floats, Task
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One model at one grid point. Each of its counts is a candidate."""
+
+    model: int  # its place in the user's list
+    name: str  # the class
+    parameters: dict[str, Any]  # all but n_components
+    params: dict[str, Any]  # the grid point
+    steps: tuple[str, ...]  # preprocessing, refitted on every training set
+    counts: tuple[int, ...]
+    family: str  # the latentcv class, which differs from `name` for a user's subclass
+
+
+@dataclass(frozen=True)
+class FoldScheme:
+    """How one loop's folds were made. "k-fold" and "leave-one-out" keep groups whole."""
+
+    kind: Literal["k-fold", "leave-one-out", "splitter", "labels", "pairs"]
+    text: str  # a noun phrase, such as "5 stratified folds"
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """What was run, and on what. It holds no X."""
+
+    task: Task
+    configurations: tuple[Configuration, ...]
+    metric: str
+    custom_metric: bool
+    greater_is_better: bool
+    metrics: tuple[str, ...]  # the built-in ones that suit the models and the data
+    aggregate: Literal["pooled", "mean"]
+    rule: str  # "best", "one_se", "median", or "function <name>"
+    outer: FoldScheme  # also the folds of a flat run
+    inner: FoldScheme | None  # None in a flat run, and with one candidate
+    repeats: int  # a repeated k-fold splitter's own repeats included
+    stratify: Literal["none", "classes", "given"]  # applies to our own folds
+    weights: Literal["none", "given", "function"]
+    seed: int
+    version: str
+    backend: str
+    operators: tuple[str, ...]
+    n_rows: int
+    shape: tuple[int, ...]  # of one sample
+    n_extra_responses: int
+    n_covariates: int
+    # Names are None where the input had none.
+    sample_names: Array | None
+    variable_names: Array | None
+    axes: tuple[Axis, ...] | None  # always there if X is multiway
+    response_names: Array | None
+    covariate_names: Array | None
+    y: Floats | None  # regression: (n,) or (n, q), as given
+    labels: Codes | None  # classification: indices into `classes`
+    classes: Array | None
+    groups: Codes | None  # indices into `group_names`
+    group_names: Array | None
+    positive: int = 1  # of two classes, an index into `classes`
+    scored: Array | None = None  # False for the rows of weight 0; None if there are none
+    scales_errors: bool = False  # pooled metrics count each response in its training SD
+
+    @cached_property
+    def candidates(self) -> list[tuple[int, int]]:
+        """Each candidate's place in `configurations`, and its count."""
+        return [
+            (place, count)
+            for place, configuration in enumerate(self.configurations)
+            for count in configuration.counts
+        ]
+
+    @cached_property
+    def y_true(self) -> Array | None:
+        """The response in the form it was given in; None for a reconstruction."""
+        return self.y if self.classes is None else read_only(self.classes[self.labels])
+
+
+_METRICS = {
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+    "mape": "mean absolute percentage error",
+    "rpd": "RPD",
+    "pearson_r": "Pearson correlation",
+    "spearman_r": "Spearman correlation",
+    "q2y": "Q²Y",
+    "r2y": "R²Y",
+    "macro_f1": "macro F1",
+    "kappa": "Cohen's kappa",
+    "auroc": "AUROC",
+    "brier": "Brier score",
+    "integrated_rmse": "integrated RMSE",
+    "gap_rmse": "gap RMSE",
+}
+
+
+def metric_name(settings: Settings) -> str:
+    if settings.custom_metric:
+        return settings.metric
+    return _METRICS.get(settings.metric, settings.metric.replace("_", " "))

@@ -1,0 +1,1 @@
+"""Metrics, p-values and the rules that choose among candidates."""

@@ -1,0 +1,1 @@
+"""Saves models and results to files without pickle, and loads them."""

@@ -1,0 +1,263 @@
+"""Encodes models and results as JSON values plus a list of arrays, and decodes them.
+
+Text, whole numbers, finite floats, booleans, None and lists are written as they are. Anything else
+is ``{"type": name, "value": ...}``. The strings in the tables below are the file format, and must
+never change. A new field of a record goes in its table, with a default or a migration step.
+"""
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from .._data.axes import Axis
+from .._models.base import Fitted
+from .._models.fpca import FPCA, FPCAClassifier, FPCARegressor
+from .._models.kernel_pls import KernelPLSClassifier, KernelPLSRegressor
+from .._models.ncpls import NCPLSClassifier, NCPLSRegressor
+from .._models.pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from .._pipelines.checked import InputNames, NameChecks, with_name_checks
+from .._results.flat import CVResult
+from .._results.importance import Importance
+from .._results.nested import NestedCVResult
+from .._results.permutation import PermutationTest
+from .._results.settings import Configuration, FoldScheme, Settings
+from .._results.stability import FPCAStability
+from .._support.checks import show
+from .._support.text import plain
+from .._support.types import Array
+from .migration import upgrade
+
+_MODELS: dict[str, type] = {
+    "PLSRegressor": PLSRegressor,
+    "PLSClassifier": PLSClassifier,
+    "OPLSRegressor": OPLSRegressor,
+    "OPLSClassifier": OPLSClassifier,
+    "KernelPLSRegressor": KernelPLSRegressor,
+    "KernelPLSClassifier": KernelPLSClassifier,
+    "NCPLSRegressor": NCPLSRegressor,
+    "NCPLSClassifier": NCPLSClassifier,
+    "FPCA": FPCA,
+    "FPCARegressor": FPCARegressor,
+    "FPCAClassifier": FPCAClassifier,
+}
+_MODEL_NAMES = {kind: name for name, kind in _MODELS.items()}
+# The saved name of each dataclass, and the saved names of its fields in the order they are written.
+_RECORDS: dict[str, tuple[type, str]] = {
+    "CVResult": (CVResult, "settings arrays model notes grid"),
+    "NestedCVResult": (
+        NestedCVResult,
+        "settings arrays model notes grid permutation final_selection _importance",
+    ),
+    "FPCAStability": (
+        FPCAStability,
+        "model similarities signed_similarities assignments explained_variance_ratio components "
+        "n_curves unit random_state notes",
+    ),
+    "PermutationTest": (
+        PermutationTest,
+        "p_value observed null scheme tail n_requested errors class_frequencies_preserved "
+        "folds_preserved group_sizes_preserved",
+    ),
+    "Importance": (Importance, "columns variables unavailable lost"),
+    "Settings": (
+        Settings,
+        "task configurations metric custom_metric greater_is_better metrics aggregate rule outer "
+        "inner repeats stratify weights seed version backend operators n_rows shape "
+        "n_extra_responses n_covariates sample_names variable_names axes response_names "
+        "covariate_names y labels classes groups group_names positive scored scales_errors",
+    ),
+    "Configuration": (Configuration, "model name parameters params steps counts family"),
+    "FoldScheme": (FoldScheme, "kind text"),
+    "Fitted": (
+        Fitted,
+        "model state shape columns axes classes flat_y response_names n_covariates "
+        "covariate_names variables coordinates",
+    ),
+    "InputNames": (InputNames, "columns axes"),
+}
+_RECORD_NAMES = {kind: name for name, (kind, _) in _RECORDS.items()}
+
+
+def _zone(moment: dt.datetime) -> str | None:
+    """The name of its time zone. The offset travels in the ISO text."""
+    return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
+
+
+def _datetime(text: str, zone: str | None) -> dt.datetime:
+    moment = dt.datetime.fromisoformat(text)
+    return moment.astimezone(ZoneInfo(zone)) if zone else moment
+
+
+def _timestamp(utc: np.datetime64, local: dt.datetime) -> pd.Timestamp:
+    stamp = pd.Timestamp(utc)
+    return stamp.tz_localize("UTC").tz_convert(local.tzinfo) if local.tzinfo else stamp
+
+
+# pandas 3 refuses the letters that pandas 2.1 wrote, and every version reads the new ones.
+_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+def _period(ordinal: int, frequency: str) -> pd.Period:
+    frequency = re.sub(r"^(\d*)([AHTSLUN])\b", lambda old: old[1] + _FREQUENCIES[old[2]], frequency)
+    return pd.Period(ordinal=ordinal, freq=frequency)
+
+
+def _objects(shape: list[int], items: list[Any]) -> Array:
+    return np.fromiter(items, dtype=object).reshape(shape)
+
+
+# What can be a label, a name or a parameter: its type, its parts, and how they rebuild it.
+_VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
+    "float": (float, lambda x: [repr(x)], float),
+    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
+    "tuple": (tuple, list, lambda *items: items),
+    "frozenset": (frozenset, list, lambda *items: frozenset(items)),
+    "range": (range, lambda x: [x.start, x.stop, x.step], range),
+    "Axis": (Axis, list, Axis),
+    "Decimal": (Decimal, lambda x: [str(x)], Decimal),
+    "Fraction": (Fraction, lambda x: [x.numerator, x.denominator], lambda a, b: Fraction(a, b)),
+    "UUID": (UUID, lambda x: [x.hex], UUID),
+    "date": (dt.date, lambda x: [x.isoformat()], dt.date.fromisoformat),
+    "time": (dt.time, lambda x: [x.isoformat()], dt.time.fromisoformat),
+    "datetime": (dt.datetime, lambda x: [x.isoformat(), _zone(x)], _datetime),
+    "timedelta": (dt.timedelta, lambda x: [x.days, x.seconds, x.microseconds], dt.timedelta),
+    "Timestamp": (pd.Timestamp, lambda x: [x.to_datetime64(), x.to_pydatetime(False)], _timestamp),
+    "Timedelta": (pd.Timedelta, lambda x: [x.to_timedelta64()], pd.Timedelta),
+    "Period": (pd.Period, lambda x: [x.ordinal, x.freqstr], _period),
+    "Interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
+    "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
+    "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
+}
+_VALUE_NAMES = {entry[0]: name for name, entry in _VALUES.items()}
+
+
+def _pipeline_class() -> Any:
+    from sklearn.pipeline import Pipeline  # too slow for `import latentcv`
+
+    return Pipeline
+
+
+def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output: Any) -> Any:
+    model = _allowed(_MODELS, name)(**parameters)
+    if output is not None:
+        model._sklearn_output_config = output
+    return model if fitted is None else model._adopt(fitted)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in _VALUES.items()} | {
+    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "scalar": lambda array: array[()],
+    "objects": _objects,
+    "strings": lambda objects: objects.astype("T"),
+    "model": _model,
+    "Pipeline": lambda parameters: _pipeline_class()(**parameters),
+    "checked pipeline": lambda parameters, names: with_name_checks(
+        _pipeline_class()(**parameters), names
+    ),
+}
+
+
+class UnstorableError(Exception):
+    def __init__(self, value: Any, where: str) -> None:
+        super().__init__(
+            f"Cannot save {where}: it holds {plain(value)} ({type(value).__module__}."
+            f"{type(value).__name__}), and a latentcv file takes only plain values and latentcv's "
+            "own models."
+        )
+
+
+class Encoder:
+    """Collects the numeric arrays, each once, that its JSON values refer to by number."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._numbers: dict[int, int] = {}
+
+    def encode(self, value: Any, where: str) -> Any:
+        """`where` names the value in an error."""
+        kind = type(value)
+        if kind in (str, int, bool, type(None)) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is list:
+            return [self.encode(item, where) for item in value]
+        if kind is np.ndarray and value.dtype.kind not in "OT":
+            return self._array(value)
+        if kind in _RECORD_NAMES:
+            return self._record(_RECORD_NAMES[kind], value, where)
+        if isinstance(value, Mapping):
+            return self._mapping(value, where)
+        if kind is not np.ndarray and hasattr(kind, "__array__") and not np.isscalar(value):
+            return self.encode(np.asarray(value), where)  # such as a series, given as a grid
+        name, parts = _split(value, where)
+        return {"type": name, "value": self.encode(parts, where)}
+
+    def _record(self, name: str, record: Any, where: str) -> Any:
+        values = {field: getattr(record, field) for field in _RECORDS[name][1].split()}
+        assert len(values) == len(fields(record)), f"_RECORDS lacks a field of {name}"
+        return {"type": "record", "value": [name, self._mapping(values, where)]}
+
+    def _array(self, array: Array) -> Any:
+        number = self._numbers.setdefault(id(array), len(self.arrays))
+        if number == len(self.arrays):
+            self.arrays.append(array)
+        return {"type": "array", "value": [number, array.flags.writeable]}
+
+    def _mapping(self, mapping: Mapping[Any, Any], where: str) -> Any:
+        values = [self.encode(item, f"{where}.{key}") for key, item in mapping.items()]
+        return {"type": "dict", "value": [self.encode(list(mapping), where), values]}
+
+
+def _split(value: Any, where: str) -> tuple[str, list[Any]]:
+    """The name of the builder that restores a value, and that builder's arguments."""
+    kind = type(value)
+    if kind in _VALUE_NAMES:
+        return _VALUE_NAMES[kind], _VALUES[_VALUE_NAMES[kind]][1](value)
+    if isinstance(value, np.generic):
+        return "scalar", [np.asarray(value)]
+    if kind is np.ndarray and value.dtype.kind == "T":
+        return "strings", [value.astype(object)]
+    if kind is np.ndarray:
+        return "objects", [list(value.shape), value.ravel().tolist()]
+    if kind is _pipeline_class():
+        return "Pipeline", [value.get_params(deep=False)]
+    if kind.__bases__ == (NameChecks, _pipeline_class()):
+        return "checked pipeline", [value.get_params(deep=False), value._input_names]
+    if kind in _MODEL_NAMES:
+        held = vars(value)
+        if "_metadata_request" in held:
+            raise UnstorableError(held["_metadata_request"], f"{where}'s metadata requests")
+        fitted, output = held.get("_record"), held.get("_sklearn_output_config")
+        return "model", [_MODEL_NAMES[kind], value._parameters(), fitted, output]
+    raise UnstorableError(value, where)
+
+
+def decode(node: Any, read_array: Callable[[int], Array], file_format: int) -> Any:
+    if isinstance(node, list):
+        return [decode(item, read_array, file_format) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if node["type"] == "array":
+        number, writeable = node["value"]
+        array = read_array(number)
+        array.setflags(write=writeable)
+        return array
+    if node["type"] == "record":
+        name, values = decode(node["value"], read_array, file_format)
+        return _allowed(_RECORDS, name)[0](**upgrade(file_format, name, values))
+    return _allowed(_BUILDERS, node["type"])(*decode(node["value"], read_array, file_format))
+
+
+def _allowed(known: Mapping[str, Any], name: str) -> Any:
+    if name not in known:
+        raise ValueError(f"it names {show(name)}, which a latentcv file cannot hold")
+    return known[name]

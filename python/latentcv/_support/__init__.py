@@ -1,0 +1,1 @@
+"""Type aliases, argument checks and other small tools that every layer uses."""

@@ -1,0 +1,87 @@
+"""Which device runs a model. Nothing falls back to the CPU."""
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Callable
+
+from .. import _core
+from .._core import BackendError
+from .checks import check_choice
+
+_BACKENDS = ("cpu", "cuda", "metal")
+_NEEDS = {"cuda": "an NVIDIA GPU and nvcc 13", "metal": "a Mac with Apple silicon"}
+
+
+def available_backends() -> list[str]:
+    """Names of the back ends that can run on this machine; "cpu" is always the first."""
+    names = ["cpu"]
+    for name in _BACKENDS[1:]:
+        with contextlib.suppress(BackendError):
+            _open(name)
+            names.append(name)
+    return names
+
+
+def resolve_backend(backend: str | None) -> str:
+    """The back end that a model's `backend` argument stands for, if it can run here."""
+    source = "backend"
+    if backend is None:
+        source = "LATENTCV_BACKEND"
+        backend = os.environ.get(source)
+        if not backend:
+            return "cpu"
+    name = check_choice(source, backend, _BACKENDS)
+    if name != "cpu":
+        try:
+            _open(name)
+        except BackendError as error:
+            raise BackendError(f"{source}={name!r} cannot run here. {error}") from error.__cause__
+    return name
+
+
+def device_of(backend: str | None) -> Callable[[], object] | None:
+    """How the core reaches a GPU; None for the CPU. A worker that unpickles it opens its own."""
+    name = resolve_backend(backend)
+    return None if name == "cpu" else functools.partial(_open, name)
+
+
+def on_backend(model: "_core.Model", backend: str | None) -> "_core.Model":
+    """A copy of the core's model that runs there."""
+    placed = model.copy()
+    if device := device_of(backend):
+        placed["device"] = device
+    return placed
+
+
+def _open(name: str) -> object:
+    """The device's capsule. The tests' switch puts both back ends on the host's processor."""
+    return _open_module(name, os.environ.get("LATENTCV_TEST_ON_HOST") == "1")
+
+
+@functools.cache
+def _open_module(name: str, on_host: bool) -> object:
+    module_name = "_cuda_host" if on_host and name == "cuda" else f"_{name}"
+    build = (
+        f"With {_NEEDS[name]}, build it by `LATENTCV_{name.upper()}=1 pip install "
+        f'".[{name}]"` in latentcv\'s source folder. Or use backend="cpu".'
+    )
+    try:
+        module = importlib.import_module(f"latentcv.{module_name}")
+    except ModuleNotFoundError:
+        raise BackendError(f"This installation has no {name} back end. {build}") from None
+    except ImportError as error:
+        raise BackendError(
+            f"The {name} module cannot load its library ({error}). "
+            f'Install that with `pip install "latentcv[{name}]"`.'
+        ) from error
+    if module.__version__ != _core.__version__:
+        raise BackendError(
+            f"The {name} module is from latentcv {module.__version__}, but this is "
+            f"{_core.__version__}. {build}"
+        )
+    try:
+        return module.open(on_host)
+    except RuntimeError as error:
+        raise BackendError(f"The {name} device did not start: {error}") from None

@@ -1,0 +1,39 @@
+"""Renders counts, lists and arbitrary values as text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+_MOST_LISTED = 12
+_PLAIN = (str, int, float, bool, type(None))
+
+
+def plain(value: Any) -> Any:
+    """Numbers, text, None, and lists and dicts of them. Anything else becomes its description."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.generic):
+        return plain(value.item())
+    if isinstance(value, Mapping):
+        return {str(plain(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if hasattr(value, "__name__"):
+        return f"{'class' if isinstance(value, type) else 'function'} {value.__name__}"
+    return re.sub(r" at 0x\w+>", ">", " ".join(repr(value).split()))  # the same in every run
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Iterable[Any], conjunction: str = "and") -> str:
+    """The items as in "a, b and c", with a count in place of a long tail."""
+    texts = [str(item) for item in items]
+    if len(texts) > _MOST_LISTED:
+        texts[_MOST_LISTED - 1 :] = [f"{len(texts) - _MOST_LISTED + 1} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -1,0 +1,1 @@
+"""Runs cross-validation, permutation tests, importance refits and the FPCA bootstrap."""

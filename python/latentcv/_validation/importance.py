@@ -1,0 +1,187 @@
+"""Computes variable importance by refitting the chosen candidate on each outer training set."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._data.dataset import Dataset
+from .._data.numbers import as_numbers
+from .._data.predictors import Predictors, finite_table
+from .._pipelines.steps import final_step, some_rows, step_input
+from .._pipelines.variables import Made, Variable, labels_of, trace_variables
+from .._planning.candidates import Recipe
+from .._planning.plan import Job
+from .._results.importance import Importance
+from .._support.types import Array, Floats, Rows
+
+_LARGEST_COPY_BYTES = 4_000_000
+# Two training sets make the same variable if its values in both correlate this well.
+_SAME_VARIABLE = 0.9
+
+
+class Refitter:
+    """Holds on to the data. A small X is copied; a large one is watched for changes."""
+
+    def __init__(self, job: Job, place: int, count: int) -> None:
+        """`place` and `count` give the candidate to refit."""
+        X, self._fingerprint = job.data.X, None
+        if X.table is None or X.table.nbytes < _LARGEST_COPY_BYTES:
+            X = replace(X, table=copy.copy(X.table), source=copy.deepcopy(X.source))
+        else:
+            self._fingerprint = job.data.core.fingerprint() if X.source is None else _fingerprint(X)
+        self._data: Dataset = replace(job.data, X=X)
+        self._recipe: Recipe = job.recipes[place]
+        self._count, self._positive, self._threads = count, job.positive, job.options["threads"]
+
+    def importance(self, training_sets: Iterable[Rows]) -> Importance:
+        X = self._data.X
+        if self._fingerprint is not None and _fingerprint(X) != self._fingerprint:
+            raise ValueError(
+                "X has changed since nested_cv ran, and importance() has to refit on it. Call "
+                "importance() before changing X, or pass nested_cv a copy."
+            )
+        variables, spread = _Variables(X), _Spread()
+        for steps, rows, columns in self._fits(training_sets):
+            if (matched := variables.match(steps, rows)) is None:
+                return self._of_all_rows()
+            places, signs = matched
+            spread.add(
+                places,
+                {
+                    title: values * signs if title.startswith("coefficient") else values
+                    for title, values in columns.items()
+                },
+            )
+        if not spread.titles:
+            return _NONE
+        return Importance(spread.columns(), variables.names(spread.n_folds > 0))
+
+    def _fits(self, training_sets: Iterable[Rows]) -> Iterator[tuple[Any, Rows, dict[str, Floats]]]:
+        """For each that gives a model: any fitted steps, its rows, and the model's columns."""
+        for rows in training_sets:
+            try:
+                model = self._recipe.fit(self._count, self._data.take(rows), self._threads)
+            except _core.FitError:  # this fold may have chosen another candidate for that reason
+                continue
+            last = final_step(model)
+            if last.n_components_ and (columns := last._importance(self._positive)):
+                yield model[:-1] if self._recipe.steps_key else None, rows, columns
+
+    def _of_all_rows(self) -> Importance:
+        X = self._data.X
+        for steps, rows, columns in self._fits([np.arange(X.n_rows)]):
+            spread = _Spread()
+            spread.add(np.arange(len(next(iter(columns.values())))), columns)
+            table = spread.columns() | {"n_folds": 0 * spread.n_folds}
+            return Importance(table, labels_of(trace_variables(steps, X, rows), X.columns))
+        return _NONE
+
+
+_NONE = Importance(
+    unavailable="There is no importance: no outer fold gave a model that relates single variables "
+    "to y. Kernel models, FPCA without a response and degenerate folds do not."
+)
+
+
+def _fingerprint(X: Predictors) -> int | None:
+    try:
+        return _core.Data(finite_table(X)).fingerprint()
+    except ValueError:  # X is no longer finite
+        return None
+
+
+class _Variables:
+    """Numbers the variables that reach the models: X's own first, then those that steps make."""
+
+    def __init__(self, X: Predictors) -> None:
+        self._X = X
+        self._width = int(np.prod(X.shape))
+        # The place of each, and its standardised values on some rows when it first appeared.
+        self._made: dict[Made, tuple[int, Floats]] = {}
+
+    def match(self, steps: Any, rows: Rows) -> tuple[Rows, Floats] | None:
+        """The place of each variable that the steps put out, and -1 if its sign has turned, else 1.
+
+        None if a variable is not the one that had its name in an earlier training set.
+        """
+        if steps is None:
+            return np.arange(self._width), np.ones(self._width)
+        variables = trace_variables(steps, self._X, rows)
+        if len(set(variables)) < len(variables):
+            return None
+        places, signs = [], np.ones(len(variables))
+        values = self._standardised(steps) if any(isinstance(v, Made) for v in variables) else None
+        for column, variable in enumerate(variables):
+            if not isinstance(variable, Made):
+                places.append(variable)
+                continue
+            assert values is not None
+            own = values[:, column]
+            place, earlier = self._made.setdefault(variable, (self._width + len(self._made), own))
+            # A constant column, such as that of a category that these rows lack, tells nothing.
+            correlation = float(own @ earlier) if own.any() and earlier.any() else 1
+            if abs(correlation) < _SAME_VARIABLE:
+                return None
+            places.append(place)
+            signs[column] = np.sign(correlation)
+        return np.array(places), signs
+
+    def _standardised(self, steps: Any) -> Floats:
+        rows = some_rows(np.arange(self._X.n_rows))
+        values = as_numbers("X", steps.transform(step_input(steps, self._X, rows))).reshape(
+            len(rows), -1
+        )
+        centred = values - values[0]
+        centred -= centred.mean(axis=0)
+        scaled: Floats = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+        return scaled
+
+    def names(self, used: Array) -> Array | None:
+        if not self._made and len(used) == self._width and used.all():
+            return None
+        variables: list[Variable] = [*range(self._width), *self._made]
+        names: Array = labels_of(variables, self._X.columns)[: len(used)][used]
+        return names
+
+
+class _Spread:
+    """Running means and standard deviations (Welford), so that memory does not grow with folds.
+
+    A variable counts as 0 in the fits that lack it.
+    """
+
+    def __init__(self) -> None:
+        self.titles: list[str] = []
+        self.n_folds = np.zeros(0, dtype=np.int64)
+        self._n_fits = 0
+        self._moments: Floats = np.zeros(0)  # means and sums of squares, by title and variable
+
+    def add(self, places: Rows, columns: dict[str, Floats]) -> None:
+        if not self.titles:
+            self.titles = list(columns)
+            self._moments = np.zeros((2, len(columns), 0))
+        if (more := int(places.max()) + 1 - len(self.n_folds)) > 0:
+            self.n_folds = np.pad(self.n_folds, (0, more))
+            self._moments = np.pad(self._moments, ((0, 0), (0, 0), (0, more)))
+        means, squares = self._moments
+        values = np.zeros_like(means)
+        values[:, places] = [columns[title] for title in self.titles]
+        self.n_folds[places] += 1
+        self._n_fits += 1
+        with np.errstate(invalid="ignore", over="ignore"):  # a selectivity ratio can be infinite
+            step = values - means
+            means += step / self._n_fits
+            squares += step * (values - means)
+
+    def columns(self) -> dict[str, Array]:
+        used = self.n_folds > 0
+        means, squares = self._moments[:, :, used]
+        sds = np.sqrt(np.maximum(squares, 0) / (self._n_fits - 1 or np.nan))
+        columns: dict[str, Array] = {}
+        for title, mean, sd in zip(self.titles, means, sds, strict=True):
+            columns[title], columns[f"{title}_sd"] = mean, sd
+        return columns | {"n_folds": self.n_folds[used]}

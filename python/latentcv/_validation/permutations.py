@@ -1,0 +1,121 @@
+"""Permutation draws, here or in blocks on a `concurrent.futures.Executor`."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import wrap_non_picklable_objects
+from threadpoolctl import threadpool_limits
+
+from .. import _core
+from .._data.dataset import Dataset
+from .._planning.permutations import Design
+from .._results.permutation import PermutationTest
+from .._support.checks import show
+from .._support.types import Floats
+
+# An executor may serialise X as soon as a block is submitted, so only this much waits at once.
+_BYTES_IN_FLIGHT = 2**30
+_FEWEST_IN_FLIGHT = 4
+
+
+class Null(NamedTuple):
+    scores: Floats
+    errors: list[tuple[int, str]]  # of the draws that scored NaN
+    folds_rebuilt: bool
+
+
+def check_executor(executor: Any) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor, but is {show(executor)}. "
+            "For Dask, pass client.get_executor()."
+        )
+
+
+@dataclass(frozen=True)
+class Draws:
+    """All that a worker needs. A draw depends only on the seed and its own number."""
+
+    data: Dataset
+    models: list["_core.Model"]
+    options: "_core.Options"
+    design: Design
+    total: int
+
+    def run_here(self, progress: Callable[[float], None] | None) -> Null:
+        options = self.options.copy()
+        options["progress"] = progress
+        return self._run(self.data.core, options, 0, self.total)
+
+    def run_on(self, executor: Executor, progress: Callable[[float], None] | None) -> Null:
+        # X travels once per block. The root balances that cost against idle workers.
+        size = math.ceil(math.sqrt(self.total))
+        waiting = list(reversed(range(0, self.total, size)))
+        n_bytes = 8 * self.data.n_rows * math.prod(self.data.X.shape)
+        most = max(_FEWEST_IN_FLIGHT, _BYTES_IN_FLIGHT // n_bytes)
+        portable = wrap_non_picklable_objects(self, keep_wrapper=False)  # lambdas travel too
+        running: dict[Future[Null], int] = {}
+        scores, errors, n_done = np.empty(self.total), [], 0
+        try:
+            while waiting or running:
+                while waiting and len(running) < most:
+                    first = waiting.pop()
+                    count = min(size, self.total - first)
+                    running[executor.submit(_run_block, portable, first, count, os.getpid())] = (
+                        first
+                    )
+                # The timeout lets Ctrl-C through on every platform.
+                for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
+                    first = running.pop(future)
+                    block, failures, folds_rebuilt = future.result()
+                    scores[first : first + len(block)] = block
+                    errors += failures
+                    n_done += len(block)
+                if progress is not None:
+                    progress(n_done / self.total)
+        finally:
+            for future in running:
+                future.cancel()
+        return Null(scores, sorted(errors), folds_rebuilt)
+
+    def _run(self, core: _core.Data, options: "_core.Options", first: int, count: int) -> Null:
+        unit, circular = self.design.unit, self.design.scheme == "shift"
+        return Null(
+            *_core.null_scores(core, self.models, options, unit, circular, first, count, self.total)
+        )
+
+
+def _run_block(draws: Draws, first: int, count: int, parent: int) -> Null:
+    options = draws.options.copy()
+    options["threads"] = 1
+    # A pipeline's steps use BLAS. Its limit is process-wide, so leave the caller's own alone.
+    limit_steps = draws.data.X.source is not None and os.getpid() != parent
+    with threadpool_limits(1) if limit_steps else contextlib.nullcontext():
+        return draws._run(draws.data.new_core(), options, first, count)
+
+
+def record_test(design: Design, draws: Null, observed: float, upper: bool) -> PermutationTest:
+    scores, causes = draws.scores, dict(draws.errors)
+    completed = np.isfinite(scores)
+    null = scores[completed]
+    is_defined = math.isfinite(observed) and len(null) > 0
+    return PermutationTest(
+        p_value=_core.p_value(null, observed, upper) if is_defined else math.nan,
+        observed=observed,
+        null=null,
+        scheme=design.scheme,
+        tail="upper" if upper else "lower",
+        n_requested=len(scores),
+        errors=tuple(
+            f"draw {draw}: {causes.get(draw, 'the score is undefined')}"
+            for draw in np.flatnonzero(~completed).tolist()
+        ),
+        class_frequencies_preserved=design.class_frequencies_preserved,
+        folds_preserved=not draws.folds_rebuilt,
+    )

@@ -1,0 +1,290 @@
+"""The two public ways to choose and assess a model."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._notes.fits import permutation_notes
+from .._notes.scores import design_notes, edge_notes, run_notes
+from .._pipelines.steps import final_step
+from .._planning.permutations import check_scheme, plan_permutations
+from .._planning.plan import Job, prepare
+from .._results.base import PER_SELECTION, PER_SPLIT, REPEAT, flatten_outcome
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import Settings
+from .._scoring.metrics import Metric
+from .._support.checks import check_count
+from .._support.exceptions import warn
+from .._support.progress import Progress
+from .._support.types import Array, Floats
+from .importance import Refitter
+from .permutations import Draws, check_executor, record_test
+
+_MOST_PERMUTATIONS = 10**8
+_REFIT_WORK = 0.2  # of a nested run's, for the progress bar
+
+
+class _Notes(list[str]):
+    def announce(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.append(note)
+            warn(note)
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = 5,
+    components: Iterable[int] | None = None,
+    param_grid: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
+    groups: Any = None,
+    stratify: Any = None,
+    repeats: int = 1,
+    metric: str | Metric | None = None,
+    aggregate: str = "pooled",
+    rule: str | Callable[[Floats], int] | None = None,
+    positive: Any = None,
+    refit: bool = True,
+    sample_weight: Any = None,
+    y_extra: Any = None,
+    covariates: Any = None,
+    random_state: Any = 0,
+    n_threads: int | None = None,
+    progress: bool | Callable[[float], None] | None = None,
+) -> CVResult:
+    """Score every candidate on held-out folds, and choose one.
+
+    The winner's score is optimistic, because the same folds chose it. Report that of `nested_cv`.
+
+    Parameters
+    ----------
+    model : latentcv model, Pipeline that ends in one, or list of these
+        A pipeline's steps are refitted on every training set. Nothing passed in is modified.
+    X : array-like of shape (n, ...)
+    y : array-like of shape (n,) or (n, responses)
+        The model's class decides between regression and classification. `FPCA` ignores it.
+    cv : int, "loo", splitter, array-like of shape (n,) or list of (train, test)
+        A count gives shuffled, balanced folds; as many as there are groups, or more, leaves one
+        group out. Fold labels run in sorted order. Index pairs need not test every row.
+    components : iterable of int, optional
+        The counts to try, by default 1 to the model's `n_components`.
+    param_grid : dict of lists, optional
+        As in `GridSearchCV`. In a list of models, each takes the names that it knows. Points that
+        differ only in an unused setting run once.
+    groups : array-like of shape (n,), optional
+        Rows with one label, such as a subject's, stay on one side of every split.
+    stratify : bool or array-like of shape (n,), optional
+        What to spread evenly over our own folds; by default a classifier's classes. Of continuous
+        values, neighbours in sorted order go to different folds.
+    repeats : int
+        Runs on different folds. A splitter that shuffles is seeded anew for each, and a repeated
+        k-fold splitter counts as repeats itself.
+    metric : str or Metric, optional
+        By default "rmse" for regressors; "accuracy" for PLS classifiers, or "balanced_accuracy"
+        with balanced class weights; "log_loss" for `FPCAClassifier`; "gap_rmse" for `FPCA`.
+    aggregate : {"pooled", "mean"}
+        Score a repeat's held-out predictions together, or average its fold scores.
+    rule : {"best", "one_se", "median"} or callable, optional
+        The best aggregate (the default); the smallest count within one standard error of it (the
+        default for "gap_rmse"); or the median of the folds' own best counts. A function gets the
+        (folds, candidates) scores and returns a candidate's index. Ties go to the earliest.
+    positive : label, optional
+        Of two classes, the one that tables and figures point towards. By default the last category
+        of a Categorical, and else the last in sorted order.
+    refit : bool
+        Fit the winner to all rows, as the result's `model`.
+    sample_weight : array-like of shape (n,) or callable, optional
+        Weights for fitting; metrics stay unweighted, but leave out an array's zeros. A function
+        gets (train_rows, y_train) and returns that training set's weights.
+    y_extra, covariates : array-like of shape (n, ...), optional
+        N-CPLS's additional responses, and FPCA regression's covariates.
+    random_state : int
+        Seeds the folds, and any pipeline step or splitter whose own seed is None.
+    n_threads : int, optional
+        By default every core that the process may use. It never changes the answer.
+    progress : bool or callable, optional
+        By default a bar appears after two seconds, in a terminal or notebook. A function gets the
+        share done.
+
+    Returns
+    -------
+    CVResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from latentcv import PLSRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> cross_validate(PLSRegressor(10), X, y, rule="one_se").curve.shape
+    (10, 8)
+    """
+    job = prepare(locals())
+    bar = Progress(progress, "Cross-validation", 1)
+    notes = _Notes()
+    notes.announce(design_notes(job))
+    with bar, job.data.X.naming_cells():
+        options = job.options | {"progress": bar.stage(1)}
+        outcome = _core.cross_validate(job.data.core, job.models, options)
+    settings, arrays = _record(job, outcome)
+    chosen = arrays["chosen"].tolist()
+    notes.announce(run_notes(job, CVResult(settings, arrays), chosen, None))
+    fitted = _refit(job, settings, chosen[0], notes) if refit else None
+    return CVResult(settings, arrays, fitted, tuple(notes), _grid(job))
+
+
+def nested_cv(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    outer: Any = 5,
+    inner: Any = 5,
+    n_permutations: int = 0,
+    permute: str | None = None,
+    executor: Executor | None = None,
+    components: Iterable[int] | None = None,
+    param_grid: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
+    groups: Any = None,
+    stratify: Any = None,
+    repeats: int = 1,
+    metric: str | Metric | None = None,
+    aggregate: str = "pooled",
+    rule: str | Callable[[Floats], int] | None = None,
+    positive: Any = None,
+    refit: bool = True,
+    sample_weight: Any = None,
+    y_extra: Any = None,
+    covariates: Any = None,
+    random_state: Any = 0,
+    n_threads: int | None = None,
+    progress: bool | Callable[[float], None] | None = None,
+) -> NestedCVResult:
+    """Choose a candidate inside each outer training set, and score it on rows that had no say.
+
+    The arguments that are not listed here are those of `cross_validate`.
+
+    Parameters
+    ----------
+    outer : int, "loo", splitter, array-like of shape (n,) or list of (train, test)
+        The folds that assess, in any form that `cv` takes.
+    inner : int, "loo", splitter or integer array of shape (outer folds, n)
+        The folds that choose. In an array, -1 marks each outer fold's test rows, and any other
+        negative label a row that trains and is never tested. Unused with one candidate.
+    n_permutations : int
+        Reruns of the whole procedure with the link between X and y broken. 999 can give p = 0.001.
+    permute : {"rows", "blocks", "groups", "within_groups", "shift"}, optional
+        What is exchanged: single rows; whole groups of equal size; the responses of whole groups
+        of any size; or rows inside each group. "shift" moves the response round the rows, for
+        series. By default "rows" without groups. With them, "within_groups" if most of the
+        response's variation lies there or each holds every class, "groups" if sizes differ and
+        each has one response, else "blocks". Your own folds without `groups`, and neighbouring rows
+        that are alike, need an explicit choice.
+    executor : concurrent.futures.Executor, optional
+        Runs blocks of permutations, on one thread each. It never changes the answer.
+    refit : bool
+        Apply the same selection to all rows, on the `inner` folds if that is a count or splitter
+        and else on the outer ones, with the same repeats, and fit the winner as the result's
+        `model`.
+
+    Returns
+    -------
+    NestedCVResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from latentcv import PLSClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> result = nested_cv(PLSClassifier(8, scaling="autoscale"), X, y, n_permutations=99)
+    >>> result.permutation.p_value
+    0.01
+    """
+    job = prepare(locals())
+    scheme = check_scheme(permute)
+    n_draws = check_count("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS)
+    check_executor(executor)
+    bar = Progress(progress, "Nested cross-validation", 1 + _REFIT_WORK * refit + n_draws)
+    design = plan_permutations(scheme, job) if n_draws else None
+    notes = _Notes()
+    notes.announce([*design_notes(job), *(design.notes if design else ())])
+    fitted = selection = test = None
+    with bar, job.data.X.naming_cells():
+        outcome = _core.nested_cv(
+            job.data.core, job.models, job.options | {"progress": bar.stage(1)}
+        )
+        settings, arrays = _record(job, outcome)
+        choices = arrays["chosen"].tolist() or [0]
+        observed = NestedCVResult(settings, arrays)
+        notes.announce(run_notes(job, observed, choices, design.scheme if design else None))
+        chosen = int(np.bincount(choices).argmax())
+        if refit:
+            selection = _select_on_all_rows(job, settings, bar.stage(_REFIT_WORK))
+            chosen = 0 if selection is None else selection.choice.index
+            if not any(edge_notes(job, observed, choices, "")):  # one such note is enough
+                notes.announce(edge_notes(job, observed, [chosen], "The final model's count"))
+            fitted = _refit(job, settings, chosen, notes)
+        if design is not None:
+            draws = Draws(job.data, job.models, job.options, design, n_draws)
+            report = bar.stage(n_draws)
+            null = draws.run_here(report) if executor is None else draws.run_on(executor, report)
+            test = record_test(design, null, outcome["score"], settings.greater_is_better)
+            notes.announce(permutation_notes(test))
+    return NestedCVResult(
+        settings,
+        arrays,
+        fitted,
+        tuple(notes),
+        _grid(job),
+        test,
+        selection,
+        Refitter(job, *settings.candidates[chosen]),
+    )
+
+
+def _record(job: Job, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
+    return job.settings(outcome["operators"], _repeats(outcome)), flatten_outcome(outcome)
+
+
+def _repeats(outcome: "_core.Outcome") -> int:
+    return int(outcome["splits"][-1, REPEAT]) + 1
+
+
+def _grid(job: Job) -> tuple[dict[str, Any], ...]:
+    return tuple(recipe.params for recipe in job.recipes)
+
+
+def _select_on_all_rows(
+    job: Job, settings: Settings, progress: Callable[[float], None] | None
+) -> CVResult | None:
+    if job.inner is None:
+        return None
+    folds, options = job.final_folds, job.options.copy()
+    del options["inner"]
+    repeats = settings.repeats if folds.can_differ else 1
+    options.update({"outer": folds.argument, "repeats": repeats, "progress": progress})
+    options["predictions"] = False
+    outcome = _core.cross_validate(job.data.core, job.models, options)
+    arrays = flatten_outcome(outcome)
+    settings = replace(
+        settings,
+        outer=folds.scheme,
+        inner=None,
+        repeats=_repeats(outcome),
+        operators=tuple(outcome["operators"]),
+    )
+    kept = {name: arrays[name] for name in ("partitions", *PER_SPLIT, *PER_SELECTION)}
+    return CVResult(settings, kept, grid=_grid(job))
+
+
+def _refit(job: Job, settings: Settings, candidate: int, notes: _Notes) -> Any:
+    place, count = settings.candidates[candidate]
+    fitted = job.recipes[place].fit(count, job.data, job.options["threads"])
+    notes.announce(final_step(fitted)._fit_notes())
+    return fitted
