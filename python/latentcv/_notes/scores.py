@@ -13,7 +13,7 @@ from .._data.arrays import row_name
 from .._data.dataset import Dataset
 from .._data.labels import case_notes
 from .._planning.leakage import duplicate_notes, screened_core, table_notes
-from .._planning.plan import Job
+from .._planning.plan import ValidationPlan
 from .._results.base import INNER
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
@@ -44,13 +44,13 @@ _WAYS_OUT = {
 }
 
 
-def design_notes(job: Job) -> Iterator[str]:
+def design_notes(plan: ValidationPlan) -> Iterator[str]:
     """Known before any fit."""
-    data = job.data
+    data = plan.data
     yield from case_notes("y", data.classes)
     yield from case_notes("groups", data.group_names)
-    if job.scoring.name in _POOLED_OVER_RESPONSES and not job.scales_errors:
-        yield from _dominance_notes(data.scored_part(), job.scoring.name)
+    if plan.scoring.name in _POOLED_OVER_RESPONSES and not plan.scales_errors:
+        yield from _dominance_notes(data.scored_part(), plan.scoring.name)
     if data.labels is not None and data.classes is not None:
         if data.groups is None:
             alone = np.bincount(data.labels) == 1
@@ -64,7 +64,10 @@ def design_notes(job: Job) -> Iterator[str]:
                 f"Class {show_some(data.classes[alone])} has only {member}. No model has seen the "
                 "class when it is held out, so it always counts as an error."
             )
-    if job.scoring.name == "integrated_rmse" and sum(len(r.counts) for r in job.recipes) > 1:
+    if (
+        plan.scoring.name == "integrated_rmse"
+        and sum(len(point.counts) for point in plan.points) > 1
+    ):
         yield (
             "integrated_rmse projects each held-out curve on the components, so it falls with "
             "every added component and favours the largest count. Select on metric='gap_rmse', "
@@ -92,24 +95,24 @@ def _dominance_notes(data: Dataset, metric: str) -> Iterator[str]:
 
 
 def run_notes(
-    job: Job, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
+    plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
 ) -> Iterator[str]:
     """`chosen` holds the candidate that each selection took, and `scheme` that of any test."""
     settings, arrays = result.settings, result.arrays
-    core = screened_core(job.data)
-    yield from table_notes(core, job.data, job.recipes)
-    yield from _neighbour_notes(job, result, scheme)
+    core = screened_core(plan.data)
+    yield from table_notes(core, plan.data, plan.points)
+    yield from _neighbour_notes(plan, result, scheme)
     if _is_at_baseline(result):
         yield (
             f"The held-out {metric_name(settings)}, {result.score:.4g}, is no better than the "
             f"baseline, {result.baseline:.4g}, so there is no sign that the model predicts."
         )
-    yield from _error_notes(job, result)
-    yield from edge_notes(job, result, chosen, "The chosen count")
+    yield from _error_notes(plan, result)
+    yield from edge_notes(plan, result, chosen, "The chosen count")
     if not _is_at_baseline(result):
         yield from _grid_edge_notes(settings, chosen)
-    yield from duplicate_notes(core, job.data)
-    yield from _leave_one_out_notes(job, settings, arrays)
+    yield from duplicate_notes(core, plan.data)
+    yield from _leave_one_out_notes(plan, settings, arrays)
     yield from _status_notes(arrays["status"])
     curves = arrays[settings.aggregate]
     if len(settings.candidates) > 1 and not (is_scored := np.isfinite(curves).any(axis=1)).all():
@@ -125,12 +128,12 @@ def _is_at_baseline(result: CVResult | NestedCVResult) -> bool:
 
 
 def _neighbour_notes(
-    job: Job, result: CVResult | NestedCVResult, scheme: str | None
+    plan: ValidationPlan, result: CVResult | NestedCVResult, scheme: str | None
 ) -> Iterator[str]:
-    if not job.drift.is_present:
+    if not plan.drift.is_present:
         return
-    groups = job.data.groups
-    units = np.arange(job.data.n_rows) if groups is None else pd.factorize(groups)[0]
+    groups = plan.data.groups
+    units = np.arange(plan.data.n_rows) if groups is None else pd.factorize(groups)[0]
     train, test = (np.unique(units[rows]) for rows in result.splits[len(result.splits) // 2])
     # Folds of consecutive rows, which are the remedy, meet their training rows only at the ends.
     is_flattered = np.mean(
@@ -143,9 +146,9 @@ def _neighbour_notes(
             f"Neighbouring {'rows' if groups is None else 'groups'} are alike in both X and y, "
             f"which flatters {' and '.join(effects)}. If they are replicates, give them one label "
             "in groups. If the data drift, test on consecutive blocks with "
-            f"{job.outer.name}=KFold(5), and permute with permute='shift'."
+            f"{plan.outer.name}=KFold(5), and permute with permute='shift'."
         )
-    if scheme == "shift" and job.drift.is_trend:
+    if scheme == "shift" and plan.drift.is_trend:
         yield (
             "y changes so slowly that it amounts to a few independent values, and even shifts give "
             "too small a p-value. Remove the trend, or model the changes from one row to the next."
@@ -156,7 +159,7 @@ def _is_one_run(units: Array) -> bool:
     return len(units) > 1 and bool(units[-1] - units[0] + 1 == len(units))
 
 
-def _error_notes(job: Job, result: CVResult | NestedCVResult) -> Iterator[str]:
+def _error_notes(plan: ValidationPlan, result: CVResult | NestedCVResult) -> Iterator[str]:
     """About one sample that makes most of the squared error."""
     settings = result.settings
     if settings.classes is not None or settings.metric == "r2y":
@@ -180,14 +183,14 @@ def _error_notes(job: Job, result: CVResult | NestedCVResult) -> Iterator[str]:
     # Errors that are all rounding have no largest one to speak of.
     if total > 1e-16 * len(rows) * observed.var(axis=0).min():
         yield (
-            f"One sample, {row_name(job.data.alignment.index, worst)}, makes "
+            f"One sample, {row_name(plan.data.alignment.index, worst)}, makes "
             f"{squares[worst] / total:.0%} of the held-out squared error, so the score says little "
             "of the others. Check its values."
         )
 
 
 def edge_notes(
-    job: Job, result: CVResult | NestedCVResult, chosen: list[int], subject: str
+    plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], subject: str
 ) -> Iterator[str]:
     """About the count that was chosen most often. Without a signal, any count is as good."""
     settings = result.settings
@@ -195,10 +198,10 @@ def edge_notes(
     votes = Counter(count for _, count in picks)
     count = max(sorted(votes), key=votes.__getitem__)
     place = next(place for place, picked in picks if picked == count)
-    counts, model = settings.configurations[place].counts, job.models[place]
+    counts, model = settings.configurations[place].counts, plan.models[place]
     if len(counts) == 1 or _is_at_baseline(result):
         return
-    most = job.recipes[place].estimator._most_useful_count(job.data)
+    most = plan.points[place].estimator._most_useful_count(plan.data)
     if "kernel" not in model and "preprocess" not in model:
         most = min(most, math.prod(settings.shape))
     if count == counts[-1] and settings.metric in ("integrated_rmse", "r2y"):
@@ -241,13 +244,13 @@ def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
 
 
 def _leave_one_out_notes(
-    job: Job, settings: Settings, arrays: Mapping[str, Array]
+    plan: ValidationPlan, settings: Settings, arrays: Mapping[str, Array]
 ) -> Iterator[str]:
     if settings.metric not in _BIASED_BY_LEAVE_ONE_OUT or settings.aggregate != "pooled":
         return
     is_inner = arrays["splits"][:, INNER] >= 0
     n_test, n_outer = arrays["n_test"], np.count_nonzero(~is_inner)
-    outer_is_loo = n_outer == job.data.n_units and n_test[~is_inner].sum() == settings.n_rows
+    outer_is_loo = n_outer == plan.data.n_units and n_test[~is_inner].sum() == settings.n_rows
     inner_is_loo = settings.inner is not None and (
         settings.inner.kind == "leave-one-out" or n_test[is_inner].max() == 1
     )

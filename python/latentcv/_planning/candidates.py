@@ -21,7 +21,7 @@ from .._support.text import plain
 
 
 @dataclass
-class Recipe:
+class GridPoint:
     """One model at one grid point, as private unfitted copies."""
 
     model: int  # its place in the user's list
@@ -37,7 +37,7 @@ class Recipe:
             return estimator._fit_dataset(data, threads)
         return fit_pipeline(self.pipeline, estimator, data, threads)
 
-    def grid_point(self) -> str:
+    def label(self) -> str:
         """For an error message."""
         values = ", ".join(f"{name}={plain(value)}" for name, value in self.params.items())
         return f"model {self.model}" + (f" at the grid point {values}" if values else "")
@@ -57,40 +57,39 @@ class Recipe:
         )
 
 
-def read_recipes(model: Any, param_grid: Any, components: Any) -> list[Recipe]:
+def read_grid_points(model: Any, param_grid: Any, components: Any) -> list[GridPoint]:
     models = model if isinstance(model, list | tuple) else [model]
     if not models:
         raise ValueError("model is an empty list. Give at least one model.")
-    points = [{}] if param_grid is None else _grid_points(param_grid)
-    recipes = []
+    grid = [{}] if param_grid is None else _expand_grid(param_grid)
+    points = []
     for place, entry in enumerate(models):
         final_step(entry)
-        build = _pipeline_recipe if is_pipeline(entry) else _plain_recipe
-        recipes += [build(place, entry, point) for point in points]
+        build = _pipeline_point if is_pipeline(entry) else _plain_point
+        points += [build(place, entry, grid_values) for grid_values in grid]
     if param_grid is not None:
-        _refuse_unused(points, recipes)
+        _refuse_unused(grid, points)
     counts = () if components is None else _read_counts(components)
-    for recipe in recipes:
-        recipe.counts = counts
-        if recipe.estimator._task != recipes[0].estimator._task:
+    for point in points:
+        point.counts = counts
+        if point.estimator._task != points[0].estimator._task:
             raise ValueError(
-                f"The models must share one task, but {type(recipes[0].estimator).__name__} and "
-                f"{type(recipe.estimator).__name__} do not. Run them in separate calls."
+                f"The models must share one task, but {type(points[0].estimator).__name__} and "
+                f"{type(point.estimator).__name__} do not. Run them in separate calls."
             )
-    return recipes
+    return points
 
 
-def _grid_points(param_grid: Any) -> list[dict[str, Any]]:
-    """In the order of GridSearchCV: names sorted, the last one varying fastest."""
+def _expand_grid(param_grid: Any) -> list[dict[str, Any]]:
+    """Every combination, in GridSearchCV's order: names sorted, the last one varying fastest."""
     grids = param_grid if isinstance(param_grid, list | tuple) else [param_grid]
     if not grids or not all(isinstance(grid, Mapping) for grid in grids):
         raise TypeError(f"param_grid must be a dict of lists, but is {show(param_grid)}.")
-    points = []
+    combinations = []
     for grid in grids:
         for name, values in grid.items():
-            if not isinstance(name, str) or not isinstance(
-                values, list | tuple | range | np.ndarray
-            ):
+            is_list = isinstance(values, list | tuple | range | np.ndarray)
+            if not isinstance(name, str) or not is_list:
                 raise TypeError(
                     f"param_grid must map names to lists, but maps {show(name)} to {show(values)}. "
                     "Put a single value in a list."
@@ -98,47 +97,49 @@ def _grid_points(param_grid: Any) -> list[dict[str, Any]]:
             if len(values) == 0:
                 raise ValueError(f"param_grid[{name!r}] is empty. Give at least one value.")
         names = sorted(grid)
-        columns = [list(grid[name]) for name in names]
-        points += [dict(zip(names, row, strict=True)) for row in itertools.product(*columns)]
-    return points
+        rows = itertools.product(*(grid[name] for name in names))
+        combinations += [dict(zip(names, row, strict=True)) for row in rows]
+    return combinations
 
 
-def _refuse_counts_in_grid(name: str, point: dict[str, Any]) -> None:
-    if name in point:
+def _refuse_counts_in_grid(name: str, grid_values: dict[str, Any]) -> None:
+    if name in grid_values:
         raise ValueError(
             f"param_grid must not hold {name!r}: one fit gives every count. "
             "Pass the counts as components=[...]."
         )
 
 
-def _plain_recipe(place: int, model: LatentModel, point: dict[str, Any]) -> Recipe:
-    _refuse_counts_in_grid("n_components", point)
-    params = {name: value for name, value in point.items() if name in model._parameter_names()}
-    return Recipe(place, params, model._unfitted(**params))
+def _plain_point(place: int, model: LatentModel, grid_values: dict[str, Any]) -> GridPoint:
+    _refuse_counts_in_grid("n_components", grid_values)
+    params = {
+        name: value for name, value in grid_values.items() if name in model._parameter_names()
+    }
+    return GridPoint(place, params, model._unfitted(**params))
 
 
-def _pipeline_recipe(place: int, model: Any, point: dict[str, Any]) -> Recipe:
+def _pipeline_point(place: int, model: Any, grid_values: dict[str, Any]) -> GridPoint:
     last = model.steps[-1][0]
-    _refuse_counts_in_grid(f"{last}__n_components", point)
+    _refuse_counts_in_grid(f"{last}__n_components", grid_values)
     pipeline, params = clone(model), {}
     pipeline.steps = list(pipeline.steps)
     # Sorted names put a step before its own parameters, which depend on what the step is.
-    for name, value in point.items():
+    for name, value in grid_values.items():
         if name in pipeline.get_params():
             pipeline.set_params(**{name: clone(value, safe=False)})
             params[name] = value
-    recipe = Recipe(place, params, final_step(pipeline), pipeline)
+    point = GridPoint(place, params, final_step(pipeline), pipeline)
     if any(is_step(step) for _, step in pipeline.steps[:-1]):
         of_steps = [(name, id(params[name])) for name in params if name.split("__")[0] != last]
-        recipe.steps_key = (place, *of_steps)
-    return recipe
+        point.steps_key = (place, *of_steps)
+    return point
 
 
-def _refuse_unused(points: list[dict[str, Any]], recipes: list[Recipe]) -> None:
+def _refuse_unused(grid: list[dict[str, Any]], points: list[GridPoint]) -> None:
     """In a list of models, a name need only suit one of them."""
-    used = {name for recipe in recipes for name in recipe.params}
-    if unused := sorted({name for point in points for name in point} - used):
-        known = (recipes[0].pipeline or recipes[0].estimator).get_params()
+    used = {name for point in points for name in point.params}
+    if unused := sorted({name for grid_values in grid for name in grid_values} - used):
+        known = (points[0].pipeline or points[0].estimator).get_params()
         raise ValueError(
             f"param_grid names {show_some(unused)}, which no model takes. "
             f"The first model's parameters are {show_some(sorted(known), 40)}."
@@ -166,36 +167,36 @@ def _default_counts(estimator: LatentModel, data: Dataset) -> tuple[int, ...]:
     return tuple(range(1, largest + 1))
 
 
-def compile_recipes(
-    recipes: list[Recipe], data: Dataset, seed: int
-) -> tuple[list[Recipe], list["_core.Model"]]:
-    """The core's models, and their recipes. Grid points that give the same model run once."""
-    kept: list[Recipe] = []
+def compile_grid_points(
+    points: list[GridPoint], data: Dataset, seed: int
+) -> tuple[list[GridPoint], list["_core.Model"]]:
+    """The core's models, and their points. Grid points that give the same model run once."""
+    kept: list[GridPoint] = []
     models: list[_core.Model] = []
     seen: list[tuple[Any, ...]] = []
     preprocessors: dict[tuple[Any, ...], Preprocessor] = {}
-    for recipe in recipes:
-        estimator = recipe.estimator
-        recipe.counts = recipe.counts or _default_counts(estimator, data)
-        model = estimator._core_model(recipe.counts, data.classes)
-        identity = (recipe.model, recipe.steps_key, resolve_backend(estimator.backend), dict(model))
+    for point in points:
+        estimator = point.estimator
+        point.counts = point.counts or _default_counts(estimator, data)
+        model = estimator._core_model(point.counts, data.classes)
+        identity = (point.model, point.steps_key, resolve_backend(estimator.backend), dict(model))
         if identity in seen:
             continue
         estimator._check_responses(data)
-        if recipe.steps_key is None:
+        if point.steps_key is None:
             estimator._check_shape(data.X.shape)
             if (times := estimator._coordinates(data.X)) is not None:
                 model["grid"] = rising(times)
         else:
-            seed_steps(recipe.pipeline, seed)
-            if recipe.steps_key not in preprocessors:
-                where = recipe.grid_point() if len(recipes) > 1 else ""
-                steps = leading_steps(recipe.pipeline)
-                preprocessors[recipe.steps_key] = Preprocessor(steps, data.X, data.y_true, where)
-            preprocessor = preprocessors[recipe.steps_key]
+            seed_steps(point.pipeline, seed)
+            if point.steps_key not in preprocessors:
+                where = point.label() if len(points) > 1 else ""
+                steps = leading_steps(point.pipeline)
+                preprocessors[point.steps_key] = Preprocessor(steps, data.X, data.y_true, where)
+            preprocessor = preprocessors[point.steps_key]
             preprocessor.consumers.append(estimator)
             model["preprocess"] = preprocessor
         seen.append(identity)
-        kept.append(recipe)
+        kept.append(point)
         models.append(on_backend(model, estimator.backend))
     return kept, models

@@ -15,12 +15,12 @@ from .._pipelines.fitting import fit_steps
 from .._pipelines.steps import leading_steps, some_rows, step_input
 from .._support.checks import show
 from .._support.types import Array
-from .candidates import Recipe
+from .candidates import GridPoint
 
 _MOST_NAMED = 3
 
 
-def refuse_leaking_columns(data: Dataset, recipes: list[Recipe]) -> None:
+def refuse_leaking_columns(data: Dataset, points: list[GridPoint]) -> None:
     """A column with the response's name and values, or the row numbers of a file."""
     for place, name in enumerate(() if data.covariate_names is None else data.covariate_names):
         assert data.covariates is not None
@@ -50,7 +50,7 @@ def refuse_leaking_columns(data: Dataset, recipes: list[Recipe]) -> None:
             )
         else:
             continue
-        if reaches_a_model(place, data, recipes):
+        if reaches_a_model(place, data, points):
             raise ValueError(problem)
 
 
@@ -85,13 +85,13 @@ def _is_row_numbers(name: str, values: Array) -> bool:
     return bool(re.fullmatch(r"Unnamed: \d+(\.\d+)*", name)) and is_whole and is_counter
 
 
-def reaches_a_model(column: int, data: Dataset, recipes: list[Recipe]) -> bool:
+def reaches_a_model(column: int, data: Dataset, points: list[GridPoint]) -> bool:
     """False if every candidate has steps whose output does not depend on that column."""
-    if any(recipe.steps_key is None for recipe in recipes) or len(data.X.shape) > 1:
+    if any(point.steps_key is None for point in points) or len(data.X.shape) > 1:
         return True
     rows = np.arange(data.n_rows)
-    for recipe in {recipe.steps_key: recipe for recipe in recipes}.values():
-        steps = leading_steps(recipe.pipeline)
+    for point in {point.steps_key: point for point in points}.values():
+        steps = leading_steps(point.pipeline)
         fit_steps(steps, data.X, rows, data.y_true, rows[:0])
         given, changed = (step_input(steps, data.X, some_rows(rows)) for _ in range(2))
         outputs = [steps.transform(table) for table in (given, _roll_column(changed, column))]
@@ -116,7 +116,7 @@ def screened_core(data: Dataset) -> _core.Data:
     return data.core if data.reads_table else data.core_with(finite_table(data.X))
 
 
-def table_notes(core: _core.Data, data: Dataset, recipes: list[Recipe]) -> Iterator[str]:
+def table_notes(core: _core.Data, data: Dataset, points: list[GridPoint]) -> Iterator[str]:
     if data.covariates is not None:
         for column in data.core_with(data.covariates).suspects()[0]:
             name = column if data.covariate_names is None else data.covariate_names[column]
@@ -126,7 +126,7 @@ def table_notes(core: _core.Data, data: Dataset, recipes: list[Recipe]) -> Itera
             )
     X = data.X
     copies, counters, far_rows = core.suspects()
-    if names := _column_names(copies, data, recipes):
+    if names := _column_names(copies, data, points):
         yield (
             f"X has a copy of the response, perhaps in other units or codes, in {names}, so the "
             "score says nothing of the other variables. Drop it unless new samples will have it."
@@ -135,7 +135,7 @@ def table_notes(core: _core.Data, data: Dataset, recipes: list[Recipe]) -> Itera
     counters = [column for column in counters if column not in copies] * (
         len(counters) <= _MOST_NAMED
     )
-    if names := _column_names(counters, data, recipes):
+    if names := _column_names(counters, data, points):
         yield (
             f"X has a counter in {names}, which predicts whatever the rows are sorted by. Drop it "
             "unless it was measured."
@@ -149,8 +149,8 @@ def table_notes(core: _core.Data, data: Dataset, recipes: list[Recipe]) -> Itera
         )
 
 
-def _column_names(columns: list[int], data: Dataset, recipes: list[Recipe]) -> str:
-    used = [column for column in columns[:_MOST_NAMED] if reaches_a_model(column, data, recipes)]
+def _column_names(columns: list[int], data: Dataset, points: list[GridPoint]) -> str:
+    used = [column for column in columns[:_MOST_NAMED] if reaches_a_model(column, data, points)]
     more = f" and {len(columns) - _MOST_NAMED} more" * (len(columns) > _MOST_NAMED)
     return " and ".join(map(data.X.column_name, used)) + more if used else ""
 

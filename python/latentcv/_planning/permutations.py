@@ -14,7 +14,7 @@ from .._data.dataset import Dataset
 from .._support.checks import check_choice
 from .._support.types import Array
 from .drift import drifts_within_groups
-from .plan import Job
+from .plan import ValidationPlan
 
 Unit: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
 Scheme: TypeAlias = Unit | Literal["shift"]
@@ -24,7 +24,7 @@ _MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
 
 
 @dataclass(frozen=True)
-class Design:
+class PermutationPlan:
     scheme: Scheme
     unit: Unit  # what the core moves; the scheme itself, unless that is a shift
     class_frequencies_preserved: bool | None
@@ -35,14 +35,14 @@ def check_scheme(permute: Any) -> Scheme | None:
     return None if permute is None else check_choice("permute", permute, (*_SHUFFLES, "shift"))
 
 
-def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
-    data = job.data.scored_part()  # the others keep their place
+def plan_permutations(scheme: Scheme | None, plan: ValidationPlan) -> PermutationPlan:
+    data = plan.data.scored_part()  # the others keep their place
     if data.y is None and data.labels is None:
         raise ValueError(
             "n_permutations needs a y to shuffle against X, and this model predicts none."
         )
-    loops = [job.outer] if job.inner is None else [job.outer, job.inner]
-    if scheme is None and job.drift.is_present:
+    loops = [plan.outer] if plan.inner is None else [plan.outer, plan.inner]
+    if scheme is None and plan.drift.is_present:
         raise ValueError(
             f"Neighbouring {'rows' if data.groups is None else 'groups'} are alike in both X and "
             "y, so shuffling them would give too small a p-value. If they are replicates, give "
@@ -75,7 +75,9 @@ def plan_permutations(scheme: Scheme | None, job: Job) -> Design:
     if scheme == "blocks":
         notes += _weak_block_notes(data)
     keeps_frequencies = unit != "groups" or not _sizes_differ(data)
-    return Design(scheme, unit, None if data.labels is None else keeps_frequencies, tuple(notes))
+    return PermutationPlan(
+        scheme, unit, None if data.labels is None else keeps_frequencies, tuple(notes)
+    )
 
 
 def _shifted_unit(data: Dataset) -> Unit:

@@ -27,7 +27,7 @@ from .._support.checks import (
 )
 from .._support.text import plain
 from .._support.types import Array
-from .candidates import Recipe, compile_recipes, read_recipes
+from .candidates import GridPoint, compile_grid_points, read_grid_points
 from .drift import Drift, measure_drift
 from .folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
 from .leakage import refuse_leaking_columns
@@ -39,10 +39,10 @@ _UNDEFINED_ON_ONE_ROW = ("auroc", "pearson_r", "spearman_r", "rpd", "kappa")
 
 
 @dataclass
-class Job:
+class ValidationPlan:
     data: Dataset
-    recipes: list[Recipe]
-    models: list["_core.Model"]  # one per recipe
+    points: list[GridPoint]
+    models: list["_core.Model"]  # one per point
     options: "_core.Options"
     scoring: Scoring
     outer: Folds
@@ -63,16 +63,16 @@ class Job:
         return self.outer if self.inner is None or self.inner.is_explicit else self.inner
 
     def _axes(self) -> tuple[Axis, ...] | None:
-        X, first = self.data.X, self.recipes[0]
+        X, first = self.data.X, self.points[0]
         axes = (None if first.steps_key else first.estimator._sample_axes(X.shape)) or X.axes
         return axes or (read_axes(None, X.shape) if len(X.shape) > 1 else None)
 
     def settings(self, operators: list[str], repeats: int) -> Settings:
         data, options, rule = self.data, self.options, self.options["rule"]
-        backends = dict.fromkeys(resolve_backend(r.estimator.backend) for r in self.recipes)
+        backends = dict.fromkeys(resolve_backend(point.estimator.backend) for point in self.points)
         return Settings(
-            task=self.recipes[0].estimator._task,
-            configurations=tuple(recipe.describe() for recipe in self.recipes),
+            task=self.points[0].estimator._task,
+            configurations=tuple(point.describe() for point in self.points),
             metric=self.scoring.name,
             custom_metric=not isinstance(self.scoring.argument, str),
             greater_is_better=self.scoring.greater_is_better,
@@ -147,18 +147,18 @@ def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
     return int(labels.index(positive))
 
 
-def _read_data(recipes: list[Recipe], given: Mapping[str, Any], seed: int) -> Dataset:
+def _read_data(points: list[GridPoint], given: Mapping[str, Any], seed: int) -> Dataset:
     extras = {name: given[name] for name in ("sample_weight", "y_extra", "covariates")}
-    for recipe in recipes:
-        recipe.estimator._check_extras(**extras)
-    X, task = given["X"], recipes[0].estimator._task
-    is_direct = [recipe.steps_key is None for recipe in recipes]
+    for point in points:
+        point.estimator._check_extras(**extras)
+    X, task = given["X"], points[0].estimator._task
+    is_direct = [point.steps_key is None for point in points]
     if all(is_direct):
         predictors = read_predictors(X)
     else:
         predictors = read_pipeline_input(X, numeric=any(is_direct))
         # Metal takes only single precision.
-        if all(resolve_backend(recipe.estimator.backend) != "metal" for recipe in recipes):
+        if all(resolve_backend(point.estimator.backend) != "metal" for point in points):
             widen_source(predictors)
     data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
     data.reads_table = any(is_direct)
@@ -168,39 +168,41 @@ def _read_data(recipes: list[Recipe], given: Mapping[str, Any], seed: int) -> Da
     return data
 
 
-def prepare(given: Mapping[str, Any]) -> Job:
+def prepare(given: Mapping[str, Any]) -> ValidationPlan:
     """`given` holds the arguments of `cross_validate` or `nested_cv` by name."""
     seed, repeats = check_seed(given["random_state"]), check_count("repeats", given["repeats"])
     aggregate = check_choice("aggregate", given["aggregate"], _AGGREGATES)
     refit = check_flag("refit", given["refit"])
-    recipes = read_recipes(given["model"], given["param_grid"], given["components"])
-    data = _read_data(recipes, given, seed)
+    points = read_grid_points(given["model"], given["param_grid"], given["components"])
+    data = _read_data(points, given, seed)
     positive = _read_positive(given["positive"], given["y"], data.classes)
-    recipes, models = compile_recipes(recipes, data, seed)
-    scoring = read_metric(given["metric"], [recipe.estimator for recipe in recipes], data)
+    points, models = compile_grid_points(points, data, seed)
+    scoring = read_metric(given["metric"], [point.estimator for point in points], data)
 
     name = "cv" if "cv" in given else "outer"
     outer = read_outer(name, given[name], data, seed)
     inner = read_inner(given["inner"], outer, data, seed, repeats) if "inner" in given else None
-    selects = len(recipes) > 1 or len(recipes[0].counts) > 1
-    job = Job(data, recipes, models, {}, scoring, outer, inner if selects else None, positive)
-    check_repeats(repeats, outer, job.inner, data)
-    rule = read_rule(given["rule"], scoring.name, has_error=(job.inner or outer).n_splits != 1)
-    if job.inner is not None and data.n_units < 3:
+    selects = len(points) > 1 or len(points[0].counts) > 1
+    plan = ValidationPlan(
+        data, points, models, {}, scoring, outer, inner if selects else None, positive
+    )
+    check_repeats(repeats, outer, plan.inner, data)
+    rule = read_rule(given["rule"], scoring.name, has_error=(plan.inner or outer).n_splits != 1)
+    if plan.inner is not None and data.n_units < 3:
         units = "rows" if data.groups is None else "groups"
         raise ValueError(
             f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
             "Fix one candidate, as with components=[2]."
         )
     if aggregate == "mean" and scoring.name in _UNDEFINED_ON_ONE_ROW:
-        _refuse_single_rows(job, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
+        _refuse_single_rows(plan, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
     elif rule == "median" and selects:
-        outer_selects = job.inner is None or (refit and job.final_folds is outer)
-        _refuse_single_rows(job, "rule='median'", outer=outer_selects)
+        outer_selects = plan.inner is None or (refit and plan.final_folds is outer)
+        _refuse_single_rows(plan, "rule='median'", outer=outer_selects)
 
-    job.options = {
-        "outer": job.outer.argument,
-        "outer_reads_y": job.outer.reads_y,
+    plan.options = {
+        "outer": plan.outer.argument,
+        "outer_reads_y": plan.outer.reads_y,
         "repeats": repeats,
         "metric": scoring.argument,
         "aggregate": aggregate,
@@ -208,19 +210,19 @@ def prepare(given: Mapping[str, Any]) -> Job:
         "seed": seed,
         "threads": thread_count(given["n_threads"]),
     }
-    if job.outer.reads_x or (job.inner is not None and job.inner.reads_x):
-        job.options["splits_by_x"] = True
-    if job.inner is not None:
-        job.options["inner"] = job.inner.argument
-        job.options["inner_reads_y"] = job.inner.reads_y
+    if plan.outer.reads_x or (plan.inner is not None and plan.inner.reads_x):
+        plan.options["splits_by_x"] = True
+    if plan.inner is not None:
+        plan.options["inner"] = plan.inner.argument
+        plan.options["inner_reads_y"] = plan.inner.reads_y
     if operator := os.environ.get("LATENTCV_OPERATOR"):
-        job.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
-    refuse_leaking_columns(data, recipes)
-    return job
+        plan.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
+    refuse_leaking_columns(data, points)
+    return plan
 
 
-def _refuse_single_rows(job: Job, who: str, *, outer: bool) -> None:
-    if job.inner is not None:
-        job.inner = refuse_single_rows(job.inner, job.data, who, within=job.outer)
+def _refuse_single_rows(plan: ValidationPlan, who: str, *, outer: bool) -> None:
+    if plan.inner is not None:
+        plan.inner = refuse_single_rows(plan.inner, plan.data, who, within=plan.outer)
     if outer:
-        job.outer = refuse_single_rows(job.outer, job.data, who)
+        plan.outer = refuse_single_rows(plan.outer, plan.data, who)

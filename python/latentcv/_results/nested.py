@@ -15,7 +15,7 @@ from .base import INNER, OUTER, PER_SELECTION, PER_SPLIT, REPEAT, Result, masked
 from .flat import CVResult
 from .importance import Importance, ImportanceSource
 from .permutation import PermutationTest
-from .predictions import HeldOut, cross_count, response_index
+from .predictions import HeldOutPredictions, cross_count, response_index
 
 _NO_MODEL = [_core.STATUSES.index(status) for status in ("no_components", "one_class")]
 
@@ -158,8 +158,8 @@ class NestedCVResult(Result):
     # Predictions
 
     @cached_property
-    def _held_out(self) -> HeldOut:
-        return HeldOut(self.settings, self.arrays, self._top)
+    def _held_out(self) -> HeldOutPredictions:
+        return HeldOutPredictions(self.settings, self.arrays, self._top)
 
     def _per_sample(self, array: Array) -> Array:
         return masked(array, self._held_out.n_tested == 0)

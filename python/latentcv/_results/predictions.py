@@ -23,7 +23,7 @@ class Repeat(NamedTuple):
     sizes: Rows  # how many each of those has
 
 
-class HeldOut:
+class HeldOutPredictions:
     """The predictions run by outer split and then by row, so each repeat's are adjacent."""
 
     def __init__(self, settings: Settings, arrays: Mapping[str, Array], outer: Rows) -> None:

@@ -13,8 +13,8 @@ from .._data.numbers import as_numbers
 from .._data.predictors import Predictors, finite_table
 from .._pipelines.steps import final_step, some_rows, step_input
 from .._pipelines.variables import Made, Variable, labels_of, trace_variables
-from .._planning.candidates import Recipe
-from .._planning.plan import Job
+from .._planning.candidates import GridPoint
+from .._planning.plan import ValidationPlan
 from .._results.importance import Importance
 from .._support.types import Array, Floats, Rows
 
@@ -26,16 +26,18 @@ _SAME_VARIABLE = 0.9
 class Refitter:
     """Holds on to the data. A small X is copied; a large one is watched for changes."""
 
-    def __init__(self, job: Job, place: int, count: int) -> None:
+    def __init__(self, plan: ValidationPlan, place: int, count: int) -> None:
         """`place` and `count` give the candidate to refit."""
-        X, self._fingerprint = job.data.X, None
+        X, self._fingerprint = plan.data.X, None
         if X.table is None or X.table.nbytes < _LARGEST_COPY_BYTES:
             X = replace(X, table=copy.copy(X.table), source=copy.deepcopy(X.source))
         else:
-            self._fingerprint = job.data.core.fingerprint() if X.source is None else _fingerprint(X)
-        self._data: Dataset = replace(job.data, X=X)
-        self._recipe: Recipe = job.recipes[place]
-        self._count, self._positive, self._threads = count, job.positive, job.options["threads"]
+            self._fingerprint = (
+                plan.data.core.fingerprint() if X.source is None else _fingerprint(X)
+            )
+        self._data: Dataset = replace(plan.data, X=X)
+        self._point: GridPoint = plan.points[place]
+        self._count, self._positive, self._threads = count, plan.positive, plan.options["threads"]
 
     def importance(self, training_sets: Iterable[Rows]) -> Importance:
         X = self._data.X
@@ -64,12 +66,12 @@ class Refitter:
         """For each that gives a model: any fitted steps, its rows, and the model's columns."""
         for rows in training_sets:
             try:
-                model = self._recipe.fit(self._count, self._data.take(rows), self._threads)
+                model = self._point.fit(self._count, self._data.take(rows), self._threads)
             except _core.FitError:  # this fold may have chosen another candidate for that reason
                 continue
             last = final_step(model)
             if last.n_components_ and (columns := last._importance(self._positive)):
-                yield model[:-1] if self._recipe.steps_key else None, rows, columns
+                yield model[:-1] if self._point.steps_key else None, rows, columns
 
     def _of_all_rows(self) -> Importance:
         X = self._data.X

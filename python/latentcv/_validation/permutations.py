@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from .. import _core
 from .._data.dataset import Dataset
-from .._planning.permutations import Design
+from .._planning.permutations import PermutationPlan
 from .._results.permutation import PermutationTest
 from .._support.checks import show
 from .._support.types import Floats
@@ -24,7 +24,7 @@ _BYTES_IN_FLIGHT = 2**30
 _FEWEST_IN_FLIGHT = 4
 
 
-class Null(NamedTuple):
+class NullScores(NamedTuple):
     scores: Floats
     errors: list[tuple[int, str]]  # of the draws that scored NaN
     folds_rebuilt: bool
@@ -39,28 +39,28 @@ def check_executor(executor: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Draws:
+class PermutationRunner:
     """All that a worker needs. A draw depends only on the seed and its own number."""
 
     data: Dataset
     models: list["_core.Model"]
     options: "_core.Options"
-    design: Design
+    plan: PermutationPlan
     total: int
 
-    def run_here(self, progress: Callable[[float], None] | None) -> Null:
+    def run_here(self, progress: Callable[[float], None] | None) -> NullScores:
         options = self.options.copy()
         options["progress"] = progress
         return self._run(self.data.core, options, 0, self.total)
 
-    def run_on(self, executor: Executor, progress: Callable[[float], None] | None) -> Null:
+    def run_on(self, executor: Executor, progress: Callable[[float], None] | None) -> NullScores:
         # X travels once per block. The root balances that cost against idle workers.
         size = math.ceil(math.sqrt(self.total))
         waiting = list(reversed(range(0, self.total, size)))
         n_bytes = 8 * self.data.n_rows * math.prod(self.data.X.shape)
         most = max(_FEWEST_IN_FLIGHT, _BYTES_IN_FLIGHT // n_bytes)
         portable = wrap_non_picklable_objects(self, keep_wrapper=False)  # lambdas travel too
-        running: dict[Future[Null], int] = {}
+        running: dict[Future[NullScores], int] = {}
         scores, errors, n_done = np.empty(self.total), [], 0
         try:
             while waiting or running:
@@ -82,25 +82,29 @@ class Draws:
         finally:
             for future in running:
                 future.cancel()
-        return Null(scores, sorted(errors), folds_rebuilt)
+        return NullScores(scores, sorted(errors), folds_rebuilt)
 
-    def _run(self, core: _core.Data, options: "_core.Options", first: int, count: int) -> Null:
-        unit, circular = self.design.unit, self.design.scheme == "shift"
-        return Null(
+    def _run(
+        self, core: _core.Data, options: "_core.Options", first: int, count: int
+    ) -> NullScores:
+        unit, circular = self.plan.unit, self.plan.scheme == "shift"
+        return NullScores(
             *_core.null_scores(core, self.models, options, unit, circular, first, count, self.total)
         )
 
 
-def _run_block(draws: Draws, first: int, count: int, parent: int) -> Null:
-    options = draws.options.copy()
+def _run_block(runner: PermutationRunner, first: int, count: int, parent: int) -> NullScores:
+    options = runner.options.copy()
     options["threads"] = 1
     # A pipeline's steps use BLAS. Its limit is process-wide, so leave the caller's own alone.
-    limit_steps = draws.data.X.source is not None and os.getpid() != parent
+    limit_steps = runner.data.X.source is not None and os.getpid() != parent
     with threadpool_limits(1) if limit_steps else contextlib.nullcontext():
-        return draws._run(draws.data.new_core(), options, first, count)
+        return runner._run(runner.data.new_core(), options, first, count)
 
 
-def record_test(design: Design, draws: Null, observed: float, upper: bool) -> PermutationTest:
+def record_test(
+    plan: PermutationPlan, draws: NullScores, observed: float, upper: bool
+) -> PermutationTest:
     scores, causes = draws.scores, dict(draws.errors)
     completed = np.isfinite(scores)
     null = scores[completed]
@@ -109,13 +113,13 @@ def record_test(design: Design, draws: Null, observed: float, upper: bool) -> Pe
         p_value=_core.p_value(null, observed, upper) if is_defined else math.nan,
         observed=observed,
         null=null,
-        scheme=design.scheme,
+        scheme=plan.scheme,
         tail="upper" if upper else "lower",
         n_requested=len(scores),
         errors=tuple(
             f"draw {draw}: {causes.get(draw, 'the score is undefined')}"
             for draw in np.flatnonzero(~completed).tolist()
         ),
-        class_frequencies_preserved=design.class_frequencies_preserved,
+        class_frequencies_preserved=plan.class_frequencies_preserved,
         folds_preserved=not draws.folds_rebuilt,
     )

@@ -12,7 +12,7 @@ from .._notes.fits import permutation_notes
 from .._notes.scores import design_notes, edge_notes, run_notes
 from .._pipelines.steps import final_step
 from .._planning.permutations import check_scheme, plan_permutations
-from .._planning.plan import Job, prepare
+from .._planning.plan import ValidationPlan, prepare
 from .._results.base import PER_SELECTION, PER_SPLIT, REPEAT, flatten_outcome
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
@@ -23,7 +23,7 @@ from .._support.exceptions import warn
 from .._support.progress import Progress
 from .._support.types import Array, Floats
 from .importance import Refitter
-from .permutations import Draws, check_executor, record_test
+from .permutations import PermutationRunner, check_executor, record_test
 
 _MOST_PERMUTATIONS = 10**8
 _REFIT_WORK = 0.2  # of a nested run's, for the progress bar
@@ -125,18 +125,18 @@ def cross_validate(
     >>> cross_validate(PLSRegressor(10), X, y, rule="one_se").curve.shape
     (10, 8)
     """
-    job = prepare(locals())
+    plan = prepare(locals())
     bar = Progress(progress, "Cross-validation", 1)
     notes = _Notes()
-    notes.announce(design_notes(job))
-    with bar, job.data.X.naming_cells():
-        options = job.options | {"progress": bar.stage(1)}
-        outcome = _core.cross_validate(job.data.core, job.models, options)
-    settings, arrays = _record(job, outcome)
+    notes.announce(design_notes(plan))
+    with bar, plan.data.X.naming_cells():
+        options = plan.options | {"progress": bar.stage(1)}
+        outcome = _core.cross_validate(plan.data.core, plan.models, options)
+    settings, arrays = _record(plan, outcome)
     chosen = arrays["chosen"].tolist()
-    notes.announce(run_notes(job, CVResult(settings, arrays), chosen, None))
-    fitted = _refit(job, settings, chosen[0], notes) if refit else None
-    return CVResult(settings, arrays, fitted, tuple(notes), _grid(job))
+    notes.announce(run_notes(plan, CVResult(settings, arrays), chosen, None))
+    fitted = _refit(plan, settings, chosen[0], notes) if refit else None
+    return CVResult(settings, arrays, fitted, tuple(notes), _grid(plan))
 
 
 def nested_cv(
@@ -206,71 +206,73 @@ def nested_cv(
     >>> result.permutation.p_value
     0.01
     """
-    job = prepare(locals())
+    plan = prepare(locals())
     scheme = check_scheme(permute)
     n_draws = check_count("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS)
     check_executor(executor)
     bar = Progress(progress, "Nested cross-validation", 1 + _REFIT_WORK * refit + n_draws)
-    design = plan_permutations(scheme, job) if n_draws else None
+    permutations = plan_permutations(scheme, plan) if n_draws else None
     notes = _Notes()
-    notes.announce([*design_notes(job), *(design.notes if design else ())])
+    notes.announce([*design_notes(plan), *(permutations.notes if permutations else ())])
     fitted = selection = test = None
-    with bar, job.data.X.naming_cells():
+    with bar, plan.data.X.naming_cells():
         outcome = _core.nested_cv(
-            job.data.core, job.models, job.options | {"progress": bar.stage(1)}
+            plan.data.core, plan.models, plan.options | {"progress": bar.stage(1)}
         )
-        settings, arrays = _record(job, outcome)
+        settings, arrays = _record(plan, outcome)
         choices = arrays["chosen"].tolist() or [0]
         observed = NestedCVResult(settings, arrays)
-        notes.announce(run_notes(job, observed, choices, design.scheme if design else None))
+        notes.announce(
+            run_notes(plan, observed, choices, permutations.scheme if permutations else None)
+        )
         chosen = int(np.bincount(choices).argmax())
         if refit:
-            selection = _select_on_all_rows(job, settings, bar.stage(_REFIT_WORK))
+            selection = _select_on_all_rows(plan, settings, bar.stage(_REFIT_WORK))
             chosen = 0 if selection is None else selection.choice.index
-            if not any(edge_notes(job, observed, choices, "")):  # one such note is enough
-                notes.announce(edge_notes(job, observed, [chosen], "The final model's count"))
-            fitted = _refit(job, settings, chosen, notes)
-        if design is not None:
-            draws = Draws(job.data, job.models, job.options, design, n_draws)
+            if not any(edge_notes(plan, observed, choices, "")):  # one such note is enough
+                notes.announce(edge_notes(plan, observed, [chosen], "The final model's count"))
+            fitted = _refit(plan, settings, chosen, notes)
+        if permutations is not None:
+            runner = PermutationRunner(plan.data, plan.models, plan.options, permutations, n_draws)
             report = bar.stage(n_draws)
-            null = draws.run_here(report) if executor is None else draws.run_on(executor, report)
-            test = record_test(design, null, outcome["score"], settings.greater_is_better)
+            null = runner.run_here(report) if executor is None else runner.run_on(executor, report)
+            test = record_test(permutations, null, outcome["score"], settings.greater_is_better)
             notes.announce(permutation_notes(test))
     return NestedCVResult(
         settings,
         arrays,
         fitted,
         tuple(notes),
-        _grid(job),
+        _grid(plan),
         test,
         selection,
-        Refitter(job, *settings.candidates[chosen]),
+        Refitter(plan, *settings.candidates[chosen]),
     )
 
 
-def _record(job: Job, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
-    return job.settings(outcome["operators"], _repeats(outcome)), flatten_outcome(outcome)
+def _record(plan: ValidationPlan, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
+    return plan.settings(outcome["operators"], _repeats(outcome)), flatten_outcome(outcome)
 
 
 def _repeats(outcome: "_core.Outcome") -> int:
     return int(outcome["splits"][-1, REPEAT]) + 1
 
 
-def _grid(job: Job) -> tuple[dict[str, Any], ...]:
-    return tuple(recipe.params for recipe in job.recipes)
+def _grid(plan: ValidationPlan) -> tuple[dict[str, Any], ...]:
+    return tuple(point.params for point in plan.points)
 
 
 def _select_on_all_rows(
-    job: Job, settings: Settings, progress: Callable[[float], None] | None
+    plan: ValidationPlan, settings: Settings, progress: Callable[[float], None] | None
 ) -> CVResult | None:
-    if job.inner is None:
+    if plan.inner is None:
         return None
-    folds, options = job.final_folds, job.options.copy()
+    folds, options = plan.final_folds, plan.options.copy()
     del options["inner"]
     repeats = settings.repeats if folds.can_differ else 1
     options.update({"outer": folds.argument, "repeats": repeats, "progress": progress})
     options["predictions"] = False
-    outcome = _core.cross_validate(job.data.core, job.models, options)
+    outcome = _core.cross_validate(plan.data.core, plan.models, options)
     arrays = flatten_outcome(outcome)
     settings = replace(
         settings,
@@ -280,11 +282,11 @@ def _select_on_all_rows(
         operators=tuple(outcome["operators"]),
     )
     kept = {name: arrays[name] for name in ("partitions", *PER_SPLIT, *PER_SELECTION)}
-    return CVResult(settings, kept, grid=_grid(job))
+    return CVResult(settings, kept, grid=_grid(plan))
 
 
-def _refit(job: Job, settings: Settings, candidate: int, notes: _Notes) -> Any:
+def _refit(plan: ValidationPlan, settings: Settings, candidate: int, notes: _Notes) -> Any:
     place, count = settings.candidates[candidate]
-    fitted = job.recipes[place].fit(count, job.data, job.options["threads"])
+    fitted = plan.points[place].fit(count, plan.data, plan.options["threads"])
     notes.announce(final_step(fitted)._fit_notes())
     return fitted
