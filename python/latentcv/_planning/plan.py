@@ -1,7 +1,6 @@
 """The arguments of one call, checked and turned into what the core takes."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -32,6 +31,7 @@ from .drift import Drift, measure_drift
 from .folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
 from .leakage import refuse_leaking_columns
 from .metric import Scoring, read_metric
+from .request import Request
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
 _OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
@@ -147,11 +147,15 @@ def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
     return int(labels.index(positive))
 
 
-def _read_data(points: list[GridPoint], given: Mapping[str, Any], seed: int) -> Dataset:
-    extras = {name: given[name] for name in ("sample_weight", "y_extra", "covariates")}
+def _read_data(points: list[GridPoint], request: Request, seed: int) -> Dataset:
+    extras = {
+        "sample_weight": request.sample_weight,
+        "y_extra": request.y_extra,
+        "covariates": request.covariates,
+    }
     for point in points:
         point.estimator._check_extras(**extras)
-    X, task = given["X"], points[0].estimator._task
+    X, task = request.X, points[0].estimator._task
     is_direct = [point.steps_key is None for point in points]
     if all(is_direct):
         predictors = read_predictors(X)
@@ -160,34 +164,31 @@ def _read_data(points: list[GridPoint], given: Mapping[str, Any], seed: int) -> 
         # Metal takes only single precision.
         if all(resolve_backend(point.estimator.backend) != "metal" for point in points):
             widen_source(predictors)
-    data = read_dataset(X, predictors, given["y"], task, groups=given["groups"], **extras)
+    data = read_dataset(X, predictors, request.y, task, groups=request.groups, **extras)
     data.reads_table = any(is_direct)
-    data.strata = read_strata(
-        given["stratify"], data, map(given.get, ("cv", "outer", "inner")), seed
-    )
+    data.strata = read_strata(request.stratify, data, (request.outer, request.inner), seed)
     return data
 
 
-def prepare(given: Mapping[str, Any]) -> ValidationPlan:
-    """`given` holds the arguments of `cross_validate` or `nested_cv` by name."""
-    seed, repeats = check_seed(given["random_state"]), check_count("repeats", given["repeats"])
-    aggregate = check_choice("aggregate", given["aggregate"], _AGGREGATES)
-    refit = check_flag("refit", given["refit"])
-    points = read_grid_points(given["model"], given["param_grid"], given["components"])
-    data = _read_data(points, given, seed)
-    positive = _read_positive(given["positive"], given["y"], data.classes)
+def plan_validation(request: Request) -> ValidationPlan:
+    """Check every argument, and refuse whatever cannot work before any model is fitted."""
+    seed, repeats = check_seed(request.random_state), check_count("repeats", request.repeats)
+    aggregate = check_choice("aggregate", request.aggregate, _AGGREGATES)
+    refit = check_flag("refit", request.refit)
+    points = read_grid_points(request.model, request.param_grid, request.components)
+    data = _read_data(points, request, seed)
+    positive = _read_positive(request.positive, request.y, data.classes)
     points, models = compile_grid_points(points, data, seed)
-    scoring = read_metric(given["metric"], [point.estimator for point in points], data)
+    scoring = read_metric(request.metric, [point.estimator for point in points], data)
 
-    name = "cv" if "cv" in given else "outer"
-    outer = read_outer(name, given[name], data, seed)
-    inner = read_inner(given["inner"], outer, data, seed, repeats) if "inner" in given else None
+    outer = read_outer(request.outer_name, request.outer, data, seed)
+    inner = read_inner(request.inner, outer, data, seed, repeats) if request.is_nested else None
     selects = len(points) > 1 or len(points[0].counts) > 1
     plan = ValidationPlan(
         data, points, models, {}, scoring, outer, inner if selects else None, positive
     )
     check_repeats(repeats, outer, plan.inner, data)
-    rule = read_rule(given["rule"], scoring.name, has_error=(plan.inner or outer).n_splits != 1)
+    rule = read_rule(request.rule, scoring.name, has_error=(plan.inner or outer).n_splits != 1)
     if plan.inner is not None and data.n_units < 3:
         units = "rows" if data.groups is None else "groups"
         raise ValueError(
@@ -208,7 +209,7 @@ def prepare(given: Mapping[str, Any]) -> ValidationPlan:
         "aggregate": aggregate,
         "rule": rule if selects else "best",
         "seed": seed,
-        "threads": thread_count(given["n_threads"]),
+        "threads": thread_count(request.n_threads),
     }
     if plan.outer.reads_x or (plan.inner is not None and plan.inner.reads_x):
         plan.options["splits_by_x"] = True

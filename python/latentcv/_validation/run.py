@@ -12,7 +12,8 @@ from .._notes.fits import permutation_notes
 from .._notes.scores import design_notes, edge_notes, run_notes
 from .._pipelines.steps import final_step
 from .._planning.permutations import check_scheme, plan_permutations
-from .._planning.plan import ValidationPlan, prepare
+from .._planning.plan import ValidationPlan, plan_validation
+from .._planning.request import Request
 from .._results.base import PER_SELECTION, PER_SPLIT, REPEAT, flatten_outcome
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
@@ -125,7 +126,29 @@ def cross_validate(
     >>> cross_validate(PLSRegressor(10), X, y, rule="one_se").curve.shape
     (10, 8)
     """
-    plan = prepare(locals())
+    request = Request(
+        is_nested=False,
+        model=model,
+        X=X,
+        y=y,
+        outer=cv,
+        components=components,
+        param_grid=param_grid,
+        groups=groups,
+        stratify=stratify,
+        repeats=repeats,
+        metric=metric,
+        aggregate=aggregate,
+        rule=rule,
+        positive=positive,
+        refit=refit,
+        sample_weight=sample_weight,
+        y_extra=y_extra,
+        covariates=covariates,
+        random_state=random_state,
+        n_threads=n_threads,
+    )
+    plan = plan_validation(request)
     bar = Progress(progress, "Cross-validation", 1)
     notes = _Notes()
     notes.announce(design_notes(plan))
@@ -206,7 +229,30 @@ def nested_cv(
     >>> result.permutation.p_value
     0.01
     """
-    plan = prepare(locals())
+    request = Request(
+        is_nested=True,
+        model=model,
+        X=X,
+        y=y,
+        outer=outer,
+        inner=inner,
+        components=components,
+        param_grid=param_grid,
+        groups=groups,
+        stratify=stratify,
+        repeats=repeats,
+        metric=metric,
+        aggregate=aggregate,
+        rule=rule,
+        positive=positive,
+        refit=refit,
+        sample_weight=sample_weight,
+        y_extra=y_extra,
+        covariates=covariates,
+        random_state=random_state,
+        n_threads=n_threads,
+    )
+    plan = plan_validation(request)
     scheme = check_scheme(permute)
     n_draws = check_count("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS)
     check_executor(executor)
