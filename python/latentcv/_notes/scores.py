@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from .._data.dataset import Dataset
 from .._data.labels import case_notes
 from .._planning.leakage import duplicate_notes, screened_core, table_notes
 from .._planning.plan import ValidationPlan
-from .._results.base import INNER
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
+from .._results.outcome import Outcome
 from .._results.settings import Configuration, Settings, metric_name
 from .._support.checks import show_some
 from .._support.types import Array
@@ -98,7 +98,7 @@ def run_notes(
     plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
 ) -> Iterator[str]:
     """`chosen` holds the candidate that each selection took, and `scheme` that of any test."""
-    settings, arrays = result.settings, result.arrays
+    settings, outcome = result.settings, result._outcome
     core = screened_core(plan.data)
     yield from table_notes(core, plan.data, plan.points)
     yield from _neighbour_notes(plan, result, scheme)
@@ -112,9 +112,9 @@ def run_notes(
     if not _is_at_baseline(result):
         yield from _grid_edge_notes(settings, chosen)
     yield from duplicate_notes(core, plan.data)
-    yield from _leave_one_out_notes(plan, settings, arrays)
-    yield from _status_notes(arrays["status"])
-    curves = arrays[settings.aggregate]
+    yield from _leave_one_out_notes(plan, settings, outcome)
+    yield from _status_notes(outcome.status)
+    curves = outcome.aggregated(settings.aggregate)
     if len(settings.candidates) > 1 and not (is_scored := np.isfinite(curves).any(axis=1)).all():
         yield (
             f"{settings.metric} is undefined for every candidate in {np.sum(~is_scored)} of "
@@ -244,12 +244,12 @@ def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
 
 
 def _leave_one_out_notes(
-    plan: ValidationPlan, settings: Settings, arrays: Mapping[str, Array]
+    plan: ValidationPlan, settings: Settings, outcome: Outcome
 ) -> Iterator[str]:
     if settings.metric not in _BIASED_BY_LEAVE_ONE_OUT or settings.aggregate != "pooled":
         return
-    is_inner = arrays["splits"][:, INNER] >= 0
-    n_test, n_outer = arrays["n_test"], np.count_nonzero(~is_inner)
+    is_inner = outcome.splits.inner >= 0
+    n_test, n_outer = outcome.n_test, np.count_nonzero(~is_inner)
     outer_is_loo = n_outer == plan.data.n_units and n_test[~is_inner].sum() == settings.n_rows
     inner_is_loo = settings.inner is not None and (
         settings.inner.kind == "leave-one-out" or n_test[is_inner].max() == 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._results.base import INNER, OUTER, Result
+from .._results.base import Result
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.permutation import PermutationTest
@@ -102,9 +102,9 @@ def _folds(result: Result) -> str:
 
 
 def _inner_folds(result: NestedCVResult) -> str:
-    scheme, splits = result.settings.inner, result.arrays["splits"]
+    scheme, splits = result.settings.inner, result._outcome.splits
     assert scheme is not None
-    sizes = np.bincount(splits[splits[:, INNER] >= 0, OUTER])
+    sizes = np.bincount(splits.outer[splits.inner >= 0])
     span = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
     # A small outer training set has fewer folds than were asked for.
     is_said = scheme.text.startswith(f"{span} ")
@@ -186,7 +186,7 @@ def _score(result: CVResult | NestedCVResult, details: list[str]) -> str:
 
 
 def _flat(result: CVResult) -> Iterator[str]:
-    settings, se = result.settings, result.arrays["se"][0, result.choice.index]
+    settings, se = result.settings, result._outcome.se[0, result.choice.index]
     yield f"Cross-validation used {_folds(result)}."
     yield from _design(result)
     yield _metric(settings)
@@ -207,11 +207,11 @@ def _flat(result: CVResult) -> Iterator[str]:
 def _other_rule(result: CVResult) -> Iterator[str]:
     """The best candidate beside the one-standard-error rule's, whichever of them was taken."""
     settings = result.settings
-    if settings.rule not in ("best", "one_se") or not np.isfinite(result.arrays["se"]).any():
+    if settings.rule not in ("best", "one_se") or not np.isfinite(result._outcome.se).any():
         return
     best, smallest = result.select("best").index, result.select("one_se").index
     if settings.rule == "one_se":
-        score = _number(result.arrays[settings.aggregate][0, best])
+        score = _number(result._outcome.aggregated(settings.aggregate)[0, best])
         yield f"The best score, {score}, was that of {_candidate(settings, best)}."
     else:
         yield f"The one-standard-error rule would have taken {_candidate(settings, smallest)}."
@@ -230,7 +230,7 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     yield _metric(settings)
     if settings.inner is not None:
         yield _rule(settings).replace("selection took", "each inner loop took", 1)
-        wins = sorted(Counter(result.arrays["chosen"].tolist()).items())
+        wins = sorted(Counter(result._outcome.chosen.tolist()).items())
         times = listed(f"{_candidate(settings, k)} in {counted(n, 'fold')}" for k, n in wins)
         yield f"Over the {counted(len(folds), 'outer fold')}, the choice was {times}."
     details = []

@@ -42,7 +42,7 @@ def _flat_summary(result: CVResult) -> str:
             result.y_true[tested], np.ma.getdata(predicted)[tested], task="classification"
         )
         basis = ""
-        if result.arrays["n_tested"].max() > 1:
+        if result._outcome.n_tested.max() > 1:
             basis = " (of each sample's most frequent prediction)"
         elif settings.aggregate == "mean":
             basis = " (pooled)"

@@ -16,23 +16,11 @@ from .._data.arrays import read_only
 from .._scoring.metrics import DEFINITIONS, REGRESSION_DIAGNOSTICS
 from .._support import generics
 from .._support.types import Array, Codes, Rows
+from .outcome import Outcome
 from .settings import Settings
 from .splits import Splits, split_masks
 
-# Columns of arrays["splits"].
-REPEAT, OUTER, INNER = 2, 3, 4
-# Entries of `arrays` with one row per split, and with one row per selection.
-PER_SPLIT = ("splits", "n_train", "n_test", "class_counts", "fold_scores", "effective", "status")
-PER_SELECTION = ("pooled", "mean", "sd", "se", "n_folds", "curve_baseline", "chosen")
 _ROLES = ("train", "test", "outer_test", "unused")
-
-
-def flatten_outcome(outcome: Mapping[str, Any]) -> dict[str, Array]:
-    """The core's outcome as one level of arrays; numbers become arrays without dimensions."""
-    curves = dict(outcome["curves"])
-    curves["curve_baseline"] = curves.pop("baseline")
-    arrays = {name: v for name, v in outcome.items() if name not in ("curves", "operators")}
-    return {name: np.asarray(value) for name, value in (arrays | curves).items()}
 
 
 class table:
@@ -162,14 +150,18 @@ class Result:
         return definitions
 
     @cached_property
+    def _outcome(self) -> Outcome:
+        return Outcome(self.arrays)
+
+    @cached_property
     def _top(self) -> Rows:
         """The places among all splits of this result's own folds: all but the inner ones."""
-        return np.arange(len(self.arrays["splits"]))
+        return np.arange(len(self._outcome.n_test))
 
     @cached_property
     def _fold_numbers(self) -> Array:
         """Each of the own folds' number within its repeat."""
-        repeats = self.arrays["splits"][self._top, REPEAT]
+        repeats = self._outcome.splits.repeat[self._top]
         firsts: Array = np.searchsorted(repeats, repeats)
         return np.arange(len(repeats)) - firsts
 
@@ -195,16 +187,17 @@ class Result:
 
     def _was_fitted(self) -> Array:
         """(splits, candidates): whether each candidate ran on each split."""
-        return np.ones(self.arrays["status"].shape, dtype=bool)
+        return np.ones(self._outcome.status.shape, dtype=bool)
 
     def _locate(self, splits: Rows) -> dict[str, Any]:
         """The table columns that identify splits."""
-        return {"repeat": self.arrays["splits"][splits, REPEAT], "fold": self._fold_numbers[splits]}
+        return {"repeat": self._outcome.splits.repeat[splits], "fold": self._fold_numbers[splits]}
 
     @property
     def splits(self) -> Splits:
         """The (train, test) row numbers of each fold, repeat after repeat."""
-        return Splits(self.arrays["partitions"], self.arrays["splits"][self._top])
+        splits, own = self._outcome.splits, self._top
+        return Splits(self._outcome.partitions, splits.partition[own], splits.fold[own])
 
     def split_table(self) -> pd.DataFrame:
         """Each sample's role in every split: "train", "test", or "unused" if a split leaves it out.
@@ -213,9 +206,9 @@ class Result:
         (repeat, fold, inner), with inner -1 for the outer split itself, and in its inner splits the
         role "outer_test".
         """
-        columns = {}
-        for place, (partition, fold) in enumerate(self.arrays["splits"][:, :2]):
-            labels = self.arrays["partitions"][partition]
+        columns, splits = {}, self._outcome.splits
+        for place, (partition, fold) in enumerate(zip(splits.partition, splits.fold, strict=True)):
+            labels = self._outcome.partitions[partition]
             roles = np.select(
                 [*split_masks(labels, fold), labels == _core.OUTER_TEST], [0, 1, 2], 3
             )
@@ -237,19 +230,19 @@ class Result:
         """For each class, its fewest rows in any training set."""
         if self.classes is None:
             return None
-        counts = self.arrays["class_counts"].min(axis=0)
+        counts = self._outcome.class_counts.min(axis=0)
         return dict(zip(self.classes.tolist(), counts.tolist(), strict=True))
 
     @table
     def audit(self) -> pd.DataFrame:
         """One row per fit that was degenerate, ran out of rank or failed; `status` says which."""
-        status, effective = self.arrays["status"], self.arrays["effective"]
+        status, effective = self._outcome.status, self._outcome.effective
         notable = self._was_fitted() & ((status > 0) | (effective < self._candidates[:, 1]))
         splits, candidates = notable.nonzero()
         names = np.array(["rank_exhausted", *_core.STATUSES[1:]], dtype=object)
         return pd.DataFrame(
             self._locate(splits)
-            | {"n_train": self.arrays["n_train"][splits]}
+            | {"n_train": self._outcome.n_train[splits]}
             | self._describe(candidates)
             | {"effective_components": effective[notable], "status": names[status[notable]]}
         )

@@ -11,6 +11,7 @@ from .. import _core
 from .._scoring.rules import read_rule
 from .._support.types import Array, Codes, Floats, Rows
 from .base import Result, masked, table
+from .outcome import FlatOutcome
 
 _FIRST_FAILURE = _core.STATUSES.index("separated")  # the statuses before it still give a model
 
@@ -42,34 +43,42 @@ class CVResult(Result):
         What was run: candidates, folds, metric, rule, seed, version and names.
     """
 
+    @cached_property
+    def _outcome(self) -> FlatOutcome:
+        return FlatOutcome(self.arrays)
+
     @table
     def curve(self) -> pd.DataFrame:
         """One row per candidate, with its `pooled` score and the `mean` and `sd` of its folds'.
 
         `se` is the standard error of the aggregate in use; `n_folds` counts finite fold scores.
         """
-        scores = {name: self.arrays[name][0] for name in ("pooled", "mean", "sd", "se", "n_folds")}
-        return pd.DataFrame(self._describe(np.arange(len(self._candidates))) | scores)
+        outcome = self._outcome
+        return pd.DataFrame(
+            self._describe(np.arange(len(self._candidates)))
+            | {"pooled": outcome.pooled[0], "mean": outcome.mean[0], "sd": outcome.sd[0]}
+            | {"se": outcome.se[0], "n_folds": outcome.n_folds[0]}
+        )
 
     @property
     def fold_scores(self) -> Floats:
         """The metric of each fold and candidate, of shape (folds, candidates)."""
-        return self.arrays["fold_scores"]
+        return self._outcome.fold_scores
 
     @property
     def effective_components(self) -> Codes:
         """The count that each fit reached, of shape (folds, candidates)."""
-        return self.arrays["effective"]
+        return self._outcome.effective
 
     @property
     def baseline(self) -> float:
         """The score with no components; the chance level for class and correlation metrics."""
-        return float(self.arrays["curve_baseline"][0])
+        return float(self._outcome.curve_baseline[0])
 
     @property
     def choice(self) -> Choice:
         """The candidate that the rule took."""
-        return self._choice(int(self.arrays["chosen"][0]))
+        return self._choice(int(self._outcome.chosen[0]))
 
     @property
     def n_components(self) -> int:
@@ -84,7 +93,7 @@ class CVResult(Result):
     @property
     def score(self) -> float:
         """The chosen candidate's aggregate score."""
-        return float(self.arrays[self.settings.aggregate][0, self.arrays["chosen"][0]])
+        return float(self._outcome.aggregated(self.settings.aggregate)[0, self._outcome.chosen[0]])
 
     def _choice(self, index: int) -> Choice:
         place, count = self.settings.candidates[index]
@@ -101,7 +110,7 @@ class CVResult(Result):
         Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
         """
         argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
-        if argument == "median" and np.mean(self.arrays["n_test"] == 1) > 0.5:
+        if argument == "median" and np.mean(self._outcome.n_test == 1) > 0.5:
             raise ValueError(
                 "rule='median' needs folds of several rows, but most folds test a single one."
             )
@@ -113,26 +122,22 @@ class CVResult(Result):
         places, counts = self._candidates.T.copy()
         index = _core.select(
             argument,
-            self.arrays[self.settings.aggregate][0],
-            self.arrays["se"][0],
+            self._outcome.aggregated(self.settings.aggregate)[0],
+            self._outcome.se[0],
             self.fold_scores,
             places,
             counts,
             self.settings.greater_is_better,
         )
-        if (status := self.arrays["status"][:, index].max()) >= _FIRST_FAILURE:
+        if (status := self._outcome.status[:, index].max()) >= _FIRST_FAILURE:
             raise _core.FitError(
                 f"The rule chose candidate {index}, whose fit failed ({_core.STATUSES[status]}); "
                 "see audit. Make the rule pass over candidates whose scores are NaN."
             )
         return self._choice(index)
 
-    def _held_out(self, task: str, name: str) -> Array | None:
-        is_there = self.settings.task == task and "n_tested" in self.arrays
-        return self.arrays[name] if is_there else None
-
-    def _masked(self, array: Array | None) -> Array | None:
-        return None if array is None else masked(array, self.arrays["n_tested"][None] == 0)
+    def _masked(self, array: Array) -> Array:
+        return masked(array, self._outcome.n_tested[None] == 0)
 
     @cached_property
     def y_pred(self) -> Array | None:
@@ -141,13 +146,12 @@ class CVResult(Result):
         They are averaged or voted over the times a row was tested, and masked where it never was.
         None for a reconstruction and for the inner results of a nested run.
         """
-        y, codes = self.settings.y, self._held_out("classification", "labels")
-        if self.classes is not None and codes is not None:
-            return masked(self.classes[codes], codes < 0)  # a failed fit has no label either
-        values = self._held_out("regression", "values")
-        if values is None or y is None:
+        outcome, y = self._outcome, self.settings.y
+        if not outcome.has_predictions:
             return None
-        return self._masked(values.reshape(-1, *y.shape))
+        if self.classes is not None:  # untested rows and failed fits have the label -1
+            return masked(self.classes[outcome.labels], outcome.labels < 0)
+        return None if y is None else self._masked(outcome.values.reshape(-1, *y.shape))
 
     @cached_property
     def y_score(self) -> Array | None:
@@ -155,26 +159,29 @@ class CVResult(Result):
 
         They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
         """
-        return self._masked(self._held_out("classification", "scores"))
+        if self.classes is None or not self._outcome.has_predictions:
+            return None
+        return self._masked(self._outcome.scores)
 
     def _own_predictions(self) -> tuple[Rows, Floats]:
         """The tested samples, with the chosen candidate's mean responses or curve errors."""
-        rows = np.flatnonzero(self.arrays["n_tested"])
-        return rows, self.arrays["values"][self.choice.index, rows]
+        rows = np.flatnonzero(self._outcome.n_tested)
+        return rows, self._outcome.values[self.choice.index, rows]
 
     def _mean_offsets(self) -> Array | None:
         """(n, classes): what AUROC subtracts from the chosen candidate's `y_score`."""
-        if "score_offsets" not in self.arrays:
+        if self._outcome.score_offsets is None:
             return None
-        offsets = self.arrays["score_offsets"][self.choice.index]
+        offsets = self._outcome.score_offsets[self.choice.index]
         totals = np.zeros((self.settings.n_rows, offsets.shape[1]))
         for (_, test), of_split in zip(self.splits, offsets, strict=True):
             totals[test] += of_split
-        means: Array = totals / np.maximum(self.arrays["n_tested"], 1)[:, None]
+        means: Array = totals / np.maximum(self._outcome.n_tested, 1)[:, None]
         return means
 
     @cached_property
     def curve_errors(self) -> Array | None:
         """For `FPCA`, each held-out curve's error, of shape (candidates, n); else None."""
-        errors = self._held_out("reconstruction", "values")
-        return self._masked(None if errors is None else errors[..., 0])
+        if self.settings.task != "reconstruction" or not self._outcome.has_predictions:
+            return None
+        return self._masked(self._outcome.values[..., 0])

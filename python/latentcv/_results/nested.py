@@ -11,9 +11,10 @@ import pandas as pd
 from .. import _core
 from .._data.arrays import column_titles, read_only
 from .._support.types import Array, Floats, Rows
-from .base import INNER, OUTER, PER_SELECTION, PER_SPLIT, REPEAT, Result, masked, table
+from .base import Result, masked, table
 from .flat import CVResult
 from .importance import Importance, ImportanceSource
+from .outcome import NestedOutcome, inner_selection
 from .permutation import PermutationTest
 from .predictions import HeldOutPredictions, cross_count, response_index
 
@@ -56,22 +57,26 @@ class NestedCVResult(Result):
             importance = Importance(unavailable=f"Importance was not stored: {error}", lost=True)
         return super()._state() | {"_importance": importance}
 
-    # The answer
+    @cached_property
+    def _outcome(self) -> NestedOutcome:
+        return NestedOutcome(self.arrays)
+
+    # Scores
 
     @property
     def score(self) -> float:
         """The held-out metric: the median of `scores`."""
-        return float(self.arrays["score"])
+        return float(self._outcome.score)
 
     @property
     def scores(self) -> Floats:
         """The held-out metric of each repeat."""
-        return self.arrays["repeat_scores"]
+        return self._outcome.repeat_scores
 
     @property
     def baseline(self) -> float:
         """The score with no components; the chance level for class and correlation metrics."""
-        return float(self.arrays["baseline"])
+        return float(self._outcome.baseline)
 
     @property
     def n_components(self) -> int:
@@ -83,15 +88,12 @@ class NestedCVResult(Result):
 
     @cached_property
     def _top(self) -> Rows:
-        return np.flatnonzero(self.arrays["splits"][:, INNER] < 0)
+        return np.flatnonzero(self._outcome.splits.inner < 0)
 
     @cached_property
     def _chosen(self) -> Array:
-        chosen = self.arrays["chosen"]
+        chosen = self._outcome.chosen
         return chosen if len(chosen) else np.zeros(len(self._top), dtype=np.int32)
-
-    def _of_choice(self, name: str) -> Array:
-        return self.arrays[name][self._top, self._chosen]
 
     def _was_fitted(self) -> Array:
         fitted = super()._was_fitted()
@@ -101,9 +103,12 @@ class NestedCVResult(Result):
 
     def _locate(self, splits: Rows) -> dict[str, Any]:
         """`inner` is -1 for the fit to a whole outer training set."""
-        places = self.arrays["splits"][splits].astype(np.int64)
-        fold = self._fold_numbers[places[:, OUTER]]
-        return {"repeat": places[:, REPEAT], "fold": fold, "inner": places[:, INNER]}
+        all_splits = self._outcome.splits
+        return {
+            "repeat": all_splits.repeat[splits].astype(np.int64),
+            "fold": self._fold_numbers[all_splits.outer[splits]],
+            "inner": all_splits.inner[splits].astype(np.int64),
+        }
 
     @table
     def folds(self) -> pd.DataFrame:
@@ -113,18 +118,20 @@ class NestedCVResult(Result):
             {
                 "repeat": place["repeat"],
                 "fold": place["fold"],
-                "n_train": self.arrays["n_train"][self._top],
-                "n_test": self.arrays["n_test"][self._top],
+                "n_train": self._outcome.n_train[self._top],
+                "n_test": self._outcome.n_test[self._top],
                 "model": choice["model"],
                 "n_components": choice["n_components"],
-                "effective_components": self._of_choice("effective").astype(np.int64),
+                "effective_components": self._outcome.effective[self._top, self._chosen].astype(
+                    np.int64
+                ),
                 "params": choice["params"],
-                "score": self._of_choice("fold_scores"),
+                "score": self._outcome.fold_scores[self._top, self._chosen],
             }
         )
 
     def _inner_spans(self) -> list[slice]:
-        ends = [*self._top[1:], len(self.arrays["splits"])]
+        ends = [*self._top[1:], len(self._outcome.n_test)]
         return [slice(start + 1, end) for start, end in zip(self._top, ends, strict=True)]
 
     @cached_property
@@ -133,13 +140,10 @@ class NestedCVResult(Result):
         if self.settings.inner is None:
             return ()
         settings = replace(self.settings, outer=self.settings.inner, inner=None, repeats=1)
-        results = []
-        for fold, span in enumerate(self._inner_spans()):
-            arrays = {name: self.arrays[name][span] for name in PER_SPLIT}
-            arrays |= {name: self.arrays[name][fold : fold + 1] for name in PER_SELECTION}
-            arrays["partitions"] = self.arrays["partitions"]
-            results.append(CVResult(settings, arrays, grid=self.grid))
-        return tuple(results)
+        return tuple(
+            CVResult(settings, inner_selection(self.arrays, fold, span), grid=self.grid)
+            for fold, span in enumerate(self._inner_spans())
+        )
 
     @cached_property
     def selection_informative(self) -> Array:
@@ -150,16 +154,16 @@ class NestedCVResult(Result):
         """
         if self.settings.inner is None:
             return read_only(np.zeros(len(self._top), dtype=bool))
-        has_model = ~np.isin(self.arrays["status"], _NO_MODEL)
+        has_model = ~np.isin(self._outcome.status, _NO_MODEL)
         inner_has = np.array([has_model[span].any() for span in self._inner_spans()])
-        is_scored = np.isfinite(self.arrays[self.settings.aggregate]).any(axis=1)
+        is_scored = np.isfinite(self._outcome.aggregated(self.settings.aggregate)).any(axis=1)
         return read_only(has_model[self._top, self._chosen] & inner_has & is_scored)
 
     # Predictions
 
     @cached_property
     def _held_out(self) -> HeldOutPredictions:
-        return HeldOutPredictions(self.settings, self.arrays, self._top)
+        return HeldOutPredictions(self.settings, self._outcome, self._top)
 
     def _per_sample(self, array: Array) -> Array:
         return masked(array, self._held_out.n_tested == 0)
@@ -172,11 +176,11 @@ class NestedCVResult(Result):
         The mean score breaks tied votes.
         """
         if self.classes is not None:
-            return self._per_sample(self.classes[self.arrays["voted"]])
+            return self._per_sample(self.classes[self._outcome.voted])
         y = self.settings.y
         if y is None:
             return None
-        return self._per_sample(self._held_out.average(self.arrays["values"]).reshape(y.shape))
+        return self._per_sample(self._held_out.average(self._outcome.values).reshape(y.shape))
 
     @cached_property
     def y_score(self) -> Array | None:
@@ -187,12 +191,12 @@ class NestedCVResult(Result):
         return (
             None
             if self.classes is None
-            else self._per_sample(self._held_out.average(self.arrays["scores"]))
+            else self._per_sample(self._held_out.average(self._outcome.scores))
         )
 
     def _own_predictions(self) -> tuple[Rows, Floats]:
         """The sample of each held-out prediction, and its responses or its curve's error."""
-        return self.arrays["rows"], self.arrays["values"]
+        return self._outcome.rows, self._outcome.values
 
     def _mean_offsets(self) -> Array | None:
         """(n, classes): what AUROC subtracts from `y_score`."""
@@ -204,7 +208,7 @@ class NestedCVResult(Result):
         """For `FPCA`, each curve's mean held-out error, of shape (n,); else None."""
         if self.settings.task != "reconstruction":
             return None
-        return self._per_sample(self._held_out.average(self.arrays["values"])[:, 0])
+        return self._per_sample(self._held_out.average(self._outcome.values)[:, 0])
 
     @property
     def votes(self) -> Array | None:
@@ -218,7 +222,7 @@ class NestedCVResult(Result):
         `sample` is the row's number. `name` and `group` are there if the data had them.
         """
         settings, held_out = self.settings, self._held_out
-        rows, values = held_out.rows, self.arrays["values"]
+        rows, values = held_out.rows, self._outcome.values
         columns: dict[str, Any] = {
             "repeat": held_out.repeats.astype(np.int64).repeat(held_out.sizes),
             "fold": self._fold_numbers.repeat(held_out.sizes),
@@ -230,9 +234,9 @@ class NestedCVResult(Result):
             columns["group"] = settings.group_names[settings.groups[rows]]
         if settings.classes is not None and settings.labels is not None:
             columns["y_true"] = settings.classes[settings.labels[rows]]
-            columns["y_pred"] = settings.classes[self.arrays["labels"]]
+            columns["y_pred"] = settings.classes[self._outcome.labels]
             titles = column_titles(settings.classes)
-            for title, scores in zip(titles, self.arrays["scores"].T, strict=True):
+            for title, scores in zip(titles, self._outcome.scores.T, strict=True):
                 columns[f"score_{title}"] = scores
         elif settings.y is None:
             columns["error"] = values[:, 0]
@@ -277,7 +281,7 @@ class NestedCVResult(Result):
             return None
         scored = self._held_out.is_scored
         return pd.DataFrame(
-            cross_count(labels[scored], self.arrays["voted"][scored], (len(classes), len(classes))),
+            cross_count(labels[scored], self._outcome.voted[scored], (len(classes), len(classes))),
             index=pd.Index(classes, name="observed"),
             columns=pd.Index(classes, name="predicted"),
         )
@@ -353,5 +357,7 @@ class NestedCVResult(Result):
 
     def _training_sets(self) -> Iterator[Rows]:
         splits = self.splits
-        for fold in np.flatnonzero(~np.isin(self._of_choice("status"), _NO_MODEL)).tolist():
+        for fold in np.flatnonzero(
+            ~np.isin(self._outcome.status[self._top, self._chosen], _NO_MODEL)
+        ).tolist():
             yield splits[fold][0]

@@ -1,6 +1,6 @@
 """A nested run's held-out predictions: combined per sample, and scored by every metric."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from .. import _core
 from .._data.arrays import read_only
 from .._scoring.metrics import REGRESSION_DIAGNOSTICS
 from .._support.types import Array, Floats, Rows
-from .base import REPEAT
+from .outcome import NestedOutcome
 from .settings import Settings
 
 
@@ -26,12 +26,12 @@ class Repeat(NamedTuple):
 class HeldOutPredictions:
     """The predictions run by outer split and then by row, so each repeat's are adjacent."""
 
-    def __init__(self, settings: Settings, arrays: Mapping[str, Array], outer: Rows) -> None:
+    def __init__(self, settings: Settings, outcome: NestedOutcome, outer: Rows) -> None:
         self.settings = settings
-        self.arrays = arrays
-        self.rows = arrays["rows"]
-        self.sizes = arrays["n_test"][outer]
-        self.repeats = arrays["splits"][outer, REPEAT]
+        self.outcome = outcome
+        self.rows = outcome.rows
+        self.sizes = outcome.n_test[outer]
+        self.repeats = outcome.splits.repeat[outer]
 
     @cached_property
     def n_tested(self) -> Array:
@@ -54,14 +54,14 @@ class HeldOutPredictions:
 
     def offsets(self) -> Floats | None:
         """For each prediction, what AUROC subtracts from its class scores."""
-        offsets = self.arrays.get("score_offsets")
+        offsets = self.outcome.score_offsets
         return None if offsets is None else offsets.repeat(self.sizes, axis=0)
 
     @cached_property
     def votes(self) -> Array:
         assert self.settings.classes is not None
         shape = (self.settings.n_rows, len(self.settings.classes))
-        return read_only(cross_count(self.rows, self.arrays["labels"], shape))
+        return read_only(cross_count(self.rows, self.outcome.labels, shape))
 
     def _evaluate(self, names: Sequence[str], rows: Rows, **given: Any) -> dict[str, float]:
         settings = self.settings
@@ -94,13 +94,15 @@ class HeldOutPredictions:
     def _score_repeat(
         self, repeat: Repeat, names: Sequence[str], aggregate: str
     ) -> dict[str, float]:
-        given = {"values": self.arrays["values"][repeat.places]}
+        given: dict[str, Array] = {"values": self.outcome.values[repeat.places]}
         if self.settings.classes is not None:
-            given["scores"] = self.arrays["scores"][repeat.places]
-            given["predicted"] = self.arrays["labels"][repeat.places]
-        for name in ("training_means", "score_offsets", "error_factors"):
-            if name in self.arrays:
-                given[name] = self.arrays[name][repeat.folds]
+            given["scores"] = self.outcome.scores[repeat.places]
+            given["predicted"] = self.outcome.labels[repeat.places]
+        given["training_means"] = self.outcome.training_means[repeat.folds]
+        if self.outcome.score_offsets is not None:
+            given["score_offsets"] = self.outcome.score_offsets[repeat.folds]
+        if self.outcome.error_factors is not None:
+            given["error_factors"] = self.outcome.error_factors[repeat.folds]
         return self._evaluate(
             names, self.rows[repeat.places], fold_sizes=repeat.sizes, aggregate=aggregate, **given
         )
@@ -113,8 +115,8 @@ class HeldOutPredictions:
         ]
         table = pd.DataFrame(records, index=pd.RangeIndex(settings.repeats, name="repeat"))
         if "r2y" in settings.metrics:
-            table["r2y"] = [self.arrays["r2y"][own.folds].mean() for own in self.scored_repeats]
-        table[settings.metric] = self.arrays["repeat_scores"]
+            table["r2y"] = [self.outcome.r2y[own.folds].mean() for own in self.scored_repeats]
+        table[settings.metric] = self.outcome.repeat_scores
         return table
 
     def combined(self) -> dict[str, float]:
@@ -124,17 +126,17 @@ class HeldOutPredictions:
             return {}
         if self.settings.repeats == 1 and self.n_tested.max() == 1:
             return self._score_repeat(self.scored_repeats[0], names, "pooled")
-        given = {"values": self.average(self.arrays["values"])[rows]}
+        given: dict[str, Array] = {"values": self.average(self.outcome.values)[rows]}
         if self.settings.classes is not None:
-            given["scores"] = self.average(self.arrays["scores"])[rows]
-            given["predicted"] = self.arrays["voted"][rows]
-        if self.settings.scales_errors:
-            given["error_factors"] = self.arrays["error_factors"].mean(axis=0)
+            given["scores"] = self.average(self.outcome.scores)[rows]
+            given["predicted"] = self.outcome.voted[rows]
+        if self.settings.scales_errors and self.outcome.error_factors is not None:
+            given["error_factors"] = self.outcome.error_factors.mean(axis=0)
         # An average over several training sets has no training mean for q2y to refer to.
         scores = self._evaluate([name for name in names if name != "q2y"], rows, **given)
         if "auroc" in names and (offsets := self.offsets()) is not None:
             scores |= self._evaluate(
-                ["auroc"], rows, scores=self.average(self.arrays["scores"] - offsets)[rows]
+                ["auroc"], rows, scores=self.average(self.outcome.scores - offsets)[rows]
             )
         return scores
 
@@ -164,9 +166,9 @@ class HeldOutPredictions:
             names,
             rows,
             y=observed[rows, None].astype(np.float64),
-            values=self.arrays["values"][repeat.places, column, None],
+            values=self.outcome.values[repeat.places, column, None],
             fold_sizes=repeat.sizes,
-            training_means=self.arrays["training_means"][repeat.folds, column, None],
+            training_means=self.outcome.training_means[repeat.folds, column, None],
             aggregate=self.settings.aggregate,
         )
 
@@ -174,7 +176,7 @@ class HeldOutPredictions:
         assert self.settings.labels is not None
         is_member = self.settings.labels == column
         observed = is_member[self.rows[repeat.places]]
-        predicted = self.arrays["labels"][repeat.places] == column
+        predicted = self.outcome.labels[repeat.places] == column
         record = {
             "sensitivity": _share(predicted[observed]),
             "specificity": _share(~predicted[~observed]),

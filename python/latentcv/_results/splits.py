@@ -15,12 +15,13 @@ def split_masks(labels: Codes, fold: int) -> tuple[Array, Array]:
 class Splits(Sequence[tuple[Rows, Rows]]):
     """A sequence of (train, test) row numbers, each built when it is asked for."""
 
-    def __init__(self, partitions: Codes, splits: Codes) -> None:
+    def __init__(self, partitions: Codes, partition_of: Codes, fold_of: Codes) -> None:
         self._partitions = partitions
-        self._splits = splits
+        self._partition_of = partition_of
+        self._fold_of = fold_of
 
     def __len__(self) -> int:
-        return len(self._splits)
+        return len(self._fold_of)
 
     @overload
     def __getitem__(self, index: int) -> tuple[Rows, Rows]: ...
@@ -28,9 +29,8 @@ class Splits(Sequence[tuple[Rows, Rows]]):
     def __getitem__(self, index: slice) -> "Splits": ...
     def __getitem__(self, index: int | slice) -> "tuple[Rows, Rows] | Splits":
         if isinstance(index, slice):
-            return Splits(self._partitions, self._splits[index])
-        partition, fold = self._splits[index, :2]
-        train, test = split_masks(self._partitions[partition], fold)
+            return Splits(self._partitions, self._partition_of[index], self._fold_of[index])
+        train, test = split_masks(self._partitions[self._partition_of[index]], self._fold_of[index])
         return train.nonzero()[0], test.nonzero()[0]
 
     def __repr__(self) -> str:

@@ -14,9 +14,9 @@ from .._pipelines.steps import final_step
 from .._planning.permutations import check_scheme, plan_permutations
 from .._planning.plan import ValidationPlan, plan_validation
 from .._planning.request import Request
-from .._results.base import PER_SELECTION, PER_SPLIT, REPEAT, flatten_outcome
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
+from .._results.outcome import Outcome, flatten_outcome, without_predictions
 from .._results.settings import Settings
 from .._scoring.metrics import Metric
 from .._support.checks import check_count
@@ -155,9 +155,10 @@ def cross_validate(
     with bar, plan.data.X.naming_cells():
         options = plan.options | {"progress": bar.stage(1)}
         outcome = _core.cross_validate(plan.data.core, plan.models, options)
-    settings, arrays = _record(plan, outcome)
-    chosen = arrays["chosen"].tolist()
-    notes.announce(run_notes(plan, CVResult(settings, arrays), chosen, None))
+    settings, arrays = _unpack(plan, outcome)
+    observed = CVResult(settings, arrays)
+    chosen = observed._outcome.chosen.tolist()
+    notes.announce(run_notes(plan, observed, chosen, None))
     fitted = _refit(plan, settings, chosen[0], notes) if refit else None
     return CVResult(settings, arrays, fitted, tuple(notes), _grid(plan))
 
@@ -265,9 +266,9 @@ def nested_cv(
         outcome = _core.nested_cv(
             plan.data.core, plan.models, plan.options | {"progress": bar.stage(1)}
         )
-        settings, arrays = _record(plan, outcome)
-        choices = arrays["chosen"].tolist() or [0]
+        settings, arrays = _unpack(plan, outcome)
         observed = NestedCVResult(settings, arrays)
+        choices = observed._chosen.tolist()
         notes.announce(
             run_notes(plan, observed, choices, permutations.scheme if permutations else None)
         )
@@ -282,7 +283,7 @@ def nested_cv(
             runner = PermutationRunner(plan.data, plan.models, plan.options, permutations, n_draws)
             report = bar.stage(n_draws)
             null = runner.run_here(report) if executor is None else runner.run_on(executor, report)
-            test = record_test(permutations, null, outcome["score"], settings.greater_is_better)
+            test = record_test(permutations, null, observed.score, settings.greater_is_better)
             notes.announce(permutation_notes(test))
     return NestedCVResult(
         settings,
@@ -296,12 +297,9 @@ def nested_cv(
     )
 
 
-def _record(plan: ValidationPlan, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
-    return plan.settings(outcome["operators"], _repeats(outcome)), flatten_outcome(outcome)
-
-
-def _repeats(outcome: "_core.Outcome") -> int:
-    return int(outcome["splits"][-1, REPEAT]) + 1
+def _unpack(plan: ValidationPlan, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
+    arrays = flatten_outcome(outcome)
+    return plan.settings(outcome["operators"], Outcome(arrays).n_repeats), arrays
 
 
 def _grid(plan: ValidationPlan) -> tuple[dict[str, Any], ...]:
@@ -324,11 +322,10 @@ def _select_on_all_rows(
         settings,
         outer=folds.scheme,
         inner=None,
-        repeats=_repeats(outcome),
+        repeats=Outcome(arrays).n_repeats,
         operators=tuple(outcome["operators"]),
     )
-    kept = {name: arrays[name] for name in ("partitions", *PER_SPLIT, *PER_SELECTION)}
-    return CVResult(settings, kept, grid=_grid(plan))
+    return CVResult(settings, without_predictions(arrays), grid=_grid(plan))
 
 
 def _refit(plan: ValidationPlan, settings: Settings, candidate: int, notes: _Notes) -> Any:

@@ -158,7 +158,7 @@ def _repeat_curves(ax: Axes, result: NestedCVResult, code: int) -> tuple[Any, st
     """The curve of each repeat, with the median that the summary gives."""
     predictions, labels = result._held_out, _labels(result)[1]
     offsets = predictions.offsets()
-    scores = result.arrays["scores"] - (0 if offsets is None else offsets)
+    scores = result._outcome.scores - (0 if offsets is None else offsets)
     margins, is_positive = scores[:, code] - scores[:, 1 - code], labels[predictions.rows] == code
     curves = [
         np.column_stack(roc_curve(is_positive[repeat.places], margins[repeat.places])[:2])

@@ -56,8 +56,8 @@ def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None
 
 
 def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
-    settings, chosen = result.settings, result.choice.index
-    score, se = (_finite(result.arrays[name][0]) for name in (settings.aggregate, "se"))
+    settings, outcome, chosen = result.settings, result._outcome, result.choice.index
+    score, se = _finite(outcome.aggregated(settings.aggregate)[0]), _finite(outcome.se[0])
     sign = -1 if settings.greater_is_better else 1
     ranked = dict.fromkeys([lines[chosen], *lines[np.argsort(sign * score)]])
     coloured = sorted(list(ranked)[:_MOST_CONFIGURATIONS])
@@ -95,7 +95,10 @@ def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
 def _inner_curves(
     ax: Axes, result: NestedCVResult, x: Array, lines: Array, *, mark: bool
 ) -> _Legend:
-    scores, chosen = _finite(result.arrays[result.settings.aggregate]), result.arrays["chosen"]
+    scores, chosen = (
+        _finite(result._outcome.aggregated(result.settings.aggregate)),
+        result._outcome.chosen,
+    )
     segments = [
         np.column_stack([x, row])[lines == lines[choice]]
         for row, choice in zip(scores, chosen, strict=True)
