@@ -4,9 +4,9 @@ import copy
 import functools
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import (
@@ -68,11 +68,14 @@ class Fitted:
 class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Base of all models.
 
-    A family sets the class variables, writes `__init__`, a `fit` that calls `_fit`, and
-    `_core_model`, and overrides whichever other hooks differ. Cross-validation uses nothing else.
+    A new model sets the class variables, writes `__init__`, `_core_model` and a `fit` that calls
+    `_fit`, overrides whichever other hooks differ, and is listed in `registry.MODELS`.
+    Cross-validation uses nothing else.
     """
 
-    _family: ClassVar[str]  # the name of the latentcv class, which a user's subclass keeps
+    _description: ClassVar[str] = ""  # completes "The model was ..." in the methods paragraph
+    _component_noun: ClassVar[str] = "component"  # what `n_components` counts
+    _is_functional: ClassVar[bool] = False  # whether reports and plots treat samples as curves
     _task: ClassVar[Task]
     _metrics: ClassVar[tuple[str, ...]]  # those that suit the model
     _max_modes: ClassVar[float] = 1  # dimensions of one sample
@@ -81,16 +84,23 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     n_components: Any
     backend: str | None
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("latentcv."):
-            cls._family = cls.__name__
-
     # Hooks
 
     def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
-        """Check the parameters and translate them. Leave out those that have no effect."""
+        """Check the parameters, and translate them for the core."""
         raise NotImplementedError
+
+    @staticmethod
+    def _unused_parameters(parameters: Mapping[str, Any]) -> Collection[str]:
+        """The parameters that have no effect, given the values of some or all of the others."""
+        return ()
+
+    def _without_unused(self, model: "_core.Model") -> "_core.Model":
+        """Grid points that differ only in an unused parameter then compare equal, and run once."""
+        unused = self._unused_parameters(model)
+        return cast(
+            "_core.Model", {key: value for key, value in model.items() if key not in unused}
+        )
 
     def _default_metric(self) -> str:
         return self._metrics[0]
@@ -222,12 +232,6 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._parameter_names()}
-
-    def _settings(self) -> dict[str, Any]:
-        """The parameters, and those of the latentcv class that a user's subclass fixes."""
-        own = next(kind for kind in type(self).__mro__ if "_family" in vars(kind))
-        names = own._parameter_names()  # type: ignore[attr-defined]
-        return {name: getattr(self, name) for name in names} | self._parameters()
 
     def _unfitted(self, **changes: Any) -> Self:
         """What scikit-learn's clone and set_params give, in a small fraction of their time."""

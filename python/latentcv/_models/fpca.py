@@ -27,6 +27,7 @@ _CANDIDATES_FOR_A_SHARE = 5
 class FunctionalModel(LatentModel):
     """The decomposition that the three FPCA models share."""
 
+    _is_functional = True
     _max_modes: ClassVar[float] = 2
 
     grid: Any
@@ -167,6 +168,7 @@ class FPCA(FunctionalModel):
     (3, 50, 2)
     """
 
+    _description = "functional principal component analysis (FPCA)"
     _task = "reconstruction"
     _metrics = ("gap_rmse", "integrated_rmse")
 
@@ -320,6 +322,8 @@ class FPCARegressor(FunctionalRegression, Regressor):
         then the covariates.
     """
 
+    _description = "Gaussian linear regression on functional principal component (FPCA) scores"
+
     def __init__(
         self,
         n_components: int = 5,
@@ -369,6 +373,7 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         As in `FPCARegressor`, for the log odds of the second class.
     """
 
+    _description = "binomial logistic regression on functional principal component (FPCA) scores"
     _metrics = (*PROBABILITY_METRICS, *CLASS_METRICS)
 
     def __init__(

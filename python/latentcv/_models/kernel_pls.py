@@ -1,6 +1,6 @@
 """Kernel PLS."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 
 from .. import _core
@@ -9,6 +9,10 @@ from .._support.types import Floats
 from .pls_base import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
 
 _KERNELS: tuple[Literal["rbf", "poly", "linear"], ...] = ("rbf", "poly", "linear")
+_UNUSED_BY_KERNEL = {
+    "rbf": ("degree", "coef0"),
+    "linear": ("gamma", "degree", "coef0", "algorithm"),
+}
 
 
 class _KernelPLS(PLSFamily):
@@ -17,6 +21,10 @@ class _KernelPLS(PLSFamily):
     degree: int
     coef0: float
     algorithm: str
+
+    @staticmethod
+    def _unused_parameters(parameters: Mapping[str, Any]) -> Collection[str]:
+        return _UNUSED_BY_KERNEL.get(parameters.get("kernel", ""), ())
 
     def _method(self) -> "_core.Model":
         kernel = check_choice("kernel", self.kernel, _KERNELS)
@@ -29,10 +37,10 @@ class _KernelPLS(PLSFamily):
             "method": "simpls" if direct else "nipals",
             "kernel": kernel,
             "gamma": gamma,
+            "degree": degree,
+            "coef0": coef0,
         }
-        if kernel == "poly":
-            model.update({"degree": degree, "coef0": coef0})
-        return model
+        return self._without_unused(model)
 
 
 class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
@@ -66,6 +74,8 @@ class KernelPLSRegressor(PLSFamilyRegressor, _KernelPLS):
     x_weights_, x_loadings_ : ndarray of shape (n, components)
         On the kernel columns of the training samples.
     """
+
+    _description = "kernel PLS regression"
 
     def __init__(
         self,
@@ -101,6 +111,8 @@ class KernelPLSClassifier(PLSFamilyClassifier, _KernelPLS):
     decision, class_weight
         As in `PLSClassifier`.
     """
+
+    _description = "kernel PLS discriminant analysis"
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """N-way canonical PLS."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,18 +25,21 @@ class _NCPLS(PLSFamily):
     tol: float
     axes: Any
 
+    @staticmethod
+    def _unused_parameters(parameters: Mapping[str, Any]) -> Collection[str]:
+        is_unfolded = parameters.get("multilinear") is False
+        return ("orthogonalize_modes", "max_iter", "tol") if is_unfolded else ()
+
     def _method(self) -> "_core.Model":
         model: _core.Model = {
             "method": "ncpls",
             "multilinear": check_flag("multilinear", self.multilinear),
             "center_y": check_flag("center_y", self.center_y),
-        }
-        rank_one: _core.Model = {
             "orthogonalize_modes": check_flag("orthogonalize_modes", self.orthogonalize_modes),
             "max_iter": check_count("max_iter", self.max_iter),
             "tol": check_real("tol", self.tol, 0),
         }
-        return model | rank_one if model["multilinear"] else model
+        return self._without_unused(model)
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         self._sample_axes(shape)
@@ -115,6 +118,8 @@ class NCPLSRegressor(PLSFamilyRegressor, _NCPLS):
         have the shape of one sample; weights and loadings are flattened in C order.
     """
 
+    _description = "N-way canonical PLS (N-CPLS) regression"
+
     def __init__(
         self,
         n_components: int = 2,
@@ -151,6 +156,8 @@ class NCPLSClassifier(PLSFamilyClassifier, _NCPLS):
     decision, class_weight
         As in `PLSClassifier`, but "argmax" and "balanced" by default.
     """
+
+    _description = "N-way canonical PLS (N-CPLS) discriminant analysis"
 
     def __init__(
         self,

@@ -77,6 +77,8 @@ class PLSRegressor(PLSFamilyRegressor, _PLS):
     (3, 442)
     """
 
+    _description = "partial least squares (PLS) regression"
+
     def __init__(
         self,
         n_components: int = 2,
@@ -116,6 +118,8 @@ class PLSClassifier(PLSFamilyClassifier, _PLS):
         The sorted labels. The other attributes are those of `PLSRegressor`.
     """
 
+    _description = "partial least squares (PLS) discriminant analysis"
+
     def __init__(
         self,
         n_components: int = 2,
@@ -135,6 +139,8 @@ class PLSClassifier(PLSFamilyClassifier, _PLS):
 
 
 class _OPLS(PLSFamily):
+    _component_noun = "predictive component"
+
     n_orthogonal: int
 
     def _method(self) -> "_core.Model":
@@ -178,6 +184,8 @@ class OPLSRegressor(PLSFamilyRegressor, _OPLS):
         are those of `PLSRegressor`, for the predictive components.
     """
 
+    _description = "orthogonal PLS (OPLS) regression"
+
     def __init__(
         self,
         n_components: int = 1,
@@ -206,6 +214,8 @@ class OPLSClassifier(PLSFamilyClassifier, _OPLS):
     decision, class_weight
         As in `PLSClassifier`.
     """
+
+    _description = "orthogonal PLS (OPLS) discriminant analysis"
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ from .. import _core
 from .._data.arrays import row_name
 from .._data.dataset import Dataset
 from .._data.labels import case_notes
+from .._models.registry import family_class
 from .._planning.leakage import duplicate_notes, screened_core, table_notes
 from .._planning.plan import ValidationPlan
 from .._results.flat import CVResult
@@ -222,7 +223,8 @@ def edge_notes(
 
 
 def _setting(entry: Configuration, name: str) -> Any:
-    return None if entry.parameters.get("kernel") == "linear" else entry.parameters.get(name)
+    unused = family_class(entry.family)._unused_parameters(entry.parameters)
+    return None if name in unused else entry.parameters.get(name)
 
 
 def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:

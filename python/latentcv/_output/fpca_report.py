@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from .. import _core
 from .._models.fpca import FunctionalModel
+from .._models.registry import all_parameters
 from .._results.stability import FPCAStability
 from .._support import generics
 from .._support.text import counted, listed
-from .wording import FAMILIES, curves_text, settings_text
+from .wording import curves_text, settings_text
 
 _STABLE = 0.8
 
@@ -23,11 +24,11 @@ def _stability_report(stability: FPCAStability) -> str:
 
 
 def _functional_fit(model: FunctionalModel) -> Iterator[str]:
-    fitted, name, grid = model._fitted, model._family, model.grid_
-    details = settings_text(name, model._settings(), ("gap_blocks", "gap_buffer"))
+    fitted, grid = model._fitted, model.grid_
+    details = settings_text(type(model), all_parameters(model), ("gap_blocks", "gap_buffer"))
     yield (
         f"The data were {curves_text(len(model.x_scores_), fitted.shape)}, on a grid from "
-        f"{grid[0]:g} to {grid[-1]:g}. The model was {FAMILIES.get(name, name)}, with {details}. "
+        f"{grid[0]:g} to {grid[-1]:g}. The model was {model._description}, with {details}. "
         "Integrals used the trapezoid rule, and nothing was smoothed."
     )
     shares, share = model.explained_variance_ratio_, fitted.model.get("variance_share")

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._models.registry import family_class
 from .._results.base import Result
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.permutation import PermutationTest
-from .._results.settings import Settings, metric_name
+from .._results.settings import Settings, is_functional, metric_name
 from .._support import generics
 from .._support.text import counted, listed
 from .wording import curves_text, model_sentences
@@ -48,18 +49,14 @@ def _validation_report(result: CVResult | NestedCVResult) -> str:
     )
 
 
-def _is_functional(settings: Settings) -> bool:
-    return all(entry.family.startswith("FPCA") for entry in settings.configurations)
-
-
 def _unit(settings: Settings) -> str:
-    return "curve" if _is_functional(settings) else "sample"
+    return "curve" if is_functional(settings) else "sample"
 
 
 def _data(settings: Settings) -> Iterator[str]:
     sizes = " x ".join(map(str, settings.shape))
     text = f"{settings.n_rows} samples of {sizes} variable{'s' * (sizes != '1')}"
-    if _is_functional(settings) and settings.shape:
+    if is_functional(settings) and settings.shape:
         text = curves_text(settings.n_rows, settings.shape)
     if settings.group_names is not None:
         text += f" in {len(settings.group_names)} groups"
@@ -127,7 +124,7 @@ def _design(result: Result) -> Iterator[str]:
     if not tested.all():
         yield f"Only {tested.sum()} of the {settings.n_rows} {_unit(settings)}s were ever tested."
     parts = ["the preprocessing"] * any(entry.steps for entry in settings.configurations)
-    if _is_functional(settings):
+    if is_functional(settings):
         parts += ["the FPCA (mean, scaling and eigenfunctions)"]
         parts += ["the regression"] * (settings.task != "reconstruction")
     else:
@@ -163,9 +160,7 @@ def _rule(settings: Settings) -> str:
 def _candidate(settings: Settings, index: int) -> str:
     place, count = settings.candidates[index]
     entry = settings.configurations[place]
-    text = counted(
-        count, "predictive component" if entry.family.startswith("OPLS") else "component"
-    )
+    text = counted(count, family_class(entry.family)._component_noun)
     details = [f"{name} = {value}" for name, value in entry.params.items()]
     models = list(dict.fromkeys((other.model, other.name) for other in settings.configurations))
     if len(models) > 1:

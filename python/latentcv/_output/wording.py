@@ -3,23 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._models.base import LatentModel
+from .._models.registry import family_class
 from .._results.settings import Configuration, Settings
 from .._support.text import counted, listed
 
-FAMILIES = {
-    "PLSRegressor": "partial least squares (PLS) regression",
-    "PLSClassifier": "partial least squares (PLS) discriminant analysis",
-    "OPLSRegressor": "orthogonal PLS (OPLS) regression",
-    "OPLSClassifier": "orthogonal PLS (OPLS) discriminant analysis",
-    "KernelPLSRegressor": "kernel PLS regression",
-    "KernelPLSClassifier": "kernel PLS discriminant analysis",
-    "NCPLSRegressor": "N-way canonical PLS (N-CPLS) regression",
-    "NCPLSClassifier": "N-way canonical PLS (N-CPLS) discriminant analysis",
-    "FPCA": "functional principal component analysis (FPCA)",
-    "FPCARegressor": "Gaussian linear regression on functional principal component (FPCA) scores",
-    "FPCAClassifier": "binomial logistic regression on functional principal component (FPCA) "
-    "scores",
-}
 # By parameter and value; an empty phrase is not worth saying.
 _PHRASES: dict[str, dict[Any, str]] = {
     "algorithm": {
@@ -57,35 +45,33 @@ _PHRASES: dict[str, dict[Any, str]] = {
 }
 
 
-def counts_text(counts: Sequence[int]) -> str:
+def _counts_text(counts: Sequence[int], noun: str) -> str:
     if len(counts) == 1:
-        return counted(counts[0], "component")
-    is_range = len(counts) > 2 and counts[-1] - counts[0] + 1 == len(counts)
-    return f"{f'{counts[0]} to {counts[-1]}' if is_range else listed(counts, 'or')} components"
+        return counted(counts[0], noun)
+    if len(counts) > 2 and counts[-1] - counts[0] + 1 == len(counts):
+        return f"{counts[0]} to {counts[-1]} {noun}s"
+    return f"{listed(counts, 'or')} {noun}s"
 
 
-def settings_text(name: str, parameters: Mapping[str, Any], unused: Iterable[str] = ()) -> str:
-    """Those of a model's parameters that have an effect."""
+def settings_text(
+    family: type[LatentModel], parameters: Mapping[str, Any], unused: Iterable[str] = ()
+) -> str:
+    """The parameters that have an effect, as a list in words. `unused` names more to leave out."""
     skipped = {"backend", "axes", "grid", "n_components", *unused}
-    if parameters.get("kernel") == "linear":
-        skipped |= {"gamma", "degree", "coef0", "algorithm"}
-    elif parameters.get("kernel") == "rbf":
-        skipped |= {"degree", "coef0"}
-    if parameters.get("multilinear") is False:
-        skipped |= {"orthogonalize_modes", "max_iter", "tol"}
+    skipped.update(family._unused_parameters(parameters))
     order = dict.fromkeys(["kernel", "gamma", "degree", "coef0", "n_orthogonal", *_PHRASES])
     keys = [key for key in order | dict(parameters) if key in parameters and key not in skipped]
-    return listed(filter(None, (_phrase(name, key, parameters[key]) for key in keys)))
+    return listed(filter(None, (_phrase(family, key, parameters[key]) for key in keys)))
 
 
-def _phrase(name: str, key: str, value: Any) -> str:
+def _phrase(family: type[LatentModel], key: str, value: Any) -> str:
     if key == "n_orthogonal":
         return counted(value, "orthogonal component")
     if key == "gap_blocks":
         return f"held-out curves cut into at most {value} blocks"
     if key == "gap_buffer":
         return f"a buffer of {counted(value, 'block')} on either side of the one predicted"
-    if name.startswith("FPCA") and (key, value) == ("scaling", "none"):
+    if family._is_functional and (key, value) == ("scaling", "none"):
         return "centred, unscaled curves"
     if key == "class_weight" and isinstance(value, dict):
         weights = ", ".join(f"{weight} for class {label}" for label, weight in value.items())
@@ -109,9 +95,11 @@ def model_sentences(settings: Settings) -> Iterator[str]:
             if all(entry.parameters[key] == value for entry in entries)
         }
         subject = "The model" if len(models) == 1 else f"Model {number}"
-        details = settings_text(first.family, fixed, unused)
-        family = FAMILIES.get(first.family, first.name)
-        yield f"{subject} was {family}{f', with {details}' if details else ''}."
+        family = family_class(first.family)
+        sentence = f"{subject} was {family._description or first.name}"
+        if details := settings_text(family, fixed, unused):
+            sentence += f", with {details}"
+        yield f"{sentence}."
         variants = _distinct(", then ".join(entry.steps) or "none" for entry in entries)
         if variants != ["none"]:
             yield f"Its preprocessing was {'one of: ' * (len(variants) > 1)}{_some(variants)}."
@@ -120,9 +108,8 @@ def model_sentences(settings: Settings) -> Iterator[str]:
             for key in _distinct(key for entry in entries for key in entry.params)
             if len(values := _distinct(_value(entry, key) for entry in entries)) > 1
         ]
-        counts = counts_text(sorted({count for entry in entries for count in entry.counts}))
-        if first.family.startswith("OPLS"):
-            counts = counts.replace("component", "predictive component")
+        tried = sorted({count for entry in entries for count in entry.counts})
+        counts = _counts_text(tried, family._component_noun)
         if grid:
             yield f"It was tried with {counts}, over {len(entries)} settings of {listed(grid)}."
         else:

@@ -12,6 +12,7 @@ from .. import _core
 from .._data.axes import rising
 from .._data.dataset import Dataset
 from .._models.base import MOST_COUNTS, LatentModel
+from .._models.registry import all_parameters, family_of
 from .._pipelines.fitting import Preprocessor, fit_pipeline
 from .._pipelines.steps import final_step, is_pipeline, is_step, leading_steps, seed_steps
 from .._results.settings import Configuration
@@ -43,7 +44,7 @@ class GridPoint:
         return f"model {self.model}" + (f" at the grid point {values}" if values else "")
 
     def describe(self) -> Configuration:
-        parameters = self.estimator._settings()
+        parameters = all_parameters(self.estimator)
         del parameters["n_components"]
         steps = () if self.pipeline is None else self.pipeline.steps[:-1]
         return Configuration(
@@ -53,7 +54,7 @@ class GridPoint:
             params={name: plain(value) for name, value in self.params.items()},
             steps=tuple(plain(step) for _, step in steps if is_step(step)),
             counts=self.counts,
-            family=self.estimator._family,
+            family=family_of(self.estimator),
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from .._data.arrays import read_only
 from .._data.axes import Axis
+from .._models.registry import family_class
 from .._support.types import Array, Codes, Floats, Task
 
 
@@ -107,3 +108,8 @@ def metric_name(settings: Settings) -> str:
     if settings.custom_metric:
         return settings.metric
     return _METRICS.get(settings.metric, settings.metric.replace("_", " "))
+
+
+def is_functional(settings: Settings) -> bool:
+    """Whether every model of the run treats its samples as curves."""
+    return all(family_class(entry.family)._is_functional for entry in settings.configurations)

@@ -1,8 +1,9 @@
 """Encodes models and results as JSON values plus a list of arrays, and decodes them.
 
 Text, whole numbers, finite floats, booleans, None and lists are written as they are. Anything else
-is ``{"type": name, "value": ...}``. The strings in the tables below are the file format, and must
-never change. A new field of a record goes in its table, with a default or a migration step.
+is ``{"type": name, "value": ...}``. The strings in the tables here, in `values` and in the model
+registry are the file format, and must never change. A new field of a record goes in `_RECORDS`,
+with a default or a step in `migration`.
 """
 
 import datetime as dt
@@ -21,10 +22,7 @@ import pandas as pd
 
 from .._data.axes import Axis
 from .._models.base import Fitted
-from .._models.fpca import FPCA, FPCAClassifier, FPCARegressor
-from .._models.kernel_pls import KernelPLSClassifier, KernelPLSRegressor
-from .._models.ncpls import NCPLSClassifier, NCPLSRegressor
-from .._models.pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from .._models.registry import MODEL_NAMES, MODELS
 from .._pipelines.checked import InputNames, NameChecks, with_name_checks
 from .._results.flat import CVResult
 from .._results.importance import Importance
@@ -37,20 +35,6 @@ from .._support.text import plain
 from .._support.types import Array
 from .migration import upgrade
 
-_MODELS: dict[str, type] = {
-    "PLSRegressor": PLSRegressor,
-    "PLSClassifier": PLSClassifier,
-    "OPLSRegressor": OPLSRegressor,
-    "OPLSClassifier": OPLSClassifier,
-    "KernelPLSRegressor": KernelPLSRegressor,
-    "KernelPLSClassifier": KernelPLSClassifier,
-    "NCPLSRegressor": NCPLSRegressor,
-    "NCPLSClassifier": NCPLSClassifier,
-    "FPCA": FPCA,
-    "FPCARegressor": FPCARegressor,
-    "FPCAClassifier": FPCAClassifier,
-}
-_MODEL_NAMES = {kind: name for name, kind in _MODELS.items()}
 # The saved name of each dataclass, and the saved names of its fields in the order they are written.
 _RECORDS: dict[str, tuple[type, str]] = {
     "CVResult": (CVResult, "settings arrays model notes grid"),
@@ -148,7 +132,7 @@ def _pipeline_class() -> Any:
 
 
 def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output: Any) -> Any:
-    model = _allowed(_MODELS, name)(**parameters)
+    model = _allowed(MODELS, name)(**parameters)
     if output is not None:
         model._sklearn_output_config = output
     return model if fitted is None else model._adopt(fitted)
@@ -232,12 +216,12 @@ def _split(value: Any, where: str) -> tuple[str, list[Any]]:
         return "Pipeline", [value.get_params(deep=False)]
     if kind.__bases__ == (NameChecks, _pipeline_class()):
         return "checked pipeline", [value.get_params(deep=False), value._input_names]
-    if kind in _MODEL_NAMES:
+    if kind in MODEL_NAMES:
         held = vars(value)
         if "_metadata_request" in held:
             raise UnstorableError(held["_metadata_request"], f"{where}'s metadata requests")
         fitted, output = held.get("_record"), held.get("_sklearn_output_config")
-        return "model", [_MODEL_NAMES[kind], value._parameters(), fitted, output]
+        return "model", [MODEL_NAMES[kind], value._parameters(), fitted, output]
     raise UnstorableError(value, where)
 
 

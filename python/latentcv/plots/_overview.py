@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._pipelines.steps import final_step
 from .._results.base import Result
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
+from .._results.settings import is_functional
 from .._results.stability import FPCAStability
 from . import _functional, _multiway, _predictions, _samples, _selection, _variables
 from ._sources import held_out, importance_table, model_of, result_of
@@ -47,22 +48,28 @@ def _draw(source: Any, new_figure: Callable[..., Figure]) -> Figure:
     return figure
 
 
+@singledispatch
 def _panels(source: Any) -> Iterator[_Panel]:
-    if isinstance(source, FPCAStability):
-        yield partial(_functional.stability, source)
-        for index in range(min(source.model.n_components_, _MOST_ALIKE)):
-            yield partial(_functional.component_envelope, source, index)
-    elif isinstance(source, FunctionalModel):
-        yield partial(_functional.reconstruction_error, source)
-        yield from _model_panels(source, model_of(source))
-    else:
-        result = result_of(source)
-        yield from _validation_panels(result)
-        yield from _prediction_panels(result)
-        if _has_vip(result):
-            yield partial(_variables.vip, result)
-        if result.model is not None and final_step(result.model).n_components_:
-            yield from _model_panels(result, model_of(result))
+    result = result_of(source)
+    yield from _validation_panels(result)
+    yield from _prediction_panels(result)
+    if _has_vip(result):
+        yield partial(_variables.vip, result)
+    if result.model is not None and final_step(result.model).n_components_:
+        yield from _model_panels(result, model_of(result))
+
+
+@_panels.register
+def _stability_panels(stability: FPCAStability) -> Iterator[_Panel]:
+    yield partial(_functional.stability, stability)
+    for index in range(min(stability.model.n_components_, _MOST_ALIKE)):
+        yield partial(_functional.component_envelope, stability, index)
+
+
+@_panels.register
+def _fpca_panels(model: FunctionalModel) -> Iterator[_Panel]:
+    yield partial(_functional.reconstruction_error, model)
+    yield from _model_panels(model, model_of(model))
 
 
 def _validation_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
@@ -96,7 +103,7 @@ def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
 
 
 def _has_vip(result: Result) -> bool:
-    if all(entry.family.startswith("FPCA") for entry in result.settings.configurations):
+    if is_functional(result.settings):
         return False
     try:
         return "vip" in importance_table(result)
@@ -105,7 +112,7 @@ def _has_vip(result: Result) -> bool:
 
 
 def _model_panels(source: Any, model: Any) -> Iterator[_Panel]:
-    if isinstance(model, FunctionalModel):
+    if model._is_functional:
         if hasattr(model, "coef_function_"):
             yield partial(_functional.coefficient_function, source)
         yield partial(_functional.explained_variance, source)
