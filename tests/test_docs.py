@@ -8,7 +8,7 @@ from pathlib import Path
 import latentcv as lcv
 import matplotlib
 import pytest
-from latentcv._scoring.metrics import DEFINITIONS
+from latentcv._scoring.metrics import METRICS
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
@@ -54,7 +54,7 @@ def test_links_lead_to_files(page):
     [
         ("README.md", [f"docs/{page.name}" for page in PAGES[1:]]),
         ("docs/reference.md", [name for name in lcv.__all__ if name != "__version__"]),
-        ("docs/numbers.md", list(DEFINITIONS)),
+        ("docs/numbers.md", list(METRICS)),
         ("docs/output.md", [name for name in lcv.plots.__all__ if name != "overview"]),
     ],
     ids=["pages", "interface", "metrics", "plots"],

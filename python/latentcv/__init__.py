@@ -24,7 +24,8 @@ from ._results.flat import Choice, CVResult
 from ._results.nested import NestedCVResult
 from ._results.permutation import PermutationTest
 from ._results.stability import FPCAStability
-from ._scoring.metrics import Metric, evaluate, p_value
+from ._scoring.custom import Metric
+from ._scoring.evaluation import evaluate, p_value
 from ._storage.archive import load, save
 from ._support.backends import available_backends
 from ._support.config import show_config

@@ -14,7 +14,7 @@ from .._data.axes import Axis
 from .._data.curves import check_curve_shape, read_grid
 from .._data.dataset import Dataset
 from .._data.numbers import as_finite
-from .._scoring.metrics import CLASS_METRICS, PROBABILITY_METRICS
+from .._scoring.metrics import CLASS_METRICS, PROBABILITY_METRICS, RECONSTRUCTION_METRICS
 from .._support import generics
 from .._support.checks import check_choice, check_count, show, show_some
 from .._support.exceptions import warn
@@ -170,7 +170,7 @@ class FPCA(FunctionalModel):
 
     _description = "functional principal component analysis (FPCA)"
     _task = "reconstruction"
-    _metrics = ("gap_rmse", "integrated_rmse")
+    _metrics = RECONSTRUCTION_METRICS
 
     def __init__(
         self,

@@ -19,30 +19,16 @@ from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.outcome import Outcome
 from .._results.settings import Configuration, Settings, metric_name
+from .._results.statuses import ADVICE, DEGENERATE
+from .._scoring.metrics import BIASED_BY_LEAVE_ONE_OUT, POOLED_OVER_RESPONSES
 from .._support.checks import show_some
 from .._support.types import Array
 
-_BIASED_BY_LEAVE_ONE_OUT = ("pearson_r", "spearman_r")
-_POOLED_OVER_RESPONSES = ("rmse", "mae", "q2y", "r2y")
 _DOMINANT_SHARE = 0.9
 # How many times the root mean square of the other errors one must be, to be more than chance.
 _WILD_ERROR = 6
 _FEWEST_ERRORS = 8
 _RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
-_DEGENERATE = {
-    "no_components": "gave no component (X or y is constant there) and predict their mean or "
-    "commonest class",
-    "one_class": "hold a single class and predict it",
-    "missing_class": "lack a class, which they then never predict",
-    "not_converged": "gave mode weights that did not converge (raise max_iter or tol)",
-}
-_WAYS_OUT = {
-    "separated": "Use penalty='firth', or fewer components.",
-    "diverged": "Use penalty='firth', or fewer components.",
-    "rank_deficient": "Use fewer components, or drop covariates that are constant or redundant.",
-    "single_class": "Use stratified folds.",
-    "hidden_window": "Use fewer components, more gap_blocks or a smaller gap_buffer.",
-}
 
 
 def design_notes(plan: ValidationPlan) -> Iterator[str]:
@@ -50,7 +36,7 @@ def design_notes(plan: ValidationPlan) -> Iterator[str]:
     data = plan.data
     yield from case_notes("y", data.classes)
     yield from case_notes("groups", data.group_names)
-    if plan.scoring.name in _POOLED_OVER_RESPONSES and not plan.scales_errors:
+    if plan.scoring.name in POOLED_OVER_RESPONSES and not plan.scales_errors:
         yield from _dominance_notes(data.scored_part(), plan.scoring.name)
     if data.labels is not None and data.classes is not None:
         if data.groups is None:
@@ -248,7 +234,7 @@ def _grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
 def _leave_one_out_notes(
     plan: ValidationPlan, settings: Settings, outcome: Outcome
 ) -> Iterator[str]:
-    if settings.metric not in _BIASED_BY_LEAVE_ONE_OUT or settings.aggregate != "pooled":
+    if settings.metric not in BIASED_BY_LEAVE_ONE_OUT or settings.aggregate != "pooled":
         return
     is_inner = outcome.splits.inner >= 0
     n_test, n_outer = outcome.n_test, np.count_nonzero(~is_inner)
@@ -269,10 +255,10 @@ def _status_notes(status: Array) -> Iterator[str]:
     for code in np.unique(status[status > 0]):
         name, n_sets = _core.STATUSES[code], np.count_nonzero((status == code).any(axis=1))
         share = f"{n_sets} of {len(status)} training sets"
-        if name in _DEGENERATE:
-            yield f"Degenerate folds: {share} {_DEGENERATE[name]}. See audit."
+        if name in DEGENERATE:
+            yield f"Degenerate folds: {share} {DEGENERATE[name]}. See audit."
         else:
             yield (
                 f"Some candidates failed to fit ({name.replace('_', ' ')}) in {share}. They score "
-                f"NaN and could not be chosen there; see audit. {_WAYS_OUT[name]}"
+                f"NaN and could not be chosen there; see audit. {ADVICE[name]}"
             )

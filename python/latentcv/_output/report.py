@@ -12,6 +12,7 @@ from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.permutation import PermutationTest
 from .._results.settings import Settings, is_functional, metric_name
+from .._scoring.metrics import POOLED_OVER_RESPONSES
 from .._support import generics
 from .._support.text import counted, listed
 from .wording import curves_text, model_sentences
@@ -140,7 +141,7 @@ def _metric(settings: Settings) -> str:
         name = f"a user-defined function ({name}; {better} is better)"
     if settings.metric == "r2y":
         return f"The metric was {name}, which measures fit to the training sets, not prediction."
-    if settings.scales_errors and settings.metric in ("rmse", "mae", "q2y"):
+    if settings.scales_errors and settings.metric in POOLED_OVER_RESPONSES:
         name += ", with each response in units of its training standard deviation"
     how = "averaged over the folds"
     if settings.aggregate == "pooled":

@@ -12,7 +12,7 @@ from .._results.base import Result
 from .._results.flat import Choice, CVResult
 from .._results.nested import NestedCVResult
 from .._results.settings import Settings
-from .._scoring.metrics import evaluate
+from .._scoring.evaluation import evaluate
 from .._support import generics
 from .._support.types import Array
 

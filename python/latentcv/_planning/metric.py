@@ -1,19 +1,13 @@
 """Reading `metric` and `rule`, and wrapping users' functions for the core."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from .. import _core
 from .._data.dataset import Dataset
 from .._models.base import LatentModel
-from .._scoring.metrics import DEFINITIONS, Metric
+from .._scoring.custom import Metric, MetricCall
+from .._scoring.metrics import DEFAULT_PRIORITY, METRICS
 from .._support.checks import show
-from .._support.types import Array, Floats, Rows
-
-# Of models with different defaults, the earliest here that suits them all is taken.
-_DEFAULTS = ("rmse", "gap_rmse", "log_loss", "balanced_accuracy", "accuracy")
 
 
 class Scoring(NamedTuple):
@@ -21,27 +15,6 @@ class Scoring(NamedTuple):
     argument: "str | _core.CustomMetric"  # what the core takes
     greater_is_better: bool
     suitable: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class MetricCall:
-    metric: Metric
-    y_true: Array
-    classes: Array | None
-    has_probabilities: bool
-
-    def __call__(self, rows: Rows, output: Floats) -> float:
-        observed = self.y_true[rows]
-        if self.classes is None:
-            output = output.reshape(observed.shape)
-        elif self.metric.response == "prediction":
-            output = self.classes[output[:, 0].astype(np.intp)]
-        elif len(self.classes) == 2:
-            output = output[:, 1] if self.has_probabilities else output[:, 1] - output[:, 0]
-        score = np.asarray(self.metric.func(observed, output))
-        if score.size != 1 or score.dtype.kind not in "biuf":
-            raise TypeError(f"The metric function must return one number, not {show(score)}.")
-        return float(score.item())
 
 
 def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Scoring:
@@ -55,7 +28,7 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
         return Scoring(metric.name, custom, custom["greater_is_better"], suitable)
     if metric is None:
         defaults = {estimator._default_metric() for estimator in estimators}
-        metric = next(name for name in _DEFAULTS if name in defaults and name in suitable)
+        metric = next(name for name in DEFAULT_PRIORITY if name in defaults and name in suitable)
     if not isinstance(metric, str):
         raise TypeError(
             f"metric must be a name or a latentcv.Metric, but is {show(metric)}. "
@@ -72,7 +45,7 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
 def _why_not(metric: str, estimators: list[LatentModel], data: Dataset) -> str:
     if metric.lower() in ("r2", "q2"):
         return "is ambiguous: 'q2y' scores held-out predictions, and 'r2y' the training fit"
-    if metric not in DEFINITIONS:
+    if metric not in METRICS:
         return "is not known"
     for estimator in estimators:
         if metric not in estimator._metrics:

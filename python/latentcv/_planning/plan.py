@@ -13,6 +13,7 @@ from .._data.axes import Axis, read_axes
 from .._data.dataset import Dataset, FoldWeights, read_dataset
 from .._data.predictors import read_pipeline_input, read_predictors, widen_source
 from .._results.settings import Settings
+from .._scoring.metrics import UNDEFINED_ON_ONE_ROW
 from .._scoring.rules import RuleCall, read_rule
 from .._support.backends import resolve_backend
 from .._support.checks import (
@@ -35,7 +36,6 @@ from .request import Request
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
 _OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
-_UNDEFINED_ON_ONE_ROW = ("auroc", "pearson_r", "spearman_r", "rpd", "kappa")
 
 
 @dataclass
@@ -195,7 +195,7 @@ def plan_validation(request: Request) -> ValidationPlan:
             f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
             "Fix one candidate, as with components=[2]."
         )
-    if aggregate == "mean" and scoring.name in _UNDEFINED_ON_ONE_ROW:
+    if aggregate == "mean" and scoring.name in UNDEFINED_ON_ONE_ROW:
         _refuse_single_rows(plan, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
     elif rule == "median" and selects:
         outer_selects = plan.inner is None or (refit and plan.final_folds is outer)

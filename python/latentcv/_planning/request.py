@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._scoring.metrics import Metric
+from .._scoring.custom import Metric
 from .._support.types import Floats
 
 

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._scoring.rules import read_rule
+from .._scoring.rules import check_rule_suits, read_rule
 from .._support.types import Array, Codes, Floats, Rows
 from .base import Result, masked, table
 from .outcome import FlatOutcome
-
-_FIRST_FAILURE = _core.STATUSES.index("separated")  # the statuses before it still give a model
+from .statuses import FIRST_FAILURE
 
 
 @dataclass(frozen=True)
@@ -110,15 +109,7 @@ class CVResult(Result):
         Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
         """
         argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
-        if argument == "median" and np.mean(self._outcome.n_test == 1) > 0.5:
-            raise ValueError(
-                "rule='median' needs folds of several rows, but most folds test a single one."
-            )
-        if argument == "one_se" and not self._has_standard_errors:
-            raise ValueError(
-                "rule='one_se' needs a standard error, and a single split has none. Use "
-                "rule='best'."
-            )
+        check_rule_suits(argument, self._outcome.n_test, has_error=self._has_standard_errors)
         places, counts = self._candidates.T.copy()
         index = _core.select(
             argument,
@@ -129,7 +120,7 @@ class CVResult(Result):
             counts,
             self.settings.greater_is_better,
         )
-        if (status := self._outcome.status[:, index].max()) >= _FIRST_FAILURE:
+        if (status := self._outcome.status[:, index].max()) >= FIRST_FAILURE:
             raise _core.FitError(
                 f"The rule chose candidate {index}, whose fit failed ({_core.STATUSES[status]}); "
                 "see audit. Make the rule pass over candidates whose scores are NaN."

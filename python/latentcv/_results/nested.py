@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _core
 from .._data.arrays import column_titles, read_only
 from .._support.types import Array, Floats, Rows
 from .base import Result, masked, table
@@ -17,8 +16,7 @@ from .importance import Importance, ImportanceSource
 from .outcome import NestedOutcome, inner_selection
 from .permutation import PermutationTest
 from .predictions import HeldOutPredictions, cross_count, response_index
-
-_NO_MODEL = [_core.STATUSES.index(status) for status in ("no_components", "one_class")]
+from .statuses import NO_MODEL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,7 +152,7 @@ class NestedCVResult(Result):
         """
         if self.settings.inner is None:
             return read_only(np.zeros(len(self._top), dtype=bool))
-        has_model = ~np.isin(self._outcome.status, _NO_MODEL)
+        has_model = ~np.isin(self._outcome.status, NO_MODEL)
         inner_has = np.array([has_model[span].any() for span in self._inner_spans()])
         is_scored = np.isfinite(self._outcome.aggregated(self.settings.aggregate)).any(axis=1)
         return read_only(has_model[self._top, self._chosen] & inner_has & is_scored)
@@ -358,6 +356,6 @@ class NestedCVResult(Result):
     def _training_sets(self) -> Iterator[Rows]:
         splits = self.splits
         for fold in np.flatnonzero(
-            ~np.isin(self._outcome.status[self._top, self._chosen], _NO_MODEL)
+            ~np.isin(self._outcome.status[self._top, self._chosen], NO_MODEL)
         ).tolist():
             yield splits[fold][0]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from .._data.arrays import read_only
 from .._data.axes import Axis
 from .._models.registry import family_class
+from .._scoring.metrics import METRICS
 from .._support.types import Array, Codes, Floats, Task
 
 
@@ -86,28 +87,10 @@ class Settings:
         return self.y if self.classes is None else read_only(self.classes[self.labels])
 
 
-_METRICS = {
-    "rmse": "RMSE",
-    "mae": "mean absolute error",
-    "mape": "mean absolute percentage error",
-    "rpd": "RPD",
-    "pearson_r": "Pearson correlation",
-    "spearman_r": "Spearman correlation",
-    "q2y": "Q²Y",
-    "r2y": "R²Y",
-    "macro_f1": "macro F1",
-    "kappa": "Cohen's kappa",
-    "auroc": "AUROC",
-    "brier": "Brier score",
-    "integrated_rmse": "integrated RMSE",
-    "gap_rmse": "gap RMSE",
-}
-
-
 def metric_name(settings: Settings) -> str:
     if settings.custom_metric:
         return settings.metric
-    return _METRICS.get(settings.metric, settings.metric.replace("_", " "))
+    return METRICS[settings.metric].label or settings.metric.replace("_", " ")
 
 
 def is_functional(settings: Settings) -> bool:

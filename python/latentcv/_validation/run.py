@@ -18,7 +18,7 @@ from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.outcome import Outcome, flatten_outcome, without_predictions
 from .._results.settings import Settings
-from .._scoring.metrics import Metric
+from .._scoring.custom import Metric
 from .._support.checks import check_count
 from .._support.exceptions import warn
 from .._support.progress import Progress

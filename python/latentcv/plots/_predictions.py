@@ -12,7 +12,7 @@ from sklearn.metrics import auc, roc_curve
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.predictions import cross_count
-from .._scoring.metrics import evaluate
+from .._scoring.evaluation import evaluate
 from .._support.types import Array
 from . import _style as style
 from ._sources import expect, held_out, output_of, place_of, result_of
