@@ -16,10 +16,12 @@ from ._core import __version__
 from ._data.axes import Axis
 from ._data.curves import fill_gaps
 from ._models.distances import Distances
-from ._models.fpca import FPCA, FPCAClassifier, FPCARegressor
+from ._models.fpca import FPCA
+from ._models.fpca_regression import FPCAClassifier, FPCARegressor
 from ._models.kernel_pls import KernelPLSClassifier, KernelPLSRegressor
 from ._models.ncpls import NCPLSClassifier, NCPLSRegressor
-from ._models.pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from ._models.opls import OPLSClassifier, OPLSRegressor
+from ._models.pls import PLSClassifier, PLSRegressor
 from ._results.flat import Choice, CVResult
 from ._results.nested import NestedCVResult
 from ._results.permutation import PermutationTest

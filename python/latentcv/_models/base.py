@@ -3,17 +3,13 @@
 import copy
 import functools
 import math
-import weakref
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import (
     BaseEstimator,
-    ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
-    RegressorMixin,
     TransformerMixin,
 )
 from sklearn.exceptions import NotFittedError
@@ -24,45 +20,16 @@ from .._data.arrays import column_names, is_plain_table
 from .._data.axes import Axis, rising
 from .._data.curves import grid_of_data
 from .._data.dataset import Dataset, read_dataset
-from .._data.labels import case_notes, refuse_lookalikes
+from .._data.labels import case_notes
 from .._data.names import check_same_columns, check_same_names
 from .._data.predictors import Predictors, read_predictors
-from .._scoring.metrics import CLASS_METRICS, REGRESSION_METRICS
 from .._support.backends import device_of, on_backend
 from .._support.checks import check_count, show, thread_count
 from .._support.exceptions import warn
 from .._support.types import Array, Floats, Task
+from .fitted import Fitted
 
 MOST_COUNTS = 10_000
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """All that a fit learned. An estimator's parameters and this record restore it: `_adopt`."""
-
-    model: "_core.Model"  # its last count is the one asked for
-    state: dict[str, Floats]
-    shape: tuple[int, ...]  # of one sample
-    columns: Array | None
-    axes: tuple[Axis, ...] | None  # from an xarray
-    classes: Array | None
-    flat_y: bool  # y was one-dimensional
-    response_names: Array | None
-    n_covariates: int
-    covariate_names: Array | None
-    variables: Array | None = None  # after a pipeline's steps: what each column stands for
-    coordinates: Floats | None = None  # FPCA's grid, if it came from the data
-
-    @functools.cached_property
-    def core(self) -> _core.Fit:
-        model = self.model.copy()
-        if callable(decision := model.get("decision")):
-            # The garbage collector cannot see a cycle that passes through the core.
-            model["decision"] = weakref.proxy(decision)
-        return _core.Fit(model, self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "core"}
 
 
 class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -326,87 +293,3 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = self._max_modes > 1
         return tags
-
-
-class Predictor(LatentModel):
-    """A model of a response."""
-
-    def _predictions(self, X: Any, counts: range | int, covariates: Any = None) -> Array:
-        """The prediction for one count, or one for each, in the form that y was given in."""
-        fitted = self._fitted
-        listed, which = ([counts], 0) if isinstance(counts, int) else (counts, slice(None))
-        if fitted.classes is not None:
-            return fitted.classes.take(self._predict(X, listed, "labels", covariates)[which])
-        values = self._predict(X, listed, "values", covariates)
-        return values[which, :, 0] if fitted.flat_y else values[which]
-
-    def predict(self, X: Any, n_components: int | None = None) -> Array:
-        """Predict responses or class labels.
-
-        Parameters
-        ----------
-        X : array-like
-            New samples, with the variables of the training data in the same order.
-        n_components : int, optional
-            Use only the first components. This equals a fit with that count.
-
-        Returns
-        -------
-        ndarray of shape (rows,), or (rows, responses) if y was a table
-        """
-        return self._predictions(X, self._prefix(n_components))
-
-    def predict_path(self, X: Any) -> Array:
-        """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
-        return self._predictions(X, self._every_prefix())
-
-    def _score(self, X: Any, y: Any, sample_weight: Any, covariates: Any = None) -> float:
-        from sklearn.metrics import accuracy_score, r2_score  # slow to import
-
-        predicted = self._predictions(X, self._prefix(None), covariates)
-        check_observed(self._fitted, X, len(predicted), y, sample_weight)
-        metric = r2_score if self._fitted.classes is None else accuracy_score
-        return float(metric(y, predicted, sample_weight=sample_weight))
-
-
-def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: Any) -> None:
-    """Refuse observations that do not line up with X's rows, or with the model's responses."""
-    rows = Alignment(X, n_rows)
-    if fitted.classes is None:
-        rows.numbers("y", y)
-        if not fitted.flat_y and len(np.shape(y)) == 2 and np.shape(y)[1] > 1:
-            check_same_columns("y", fitted.response_names, column_names(y))
-    else:
-        labels = dict.fromkeys([*rows.labels("y", y)[1].tolist(), *fitted.classes.tolist()])
-        refuse_lookalikes("y, beside the model's classes,", list(labels))
-    if sample_weight is not None:
-        rows.numbers("sample_weight", sample_weight)
-
-
-class Regressor(RegressorMixin, Predictor):  # type: ignore[misc]
-    _task = "regression"
-    _metrics: ClassVar[tuple[str, ...]] = REGRESSION_METRICS
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R2 of the predictions for these samples; the mean over responses."""
-        return self._score(X, y, sample_weight)
-
-
-class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
-    _task = "classification"
-    _metrics: ClassVar[tuple[str, ...]] = CLASS_METRICS
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of these samples that get the right class."""
-        return self._score(X, y, sample_weight)
-
-    def decision_function(self, X: Any, n_components: int | None = None) -> Floats:
-        """Class scores; the largest wins. They are not probabilities.
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-            With two classes, shape (rows,): the second class's score minus the first's.
-        """
-        scores: Floats = self._predict(X, [self._prefix(n_components)], "scores")[0]
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from .. import _core
 from .._support.checks import check_choice, check_count, check_real
 from .._support.types import Floats
-from .pls_base import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
+from .pls_base import PLSFamily, PLSFamilyRegressor
+from .pls_classifier import PLSFamilyClassifier
 
 _KERNELS: tuple[Literal["rbf", "poly", "linear"], ...] = ("rbf", "poly", "linear")
 _UNUSED_BY_KERNEL = {

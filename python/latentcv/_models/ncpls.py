@@ -10,8 +10,9 @@ from .. import _core
 from .._data.axes import Axis, read_axes
 from .._support.checks import check_count, check_flag, check_real, show_some
 from .._support.types import Floats
-from .base import Fitted
-from .pls_base import PLSFamily, PLSFamilyClassifier, PLSFamilyRegressor
+from .fitted import Fitted
+from .pls_base import PLSFamily, PLSFamilyRegressor
+from .pls_classifier import PLSFamilyClassifier
 
 
 class _NCPLS(PLSFamily):

@@ -7,10 +7,12 @@ depends on the kind of model is an attribute or a hook of its class: see `Latent
 from typing import Any
 
 from .base import LatentModel
-from .fpca import FPCA, FPCAClassifier, FPCARegressor
+from .fpca import FPCA
+from .fpca_regression import FPCAClassifier, FPCARegressor
 from .kernel_pls import KernelPLSClassifier, KernelPLSRegressor
 from .ncpls import NCPLSClassifier, NCPLSRegressor
-from .pls import OPLSClassifier, OPLSRegressor, PLSClassifier, PLSRegressor
+from .opls import OPLSClassifier, OPLSRegressor
+from .pls import PLSClassifier, PLSRegressor
 
 MODELS: dict[str, type[LatentModel]] = {
     "PLSRegressor": PLSRegressor,

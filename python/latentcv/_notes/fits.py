@@ -3,7 +3,12 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
+from .. import _core
 from .._results.permutation import PermutationTest
+from .._results.statuses import ADVICE, DEGENERATE
+from .._support.types import Array
 
 
 def permutation_notes(test: PermutationTest) -> Iterator[str]:
@@ -14,3 +19,18 @@ def permutation_notes(test: PermutationTest) -> Iterator[str]:
         )
     if not math.isfinite(test.observed):
         yield "The observed score is undefined, so there is no p-value. Use another metric."
+
+
+def status_notes(status: Array) -> Iterator[str]:
+    if not status.any():
+        return
+    for code in np.unique(status[status > 0]):
+        name, n_sets = _core.STATUSES[code], np.count_nonzero((status == code).any(axis=1))
+        share = f"{n_sets} of {len(status)} training sets"
+        if name in DEGENERATE:
+            yield f"Degenerate folds: {share} {DEGENERATE[name]}. See audit."
+        else:
+            yield (
+                f"Some candidates failed to fit ({name.replace('_', ' ')}) in {share}. They score "
+                f"NaN and could not be chosen there; see audit. {ADVICE[name]}"
+            )

@@ -12,7 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from .._data.arrays import as_array, column_names, is_frame, is_numbered, is_pandas, is_xarray
 from .._data.axes import Axis, xarray_axes
 from .._data.names import check_same_names
-from .._models.base import LatentModel, check_observed
+from .._models.base import LatentModel
+from .._models.fitted import check_observed
 from .._support.types import Array
 from .errors import explain_new_rows
 from .steps import as_steps_take, real_steps

@@ -12,9 +12,8 @@ from .._core import UNUSED, TooLargeError
 from .._data.arrays import as_array, is_numbered, is_pandas
 from .._data.dataset import Dataset
 from .._results.settings import FoldScheme
-from .._support.checks import check_count, is_integer, show
+from .._support.checks import check_count, show
 from .._support.text import plain
-from .._support.types import Array, Codes
 from .splitters import (
     MOST_SPLITS,
     FixedFolds,
@@ -49,53 +48,6 @@ class Folds:
     reads_y: bool = False  # a splitter whose folds may depend on the response
     n_splits: int | None = None  # in one repeat, if that is known
     leaves_one_out: bool = False
-
-
-def read_strata(stratify: Any, data: Dataset, loops: Iterable[Any], seed: int) -> Codes | None:
-    """`loops` are the arguments that give the folds, the outermost first."""
-    if stratify is None:
-        return data.labels
-    if not isinstance(stratify, bool | np.bool_):
-        if isinstance(stratify, str) or not isinstance(stratify, Iterable):
-            raise TypeError(
-                f"stratify must be True, False or one label per row, but is {show(stratify)}."
-            )
-        codes, levels = data.alignment.labels("stratify", stratify)
-        counts = (getattr(given, "n_splits", given) for given in loops)
-        count = next((int(n) for n in counts if is_integer(n) and 2 <= n < data.n_units), 5)
-        return (
-            _runs_of_neighbours(codes, data, count, seed)
-            if _is_continuous(codes, levels, data, count)
-            else codes
-        )
-    if stratify and data.labels is None:
-        raise ValueError(
-            "stratify=True needs a classifier's classes. Pass one label per row instead, such as "
-            "y itself."
-        )
-    return data.labels if stratify else None
-
-
-def _is_continuous(codes: Codes, levels: Array, data: Dataset, count: int) -> bool:
-    """Whether the strata are too small to be spread over the folds one by one."""
-    units = data.n_rows
-    if data.groups is not None:
-        units = len(np.unique(data.groups.astype(np.int64) * len(levels) + codes))
-    is_fractional = levels.dtype.kind == "f" and bool((levels % 1).any())
-    return len(levels) * (count if is_fractional else 2) > units and len(levels) > 2
-
-
-def _runs_of_neighbours(codes: Codes, data: Dataset, count: int, seed: int) -> Codes:
-    """Strata of `count` units that are neighbours in sorted order, so that each fold gets one."""
-    groups = np.arange(data.n_rows) if data.groups is None else data.groups
-    positions = np.bincount(groups, codes) / np.bincount(groups)
-    # RandomState keeps its stream in every release of NumPy.
-    tie_breaks = np.random.RandomState(seed % 2**32).permutation(len(positions))
-    ranks = np.argsort(np.lexsort((tie_breaks, positions)))
-    strata: Codes = np.minimum(ranks // count, max(len(ranks) // count - 1, 0))[groups].astype(
-        np.int32
-    )
-    return strata
 
 
 def read_outer(name: str, given: Any, data: Dataset, seed: int) -> Folds:

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._data.axes import Axis, read_axes
-from .._data.dataset import Dataset, FoldWeights, read_dataset
+from .._data.dataset import Dataset, read_dataset
 from .._data.predictors import read_pipeline_input, read_predictors, widen_source
-from .._results.settings import Settings
 from .._scoring.metrics import UNDEFINED_ON_ONE_ROW
-from .._scoring.rules import RuleCall, read_rule
+from .._scoring.rules import read_rule
 from .._support.backends import resolve_backend
 from .._support.checks import (
     check_choice,
@@ -25,14 +23,14 @@ from .._support.checks import (
     show_some,
     thread_count,
 )
-from .._support.text import plain
 from .._support.types import Array
 from .candidates import GridPoint, compile_grid_points, read_grid_points
 from .drift import Drift, measure_drift
-from .folds import Folds, check_repeats, read_inner, read_outer, read_strata, refuse_single_rows
+from .folds import Folds, check_repeats, read_inner, read_outer, refuse_single_rows
 from .leakage import refuse_leaking_columns
 from .metric import Scoring, read_metric
 from .request import Request
+from .strata import read_strata
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
 _OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
@@ -61,69 +59,6 @@ class ValidationPlan:
     def final_folds(self) -> Folds:
         """Those on which the refit of a nested run makes its choice."""
         return self.outer if self.inner is None or self.inner.is_explicit else self.inner
-
-    def _axes(self) -> tuple[Axis, ...] | None:
-        X, first = self.data.X, self.points[0]
-        axes = (None if first.steps_key else first.estimator._sample_axes(X.shape)) or X.axes
-        return axes or (read_axes(None, X.shape) if len(X.shape) > 1 else None)
-
-    def settings(self, operators: list[str], repeats: int) -> Settings:
-        data, options, rule = self.data, self.options, self.options["rule"]
-        backends = dict.fromkeys(resolve_backend(point.estimator.backend) for point in self.points)
-        return Settings(
-            task=self.points[0].estimator._task,
-            configurations=tuple(point.describe() for point in self.points),
-            metric=self.scoring.name,
-            custom_metric=not isinstance(self.scoring.argument, str),
-            greater_is_better=self.scoring.greater_is_better,
-            metrics=self.scoring.suitable,
-            aggregate=options["aggregate"],
-            rule=plain(rule.function) if isinstance(rule, RuleCall) else str(rule),
-            outer=self.outer.scheme,
-            inner=self.inner.scheme if self.inner else None,
-            repeats=repeats,
-            stratify=_stratify_kind(data),
-            weights=_weights_kind(data),
-            seed=options["seed"],
-            version=_core.__version__,
-            backend=", ".join(backends),
-            operators=tuple(operators),
-            n_rows=data.n_rows,
-            shape=data.X.shape,
-            n_extra_responses=0 if data.y_extra is None else data.y_extra.shape[1],
-            n_covariates=0 if data.covariates is None else data.covariates.shape[1],
-            sample_names=_sample_names(data.alignment.index),
-            variable_names=data.X.columns,
-            axes=self._axes(),
-            response_names=data.response_names if data.classes is None else None,
-            covariate_names=data.covariate_names,
-            y=data.y,
-            labels=data.labels,
-            classes=data.classes,
-            groups=data.groups,
-            group_names=data.group_names,
-            positive=self.positive,
-            scored=data.scored,
-            scales_errors=self.scales_errors,
-        )
-
-
-def _stratify_kind(data: Dataset) -> Literal["none", "classes", "given"]:
-    if data.strata is None:
-        return "none"
-    return "classes" if data.strata is data.labels else "given"
-
-
-def _weights_kind(data: Dataset) -> Literal["none", "given", "function"]:
-    if data.weights is None:
-        return "none"
-    return "function" if isinstance(data.weights, FoldWeights) else "given"
-
-
-def _sample_names(index: Any) -> Array | None:
-    if index is None or index.equals(pd.RangeIndex(len(index))):
-        return None
-    return np.array(index.to_numpy())
 
 
 def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:

@@ -6,22 +6,14 @@ registry are the file format, and must never change. A new field of a record goe
 with a default or a step in `migration`.
 """
 
-import datetime as dt
 import math
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
-from .._data.axes import Axis
-from .._models.base import Fitted
+from .._models.fitted import Fitted
 from .._models.registry import MODEL_NAMES, MODELS
 from .._pipelines.checked import InputNames, NameChecks, with_name_checks
 from .._results.flat import CVResult
@@ -34,6 +26,7 @@ from .._support.checks import show
 from .._support.text import plain
 from .._support.types import Array
 from .migration import upgrade
+from .values import VALUE_NAMES, VALUES
 
 # The saved name of each dataclass, and the saved names of its fields in the order they are written.
 _RECORDS: dict[str, tuple[type, str]] = {
@@ -72,57 +65,8 @@ _RECORDS: dict[str, tuple[type, str]] = {
 _RECORD_NAMES = {kind: name for name, (kind, _) in _RECORDS.items()}
 
 
-def _zone(moment: dt.datetime) -> str | None:
-    """The name of its time zone. The offset travels in the ISO text."""
-    return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
-
-
-def _datetime(text: str, zone: str | None) -> dt.datetime:
-    moment = dt.datetime.fromisoformat(text)
-    return moment.astimezone(ZoneInfo(zone)) if zone else moment
-
-
-def _timestamp(utc: np.datetime64, local: dt.datetime) -> pd.Timestamp:
-    stamp = pd.Timestamp(utc)
-    return stamp.tz_localize("UTC").tz_convert(local.tzinfo) if local.tzinfo else stamp
-
-
-# pandas 3 refuses the letters that pandas 2.1 wrote, and every version reads the new ones.
-_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
-
-
-def _period(ordinal: int, frequency: str) -> pd.Period:
-    frequency = re.sub(r"^(\d*)([AHTSLUN])\b", lambda old: old[1] + _FREQUENCIES[old[2]], frequency)
-    return pd.Period(ordinal=ordinal, freq=frequency)
-
-
 def _objects(shape: list[int], items: list[Any]) -> Array:
     return np.fromiter(items, dtype=object).reshape(shape)
-
-
-# What can be a label, a name or a parameter: its type, its parts, and how they rebuild it.
-_VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
-    "float": (float, lambda x: [repr(x)], float),
-    "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),
-    "tuple": (tuple, list, lambda *items: items),
-    "frozenset": (frozenset, list, lambda *items: frozenset(items)),
-    "range": (range, lambda x: [x.start, x.stop, x.step], range),
-    "Axis": (Axis, list, Axis),
-    "Decimal": (Decimal, lambda x: [str(x)], Decimal),
-    "Fraction": (Fraction, lambda x: [x.numerator, x.denominator], lambda a, b: Fraction(a, b)),
-    "UUID": (UUID, lambda x: [x.hex], UUID),
-    "date": (dt.date, lambda x: [x.isoformat()], dt.date.fromisoformat),
-    "time": (dt.time, lambda x: [x.isoformat()], dt.time.fromisoformat),
-    "datetime": (dt.datetime, lambda x: [x.isoformat(), _zone(x)], _datetime),
-    "timedelta": (dt.timedelta, lambda x: [x.days, x.seconds, x.microseconds], dt.timedelta),
-    "Timestamp": (pd.Timestamp, lambda x: [x.to_datetime64(), x.to_pydatetime(False)], _timestamp),
-    "Timedelta": (pd.Timedelta, lambda x: [x.to_timedelta64()], pd.Timedelta),
-    "Period": (pd.Period, lambda x: [x.ordinal, x.freqstr], _period),
-    "Interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
-    "NA": (type(pd.NA), lambda _: [], lambda: pd.NA),
-    "NaT": (type(pd.NaT), lambda _: [], lambda: pd.NaT),
-}
-_VALUE_NAMES = {entry[0]: name for name, entry in _VALUES.items()}
 
 
 def _pipeline_class() -> Any:
@@ -138,7 +82,7 @@ def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output:
     return model if fitted is None else model._adopt(fitted)
 
 
-_BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in _VALUES.items()} | {
+_BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in VALUES.items()} | {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "scalar": lambda array: array[()],
     "objects": _objects,
@@ -204,8 +148,8 @@ class Encoder:
 def _split(value: Any, where: str) -> tuple[str, list[Any]]:
     """The name of the builder that restores a value, and that builder's arguments."""
     kind = type(value)
-    if kind in _VALUE_NAMES:
-        return _VALUE_NAMES[kind], _VALUES[_VALUE_NAMES[kind]][1](value)
+    if kind in VALUE_NAMES:
+        return VALUE_NAMES[kind], VALUES[VALUE_NAMES[kind]][1](value)
     if isinstance(value, np.generic):
         return "scalar", [np.asarray(value)]
     if kind is np.ndarray and value.dtype.kind == "T":

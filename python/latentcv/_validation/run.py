@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._notes.collect import run_notes
+from .._notes.design import design_notes
 from .._notes.fits import permutation_notes
-from .._notes.scores import design_notes, edge_notes, run_notes
+from .._notes.selection import edge_notes
 from .._pipelines.steps import final_step
 from .._planning.permutations import check_scheme, plan_permutations
 from .._planning.plan import ValidationPlan, plan_validation
@@ -25,6 +27,7 @@ from .._support.progress import Progress
 from .._support.types import Array, Floats
 from .importance import Refitter
 from .permutations import PermutationRunner, check_executor, record_test
+from .settings import record_settings
 
 _MOST_PERMUTATIONS = 10**8
 _REFIT_WORK = 0.2  # of a nested run's, for the progress bar
@@ -299,7 +302,7 @@ def nested_cv(
 
 def _unpack(plan: ValidationPlan, outcome: "_core.Outcome") -> tuple[Settings, dict[str, Array]]:
     arrays = flatten_outcome(outcome)
-    return plan.settings(outcome["operators"], Outcome(arrays).n_repeats), arrays
+    return record_settings(plan, outcome["operators"], Outcome(arrays).n_repeats), arrays
 
 
 def _grid(plan: ValidationPlan) -> tuple[dict[str, Any], ...]:

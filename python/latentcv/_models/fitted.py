@@ -1,0 +1,59 @@
+"""The record of what a fit learned."""
+
+import functools
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._data.alignment import Alignment
+from .._data.arrays import column_names
+from .._data.axes import Axis
+from .._data.labels import refuse_lookalikes
+from .._data.names import check_same_columns
+from .._support.types import Array, Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a fit learned. An estimator's parameters and this record restore it: `_adopt`."""
+
+    model: "_core.Model"  # its last count is the one asked for
+    state: dict[str, Floats]
+    shape: tuple[int, ...]  # of one sample
+    columns: Array | None
+    axes: tuple[Axis, ...] | None  # from an xarray
+    classes: Array | None
+    flat_y: bool  # y was one-dimensional
+    response_names: Array | None
+    n_covariates: int
+    covariate_names: Array | None
+    variables: Array | None = None  # after a pipeline's steps: what each column stands for
+    coordinates: Floats | None = None  # FPCA's grid, if it came from the data
+
+    @functools.cached_property
+    def core(self) -> _core.Fit:
+        model = self.model.copy()
+        if callable(decision := model.get("decision")):
+            # The garbage collector cannot see a cycle that passes through the core.
+            model["decision"] = weakref.proxy(decision)
+        return _core.Fit(model, self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "core"}
+
+
+def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: Any) -> None:
+    """Refuse observations that do not line up with X's rows, or with the model's responses."""
+    rows = Alignment(X, n_rows)
+    if fitted.classes is None:
+        rows.numbers("y", y)
+        if not fitted.flat_y and len(np.shape(y)) == 2 and np.shape(y)[1] > 1:
+            check_same_columns("y", fitted.response_names, column_names(y))
+    else:
+        labels = dict.fromkeys([*rows.labels("y", y)[1].tolist(), *fitted.classes.tolist()])
+        refuse_lookalikes("y, beside the model's classes,", list(labels))
+    if sample_weight is not None:
+        rows.numbers("sample_weight", sample_weight)

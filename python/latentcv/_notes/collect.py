@@ -1,0 +1,42 @@
+"""Collects the warnings about a finished run, in the order in which the user sees them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._planning.plan import ValidationPlan
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import metric_name
+from .fits import status_notes
+from .scores import error_notes, is_at_baseline, leave_one_out_notes, neighbour_notes
+from .screening import duplicate_notes, screened_core, table_notes
+from .selection import edge_notes, grid_edge_notes
+
+
+def run_notes(
+    plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
+) -> Iterator[str]:
+    """`chosen` holds the candidate that each selection took, and `scheme` that of any test."""
+    settings, outcome = result.settings, result._outcome
+    core = screened_core(plan.data)
+    yield from table_notes(core, plan.data, plan.points)
+    yield from neighbour_notes(plan, result, scheme)
+    if is_at_baseline(result):
+        yield (
+            f"The held-out {metric_name(settings)}, {result.score:.4g}, is no better than the "
+            f"baseline, {result.baseline:.4g}, so there is no sign that the model predicts."
+        )
+    yield from error_notes(plan, result)
+    yield from edge_notes(plan, result, chosen, "The chosen count")
+    if not is_at_baseline(result):
+        yield from grid_edge_notes(settings, chosen)
+    yield from duplicate_notes(core, plan.data)
+    yield from leave_one_out_notes(plan, settings, outcome)
+    yield from status_notes(outcome.status)
+    curves = outcome.aggregated(settings.aggregate)
+    if len(settings.candidates) > 1 and not (is_scored := np.isfinite(curves).any(axis=1)).all():
+        yield (
+            f"{settings.metric} is undefined for every candidate in {np.sum(~is_scored)} of "
+            f"{len(curves)} selections, which took the first. Use another metric or larger folds."
+        )

@@ -1,0 +1,70 @@
+"""Warnings that the chosen candidate lies at the edge of the range that was tried."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from .._models.registry import family_class
+from .._planning.plan import ValidationPlan
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import Configuration, Settings
+from .scores import is_at_baseline
+
+_RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
+
+
+def edge_notes(
+    plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], subject: str
+) -> Iterator[str]:
+    """About the count that was chosen most often. Without a signal, any count is as good."""
+    settings = result.settings
+    picks = [settings.candidates[candidate] for candidate in chosen]
+    votes = Counter(count for _, count in picks)
+    count = max(sorted(votes), key=votes.__getitem__)
+    place = next(place for place, picked in picks if picked == count)
+    counts, model = settings.configurations[place].counts, plan.models[place]
+    if len(counts) == 1 or is_at_baseline(result):
+        return
+    most = plan.points[place].estimator._most_useful_count(plan.data)
+    if "kernel" not in model and "preprocess" not in model:
+        most = min(most, math.prod(settings.shape))
+    if count == counts[-1] and settings.metric in ("integrated_rmse", "r2y"):
+        yield (
+            f"{subject}, {count}, is the largest candidate, at the edge of the range, as it almost "
+            f"always is on {settings.metric}. Select on a metric of prediction instead."
+        )
+    elif count == counts[-1] and count < most:
+        yield (
+            f"{subject}, {count}, is the largest candidate: the best may lie past the edge "
+            "of the range. Raise n_components or extend components."
+        )
+    elif count == counts[0] > 1:
+        yield (
+            f"{subject}, {count}, is the smallest candidate: the best may lie past the edge "
+            "of the range. Add lower counts to components."
+        )
+
+
+def _setting(entry: Configuration, name: str) -> Any:
+    unused = family_class(entry.family)._unused_parameters(entry.parameters)
+    return None if name in unused else entry.parameters.get(name)
+
+
+def grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
+    """About the settings that, like a count, have a range which can stop short of the best."""
+    if len(settings.configurations) < 3:
+        return
+    picks = [settings.configurations[settings.candidates[candidate][0]] for candidate in chosen]
+    for name, floor in _RANGED.items():
+        tried = {_setting(entry, name) for entry in settings.configurations} - {None}
+        value, times = Counter(_setting(pick, name) for pick in picks).most_common(1)[0]
+        if value is None or len(tried) < 3 or 2 * times <= len(picks):
+            continue
+        is_lowest = value == min(tried) and value > floor
+        if is_lowest or value == max(tried):
+            yield (
+                f"The chosen {name}, {value:g}, is the {'smallest' if is_lowest else 'largest'} "
+                "tried: the best may lie past the edge of the range. Extend it."
+            )
