@@ -50,6 +50,8 @@ class Alignment:
 
     def _transpose_advice(self, index: Any, length: int | None = None) -> str:
         """If the samples that `index` labels, or `length` of them, lie along another axis of X."""
+        if self.name != "X":
+            return ""
         X = self._X
         shape, columns = np.shape(X), column_names(X)
         if (
@@ -70,9 +72,7 @@ class Alignment:
         else:
             call = "X.T" if hasattr(X, "T") else "numpy.transpose(X)"
         where = "in columns" if len(shape) == 2 else f"along axis {axis}"
-        return f"X seems to have its samples {where}: transpose it, as {call} does." * (
-            self.name == "X"
-        )
+        return f"X seems to have its samples {where}: transpose it, as {call} does."
 
     def _index_advice(self, name: str, index: Any) -> str:
         own, owner = self.index, self.owner

@@ -64,11 +64,8 @@ def row_name(index: Any, row: int) -> str:
     """A row in a message: by its label if it has one, and else by its position."""
     if index is None or is_numbered(index):
         return f"row {row}"
-    return (
-        f"row {show(index[row])}"
-        if isinstance(index[row], str)
-        else f"the row labelled {show(index[row])}"
-    )
+    label = index[row]
+    return f"row {show(label)}" if isinstance(label, str) else f"the row labelled {show(label)}"
 
 
 def as_array(name: str, value: Any) -> Array:

@@ -24,7 +24,8 @@ def read_grid(grid: Any) -> Floats:
 
 def grid_of_data(X: Predictors) -> Floats | None:
     """The coordinates or numeric headers of the points, if X has any."""
-    labels = X.axes[0].values if X.axes else X.columns if X.variables is None else X.variables
+    headers = X.columns if X.variables is None else X.variables
+    labels = X.axes[0].values if X.axes else headers
     times = None if labels is None or len(labels) != X.shape[0] else as_positions(labels)
     if labels is None or times is None or is_numbered(times):
         return None
@@ -93,13 +94,12 @@ def fill_gaps(X: Any, grid: Any = None, max_gap: float | None = None) -> Any:
         times = read_grid(grid).tolist()
     assert curves.table is not None
     try:
-        filled = _core.fill_gaps(curves.table, curves.shape, times, limit).reshape(
-            -1, *curves.shape
-        )
+        filled = _core.fill_gaps(curves.table, curves.shape, times, limit)
     except _core.CellError as error:
         if curves.index is None and curves.columns is None and curves.axes is None:
             raise ValueError(str(error)) from None
         raise _named_error(curves, error.row, error.column) from None
+    filled = filled.reshape(-1, *curves.shape)
     if is_pandas(X):
         return type(X)(filled, index=X.index, columns=X.columns)
     if is_frame(X):  # polars

@@ -101,9 +101,9 @@ class Dataset:
         return self.new_core()
 
     def new_core(self) -> _core.Data:
-        return (
-            self.core_with(self.X.table, self.X.shape) if self.reads_table else self.core_with(None)
-        )
+        if not self.reads_table:
+            return self.core_with(None)
+        return self.core_with(self.X.table, self.X.shape)
 
     def core_with(self, table: Array | None, shape: tuple[int, ...] = ()) -> _core.Data:
         """With that table in the place of X."""

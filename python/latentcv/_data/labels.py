@@ -21,9 +21,8 @@ def as_labels(name: str, value: Any) -> Array:
     is_text_list = array.dtype.kind == "U" and array.ndim == 1 and isinstance(value, list | tuple)
     if is_text_list and not all(isinstance(item, str) for item in value):
         return np.array(value, dtype=object)
-    return (
-        array.astype(np.float32) if array.dtype == np.float16 else array
-    )  # pandas has no such index
+    # pandas has no float16 index.
+    return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 def encode(name: str, value: Any) -> tuple[Codes, Array]:
@@ -130,10 +129,12 @@ def refuse_lookalikes(name: str, levels: list[Any], has_index: bool = False) -> 
         call = _equalising_call(first, second) if name.isidentifier() else None
         remedy = "Replace one by the other"
         if call is not None:
-            series = name if has_index else f"pandas.Series({name})"
-            remedy = (
-                f"Make them equal, as {call.format(series)}{'.to_numpy()' * (not has_index)} does"
-            )
+            if has_index:
+                remedy = f"Make them equal, as {call.format(name)} does"
+            else:
+                remedy = (
+                    f"Make them equal, as {call.format(f'pandas.Series({name})')}.to_numpy() does"
+                )
         raise ValueError(
             f"{name} has the labels {show(first)} and {show(second)}, which read alike but would "
             f"count as two. {remedy}, or rename one."

@@ -79,7 +79,7 @@ def _cell(value: Any, place: tuple[int, ...]) -> str:
 
 def _to_drop(name: str, value: Any, columns: Any) -> str:
     listed = f"[{show_some(columns, len(columns))}]"
-    return f"{name}.drop({'columns=' * is_pandas(value)}{listed})"
+    return f"{name}.drop(columns={listed})" if is_pandas(value) else f"{name}.drop({listed})"
 
 
 def _type_family(dtype: Any) -> str | None:
@@ -138,12 +138,11 @@ def _text_error(name: str, value: Any, array: Array, is_text: Array, advice: str
     if names is None:
         return ValueError(f"{text}. {advice}")
     example = array[is_word & is_wordy][0]
-    drop = f" To drop them, pass {_to_drop(name, value, names[is_wordy])}." * int(
-        is_frame(value) and is_wordy.sum() < min(len(names), 10)
-    )
+    if is_frame(value) and is_wordy.sum() < min(len(names), 10):
+        advice += f" To drop them, pass {_to_drop(name, value, names[is_wordy])}."
     return ValueError(
         f"{name} must hold numbers, but holds text such as {show(example)} in columns "
-        f"{show_some(names[is_wordy])}. {advice}{drop}"
+        f"{show_some(names[is_wordy])}. {advice}"
     )
 
 

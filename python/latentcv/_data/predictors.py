@@ -55,25 +55,25 @@ class Predictors:
         )
 
     def cell_error(self, row: int, column: int) -> ValueError:
-        """About a value that is missing, infinite or too large."""
+        """The error for a value that is missing, infinite or too large."""
         assert self.table is not None
         value = self.table[row].ravel()[column]
-        what, advice = (
-            f"{value:g}",
-            f"Magnitudes over {LARGEST_VALUE:g} would overflow: correct it, or change the units.",
-        )
         if np.isinf(value):
             what, advice = "infinity", "Correct that value, or drop its row or column."
-        elif np.isnan(value) and len(self.shape) == 1:
-            what, advice = (
-                "NaN",
-                (
-                    "Drop that row or column, or impute inside the folds with a Pipeline that "
-                    "starts with an imputer. For curves, use fill_gaps."
-                ),
+        elif not np.isnan(value):
+            what = f"{value:g}"
+            advice = (
+                f"Magnitudes over {LARGEST_VALUE:g} would overflow: correct it, or change the "
+                "units."
             )
-        elif np.isnan(value):
+        elif len(self.shape) > 1:
             what, advice = "NaN", "Drop that sample or fill the cell. For curves, use fill_gaps."
+        else:
+            what = "NaN"
+            advice = (
+                "Drop that row or column, or impute inside the folds with a Pipeline that starts "
+                "with an imputer. For curves, use fill_gaps."
+            )
         return ValueError(
             f"X has {what} at {row_name(self.index, row)}, {self.column_name(column)}. {advice}"
         )

@@ -141,10 +141,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._check_responses(data)
         if (coordinates := self._coordinates(data.X)) is not None:
             model["grid"] = rising(coordinates)
-        try:
+        with data.X.naming_cells():
             state = self._fit_state(data, on_backend(model, self.backend), threads)
-        except _core.CellError as error:
-            raise data.X.cell_error(error.row, error.column) from None
         return self._adopt(
             Fitted(
                 model=model,

@@ -14,7 +14,7 @@ from .._results.settings import Settings
 from .._scoring.metrics import BIASED_BY_LEAVE_ONE_OUT
 from .._support.types import Array
 
-# How many times the root mean square of the other errors one must be, to be more than chance.
+# An error is an outlier if it exceeds this multiple of the other errors' root mean square.
 _WILD_ERROR = 6
 _FEWEST_ERRORS = 8
 
@@ -32,13 +32,15 @@ def neighbour_notes(
     groups = plan.data.groups
     units = np.arange(plan.data.n_rows) if groups is None else pd.factorize(groups)[0]
     train, test = (np.unique(units[rows]) for rows in result.splits[len(result.splits) // 2])
-    # Folds of consecutive rows, which are the remedy, meet their training rows only at the ends.
-    is_flattered = np.mean(
-        np.isin(test - 1, train) | np.isin(test + 1, train)
-    ) > 0.5 and not _is_one_run(test)
-    # A shift keeps neighbours together, but not across its seam, which shuffled folds notice most.
+    # A fold of consecutive rows is safe, since only its ends have training neighbours.
+    has_training_neighbour = np.isin(test - 1, train) | np.isin(test + 1, train)
+    is_flattered = has_training_neighbour.mean() > 0.5 and not _is_one_run(test)
+    # A circular shift breaks the order only where it wraps, which matters with shuffled folds.
     is_p_flattered = scheme is not None and (scheme != "shift" or is_flattered)
-    if effects := ["the score"] * bool(is_flattered) + ["the p-value"] * bool(is_p_flattered):
+    effects = ["the score"] if is_flattered else []
+    if is_p_flattered:
+        effects.append("the p-value")
+    if effects:
         yield (
             f"Neighbouring {'rows' if groups is None else 'groups'} are alike in both X and y, "
             f"which flatters {' and '.join(effects)}. If they are replicates, give them one label "
@@ -73,12 +75,11 @@ def error_notes(plan: ValidationPlan, result: CVResult | NestedCVResult) -> Iter
         errors = errors[:, spreads > 0] / spreads[spreads > 0]
     squares = np.bincount(rows, np.einsum("ij,ij->i", errors, errors), settings.n_rows)
     worst, total, count = int(squares.argmax()), squares.sum(), np.count_nonzero(squares)
-    if count < _FEWEST_ERRORS or not squares[worst] > (total - squares[worst]) * max(
-        1, _WILD_ERROR**2 / (count - 1)
-    ):
+    if count < _FEWEST_ERRORS:
         return
-    # Errors that are all rounding have no largest one to speak of.
-    if total > 1e-16 * len(rows) * observed.var(axis=0).min():
+    limit = (total - squares[worst]) * max(1, _WILD_ERROR**2 / (count - 1))
+    # The second test skips a perfect fit, whose errors are only rounding.
+    if squares[worst] > limit and total > 1e-16 * len(rows) * observed.var(axis=0).min():
         yield (
             f"One sample, {row_name(plan.data.alignment.index, worst)}, makes "
             f"{squares[worst] / total:.0%} of the held-out squared error, so the score says little "

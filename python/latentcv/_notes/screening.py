@@ -9,6 +9,7 @@ from .._data.predictors import finite_table
 from .._planning.candidates import GridPoint
 from .._planning.leakage import reaches_a_model
 from .._support.checks import show
+from .._support.text import counted
 
 _MOST_NAMED = 3
 
@@ -33,10 +34,9 @@ def table_notes(core: _core.Data, data: Dataset, points: list[GridPoint]) -> Ite
             f"X has a copy of the response, perhaps in other units or codes, in {names}, so the "
             "score says nothing of the other variables. Drop it unless new samples will have it."
         )
-    # More than a few are ranks or designed levels.
-    counters = [column for column in counters if column not in copies] * (
-        len(counters) <= _MOST_NAMED
-    )
+    # Many such columns are ranks or the levels of a designed experiment, not row counters.
+    is_few = len(counters) <= _MOST_NAMED
+    counters = [column for column in counters if column not in copies] if is_few else []
     if names := _column_names(counters, data, points):
         yield (
             f"X has a counter in {names}, which predicts whatever the rows are sorted by. Drop it "
@@ -53,7 +53,7 @@ def table_notes(core: _core.Data, data: Dataset, points: list[GridPoint]) -> Ite
 
 def _column_names(columns: list[int], data: Dataset, points: list[GridPoint]) -> str:
     used = [column for column in columns[:_MOST_NAMED] if reaches_a_model(column, data, points)]
-    more = f" and {len(columns) - _MOST_NAMED} more" * (len(columns) > _MOST_NAMED)
+    more = f" and {len(columns) - _MOST_NAMED} more" if len(columns) > _MOST_NAMED else ""
     return " and ".join(map(data.X.column_name, used)) + more if used else ""
 
 
@@ -61,7 +61,7 @@ def duplicate_notes(core: _core.Data, data: Dataset) -> Iterator[str]:
     if data.groups is None and len(pairs := core.duplicates()):
         copy, original = (row_name(data.X.index, row) for row in pairs[0])
         yield (
-            f"X has {len(pairs)} duplicate row{'s' * (len(pairs) > 1)} ({copy} repeats "
+            f"X has {counted(len(pairs), 'duplicate row')} ({copy} repeats "
             f"{original}). Copies may fall on both sides of a split and flatter the score. Drop "
             "them, or give copies the same label in groups."
         )

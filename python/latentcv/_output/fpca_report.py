@@ -36,7 +36,9 @@ def _functional_fit(model: FunctionalModel) -> Iterator[str]:
     yield f"It kept {counted(len(shares), 'component')}{goal}."
     if len(shares):
         each = listed(f"{part:.1%}" for part in shares[:4])
-        split = f" ({'the first four: ' * (len(shares) > 4)}{each})" * (len(shares) > 1)
+        if len(shares) > 4:
+            each = f"the first four: {each}"
+        split = f" ({each})" if len(shares) > 1 else ""
         yield f"The share of variance explained was {shares.sum():.1%}{split}."
     yield "The mean and the eigenfunctions are given in the units of the data."
     if fitted.n_covariates:

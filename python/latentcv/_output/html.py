@@ -54,7 +54,7 @@ def _fragment(result: Result) -> str:
 @generics.html_page.register
 def _write_page(result: Result, path: FilePath) -> None:
     check_path(path)
-    title = f"{'Nested c' if isinstance(result, NestedCVResult) else 'C'}ross-validation"
+    title = "Nested cross-validation" if isinstance(result, NestedCVResult) else "Cross-validation"
     tables = [
         _details(name, _note(note) + _table(frame, _PAGE_ROWS))
         for name, note, frame in _tables(result)
@@ -92,7 +92,7 @@ def _summary(result: Result) -> str:
 
 
 def _details(title: str, content: str, *, is_open: bool = True) -> str:
-    return f"<details{' open' * is_open}><summary>{title}</summary>{content}</details>"
+    return f"<details{' open' if is_open else ''}><summary>{title}</summary>{content}</details>"
 
 
 def _note(text: str) -> str:

@@ -56,7 +56,7 @@ def _unit(settings: Settings) -> str:
 
 def _data(settings: Settings) -> Iterator[str]:
     sizes = " x ".join(map(str, settings.shape))
-    text = f"{settings.n_rows} samples of {sizes} variable{'s' * (sizes != '1')}"
+    text = f"{settings.n_rows} samples of {sizes} {'variable' if sizes == '1' else 'variables'}"
     if is_functional(settings) and settings.shape:
         text = curves_text(settings.n_rows, settings.shape)
     if settings.group_names is not None:
@@ -124,12 +124,13 @@ def _design(result: Result) -> Iterator[str]:
         tested[test] = True
     if not tested.all():
         yield f"Only {tested.sum()} of the {settings.n_rows} {_unit(settings)}s were ever tested."
-    parts = ["the preprocessing"] * any(entry.steps for entry in settings.configurations)
+    parts = ["the preprocessing"] if any(entry.steps for entry in settings.configurations) else []
     if is_functional(settings):
-        parts += ["the FPCA (mean, scaling and eigenfunctions)"]
-        parts += ["the regression"] * (settings.task != "reconstruction")
+        parts.append("the FPCA (mean, scaling and eigenfunctions)")
+        if settings.task != "reconstruction":
+            parts.append("the regression")
     else:
-        parts += ["the model, including any centring and scaling,"]
+        parts.append("the model, including any centring and scaling,")
     verb = "were" if len(parts) > 1 else "was"
     yield f"In every split, {listed(parts)} {verb} refitted on the training {_unit(settings)}s."
 
@@ -146,16 +147,18 @@ def _metric(settings: Settings) -> str:
     how = "averaged over the folds"
     if settings.aggregate == "pooled":
         how = "computed from the pooled held-out predictions"
-    return f"The metric was {name}, {how}{' of each repeat' * (settings.repeats > 1)}."
+    if settings.repeats > 1:
+        how += " of each repeat"
+    return f"The metric was {name}, {how}."
 
 
-def _rule(settings: Settings) -> str:
+def _rule(settings: Settings, subject: str) -> str:
     metric = metric_name(settings)
     template = _RULES.get(settings.rule, "the candidate that the user's {rule} returned")
-    within = " of the best configuration" * (len(settings.configurations) > 1)
+    within = " of the best configuration" if len(settings.configurations) > 1 else ""
     score = f"{'pooled' if settings.aggregate == 'pooled' else 'fold-averaged'} {metric}"
     choice = template.format(score=score, metric=metric, within=within, rule=settings.rule)
-    return f"Of the {len(settings.candidates)} candidates, selection took {choice}."
+    return f"Of the {len(settings.candidates)} candidates, {subject} took {choice}."
 
 
 def _candidate(settings: Settings, index: int) -> str:
@@ -186,12 +189,13 @@ def _flat(result: CVResult) -> Iterator[str]:
     yield f"Cross-validation used {_folds(result)}."
     yield from _design(result)
     yield _metric(settings)
-    details = [f"standard error {se:.3g}"] * math.isfinite(se)
-    details += ["mean over the repeats"] * (settings.repeats > 1)
+    details = [f"standard error {se:.3g}"] if math.isfinite(se) else []
+    if settings.repeats > 1:
+        details.append("mean over the repeats")
     if len(settings.candidates) == 1:
         yield f"The {_score(result, details)}."
     else:
-        yield _rule(settings)
+        yield _rule(settings, "selection")
         choice = _candidate(settings, result.choice.index)
         yield f"This was {choice}, whose {_score(result, details)}."
         yield "That figure is optimistic, because the same folds made the choice."
@@ -225,7 +229,7 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     yield from _design(result)
     yield _metric(settings)
     if settings.inner is not None:
-        yield _rule(settings).replace("selection took", "each inner loop took", 1)
+        yield _rule(settings, "each inner loop")
         wins = sorted(Counter(result._outcome.chosen.tolist()).items())
         times = listed(f"{_candidate(settings, k)} in {counted(n, 'fold')}" for k, n in wins)
         yield f"Over the {counted(len(folds), 'outer fold')}, the choice was {times}."
@@ -243,7 +247,7 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     if result.permutation is not None:
         yield from _permutation(result.permutation, settings)
     if (final := result.final_selection) is not None:
-        repeats = f", repeated {final.settings.repeats} times" * (final.settings.repeats > 1)
+        repeats = f", repeated {final.settings.repeats} times" if final.settings.repeats > 1 else ""
         yield (
             f"The same selection on all {unit}s, with {final.settings.outer.text}{repeats}, gave "
             f"the final model: {_candidate(settings, final.choice.index)}."
@@ -254,7 +258,7 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
 
 
 def _permutation(test: PermutationTest, settings: Settings) -> Iterator[str]:
-    selection = ", selection included," * (settings.inner is not None)
+    selection = ", selection included," if settings.inner is not None else ""
     folds = "the same folds" if test.folds_preserved else "folds rebuilt for each"
     yield (
         f"For the permutation test, the whole procedure{selection} was rerun on "

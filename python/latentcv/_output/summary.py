@@ -14,6 +14,7 @@ from .._results.nested import NestedCVResult
 from .._results.settings import Settings
 from .._scoring.evaluation import evaluate
 from .._support import generics
+from .._support.text import counted
 from .._support.types import Array
 
 _WIDTH = 100
@@ -132,7 +133,7 @@ def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
 
 
 def _choice_text(choice: Choice, settings: Settings) -> str:
-    count = f"{choice.n_components} component{'s' * (choice.n_components > 1)}"
+    count = counted(choice.n_components, "component")
     return ", ".join([count, *_configuration_text(settings.candidates[choice.index][0], settings)])
 
 
@@ -165,7 +166,7 @@ def _confusion(result: NestedCVResult) -> list[str]:
         return []
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     cells = counts.astype(str) + shares.map(" ({:.0%})".format)
-    voted = " (each sample's most frequent)" * int(result._held_out.n_tested.max() > 1)
+    voted = " (each sample's most frequent)" if result._held_out.n_tested.max() > 1 else ""
     heading = f"Held-out classes{voted}, with percentages of each observed class:"
     return ["", heading, *textwrap.indent(cells.to_string(), "  ").splitlines()]
 

@@ -8,7 +8,7 @@ from .._models.registry import family_class
 from .._results.settings import Configuration, Settings
 from .._support.text import counted, listed
 
-# By parameter and value; an empty phrase is not worth saying.
+# The phrase for each value of a parameter; "" omits it. Any other is written as "name = value".
 _PHRASES: dict[str, dict[Any, str]] = {
     "algorithm": {
         "simpls": "the SIMPLS algorithm",
@@ -102,7 +102,8 @@ def model_sentences(settings: Settings) -> Iterator[str]:
         yield f"{sentence}."
         variants = _distinct(", then ".join(entry.steps) or "none" for entry in entries)
         if variants != ["none"]:
-            yield f"Its preprocessing was {'one of: ' * (len(variants) > 1)}{_some(variants)}."
+            one_of = "one of: " if len(variants) > 1 else ""
+            yield f"Its preprocessing was {one_of}{_some(variants)}."
         grid = [
             f"{key} ({listed(values, 'or')})"
             for key in _distinct(key for entry in entries for key in entry.params)

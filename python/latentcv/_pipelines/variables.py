@@ -114,7 +114,8 @@ def _column_parts(transformer: Any, rows: Any) -> Iterator[tuple[list[Any], Arra
         span = transformer.output_indices_[name]
         if span.stop > span.start:
             own = np.ravel(_safe_indexing(places, columns, axis=1))
-            yield [step] * is_step(step), own, _safe_indexing(rows, columns, axis=1)
+            steps = [step] if is_step(step) else []
+            yield steps, own, _safe_indexing(rows, columns, axis=1)
 
 
 def _flat(table: Any) -> Floats | None:

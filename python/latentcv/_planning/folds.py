@@ -13,7 +13,7 @@ from .._data.arrays import as_array, is_numbered, is_pandas
 from .._data.dataset import Dataset
 from .._results.settings import FoldScheme
 from .._support.checks import check_count, show
-from .._support.text import plain
+from .._support.text import counted, plain
 from .splitters import (
     MOST_SPLITS,
     FixedFolds,
@@ -230,7 +230,7 @@ def _read_fixed(name: str, given: Any, data: Dataset) -> Folds:
     if _is_pairs(given):
         folds = FixedFolds(vectors_of_pairs(name, given, data.n_rows, data.alignment))
         count = len(folds.test_sets())
-        scheme = FoldScheme("pairs", f"{count} given split{'s' * (count > 1)}")
+        scheme = FoldScheme("pairs", counted(count, "given split"))
     else:
         labels, levels = data.alignment.labels(name, given)
         if len(levels) < 2:

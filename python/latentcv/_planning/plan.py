@@ -33,6 +33,7 @@ from .request import Request
 from .strata import read_strata
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
+# The core's operators, which LATENTCV_OPERATOR can force.
 _OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 
 
@@ -70,9 +71,8 @@ def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
     labels = classes.tolist()
     if positive is None:
         dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
-        is_ordered = (
-            isinstance(dtype, pd.CategoricalDtype) or type(dtype).__name__ == "Enum"
-        )  # polars
+        # Enum is polars' categorical type.
+        is_ordered = isinstance(dtype, pd.CategoricalDtype) or type(dtype).__name__ == "Enum"
         order = [label for label in dtype.categories if label in labels] if is_ordered else []
         return labels.index(order[-1]) if order else 1
     if np.ndim(positive) or positive not in labels:

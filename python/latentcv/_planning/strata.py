@@ -22,11 +22,9 @@ def read_strata(stratify: Any, data: Dataset, loops: Iterable[Any], seed: int) -
         codes, levels = data.alignment.labels("stratify", stratify)
         counts = (getattr(given, "n_splits", given) for given in loops)
         count = next((int(n) for n in counts if is_integer(n) and 2 <= n < data.n_units), 5)
-        return (
-            _runs_of_neighbours(codes, data, count, seed)
-            if _is_continuous(codes, levels, data, count)
-            else codes
-        )
+        if _is_continuous(codes, levels, data, count):
+            return _runs_of_neighbours(codes, data, count, seed)
+        return codes
     if stratify and data.labels is None:
         raise ValueError(
             "stratify=True needs a classifier's classes. Pass one label per row instead, such as "
@@ -51,7 +49,6 @@ def _runs_of_neighbours(codes: Codes, data: Dataset, count: int, seed: int) -> C
     # RandomState keeps its stream in every release of NumPy.
     tie_breaks = np.random.RandomState(seed % 2**32).permutation(len(positions))
     ranks = np.argsort(np.lexsort((tie_breaks, positions)))
-    strata: Codes = np.minimum(ranks // count, max(len(ranks) // count - 1, 0))[groups].astype(
-        np.int32
-    )
+    last = max(len(ranks) // count - 1, 0)  # this stratum also takes the remainder
+    strata: Codes = np.minimum(ranks // count, last)[groups].astype(np.int32)
     return strata

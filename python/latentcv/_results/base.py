@@ -121,12 +121,9 @@ class Result:
     @property
     def positive(self) -> Any:
         """Of two classes, the one that tables and figures point towards; else None."""
-        classes = self.classes
-        return (
-            classes.tolist()[self.settings.positive]
-            if classes is not None and len(classes) == 2
-            else None
-        )
+        if self.classes is None or len(self.classes) != 2:
+            return None
+        return self.classes.tolist()[self.settings.positive]
 
     @property
     def y_true(self) -> Array | None:

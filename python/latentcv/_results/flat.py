@@ -106,7 +106,7 @@ class CVResult(Result):
     def select(self, rule: Any) -> Choice:
         """What another rule would choose: "best", "one_se", "median" or a function.
 
-        Nothing is refitted. Fix the rule before looking at the curve, or the choice is yours.
+        Nothing is refitted. Fix the rule in advance: picking one from the curve biases the score.
         """
         argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
         check_rule_suits(argument, self._outcome.n_test, has_error=self._has_standard_errors)

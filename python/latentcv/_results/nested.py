@@ -145,9 +145,9 @@ class NestedCVResult(Result):
 
     @cached_property
     def selection_informative(self) -> Array:
-        """For each outer fold, whether the data had a say in its choice.
+        """For each outer fold, whether its choice depended on the data.
 
-        It had none with one candidate, if no inner score was finite, or if the outer training set
+        It did not with one candidate, if no inner score was finite, or if the outer training set
         or all the inner ones gave no model, as with a single class.
         """
         if self.settings.inner is None:
@@ -186,11 +186,9 @@ class NestedCVResult(Result):
 
         They are the predicted 0/1 columns under every decision rule, or FPCA's probabilities.
         """
-        return (
-            None
-            if self.classes is None
-            else self._per_sample(self._held_out.average(self._outcome.scores))
-        )
+        if self.classes is None:
+            return None
+        return self._per_sample(self._held_out.average(self._outcome.scores))
 
     def _own_predictions(self) -> tuple[Rows, Floats]:
         """The sample of each held-out prediction, and its responses or its curve's error."""
@@ -350,7 +348,7 @@ class NestedCVResult(Result):
         source = self._importance or Importance(unavailable="This result holds no importance.")
         if not isinstance(source, Importance):
             source = source.importance(self._training_sets())
-            object.__setattr__(self, "_importance", source)  # which also lets go of X
+            object.__setattr__(self, "_importance", source)  # this also releases X
         return source
 
     def _training_sets(self) -> Iterator[Rows]:

@@ -107,7 +107,9 @@ def _class_scores(y_score: Any, rows: Alignment, classes: Array) -> Floats:
     if (columns := column_names(y_score)) is not None:
         given = [str(column).removeprefix("score_") for column in columns]
         wanted = [str(label) for label in classes.tolist()]
-        is_misplaced = given != wanted if len(given) > 1 else given == wanted[:1] != ["0"]
+        # A single column must be the second class's. The header 0 may be only a column number.
+        names_first_class = given == wanted[:1] and given != ["0"]
+        is_misplaced = given != wanted if len(given) > 1 else names_first_class
         if is_misplaced and set(given) <= set(wanted):
             raise ValueError(
                 f"y_score has the columns {show_some(columns)}, but must follow the sorted "

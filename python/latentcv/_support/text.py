@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def listed(items: Iterable[Any], conjunction: str = "and") -> str:

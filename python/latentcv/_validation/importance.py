@@ -19,7 +19,7 @@ from .._results.importance import Importance
 from .._support.types import Array, Floats, Rows
 
 _LARGEST_COPY_BYTES = 4_000_000
-# Two training sets make the same variable if its values in both correlate this well.
+# Variables derived in two training sets count as one if they correlate at least this well.
 _SAME_VARIABLE = 0.9
 
 
@@ -78,7 +78,7 @@ class Refitter:
         for steps, rows, columns in self._fits([np.arange(X.n_rows)]):
             spread = _Spread()
             spread.add(np.arange(len(next(iter(columns.values())))), columns)
-            table = spread.columns() | {"n_folds": 0 * spread.n_folds}
+            table = spread.columns() | {"n_folds": np.zeros_like(spread.n_folds)}
             return Importance(table, labels_of(trace_variables(steps, X, rows), X.columns))
         return _NONE
 
@@ -102,7 +102,7 @@ class _Variables:
     def __init__(self, X: Predictors) -> None:
         self._X = X
         self._width = int(np.prod(X.shape))
-        # The place of each, and its standardised values on some rows when it first appeared.
+        # Each derived variable's number, and its standardised values when it first appeared.
         self._made: dict[Made, tuple[int, Floats]] = {}
 
     def match(self, steps: Any, rows: Rows) -> tuple[Rows, Floats] | None:
@@ -124,7 +124,7 @@ class _Variables:
             assert values is not None
             own = values[:, column]
             place, earlier = self._made.setdefault(variable, (self._width + len(self._made), own))
-            # A constant column, such as that of a category that these rows lack, tells nothing.
+            # A constant column, as for a category that these rows lack, cannot be compared.
             correlation = float(own @ earlier) if own.any() and earlier.any() else 1
             if abs(correlation) < _SAME_VARIABLE:
                 return None

@@ -19,14 +19,14 @@ from .._results.permutation import PermutationTest
 from .._support.checks import show
 from .._support.types import Floats
 
-# An executor may serialise X as soon as a block is submitted, so only this much waits at once.
+# An executor may serialise X as soon as a block is submitted, so limit the bytes that wait.
 _BYTES_IN_FLIGHT = 2**30
 _FEWEST_IN_FLIGHT = 4
 
 
 class NullScores(NamedTuple):
     scores: Floats
-    errors: list[tuple[int, str]]  # of the draws that scored NaN
+    errors: list[tuple[int, str]]  # the number and cause of each draw that scored NaN
     folds_rebuilt: bool
 
 
@@ -54,12 +54,12 @@ class PermutationRunner:
         return self._run(self.data.core, options, 0, self.total)
 
     def run_on(self, executor: Executor, progress: Callable[[float], None] | None) -> NullScores:
-        # X travels once per block. The root balances that cost against idle workers.
+        # X is sent once per block. Blocks of sqrt(total) balance that cost against idle workers.
         size = math.ceil(math.sqrt(self.total))
         waiting = list(reversed(range(0, self.total, size)))
         n_bytes = 8 * self.data.n_rows * math.prod(self.data.X.shape)
         most = max(_FEWEST_IN_FLIGHT, _BYTES_IN_FLIGHT // n_bytes)
-        portable = wrap_non_picklable_objects(self, keep_wrapper=False)  # lambdas travel too
+        portable = wrap_non_picklable_objects(self, keep_wrapper=False)  # also pickles lambdas
         running: dict[Future[NullScores], int] = {}
         scores, errors, n_done = np.empty(self.total), [], 0
         try:
@@ -67,9 +67,8 @@ class PermutationRunner:
                 while waiting and len(running) < most:
                     first = waiting.pop()
                     count = min(size, self.total - first)
-                    running[executor.submit(_run_block, portable, first, count, os.getpid())] = (
-                        first
-                    )
+                    future = executor.submit(_run_block, portable, first, count, os.getpid())
+                    running[future] = first
                 # The timeout lets Ctrl-C through on every platform.
                 for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
                     first = running.pop(future)

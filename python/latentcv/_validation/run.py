@@ -30,7 +30,7 @@ from .permutations import PermutationRunner, check_executor, record_test
 from .settings import record_settings
 
 _MOST_PERMUTATIONS = 10**8
-_REFIT_WORK = 0.2  # of a nested run's, for the progress bar
+_REFIT_WORK = 0.2  # the final selection's time relative to a nested run's, for the progress bar
 
 
 class _Notes(list[str]):
@@ -85,8 +85,8 @@ def cross_validate(
     groups : array-like of shape (n,), optional
         Rows with one label, such as a subject's, stay on one side of every split.
     stratify : bool or array-like of shape (n,), optional
-        What to spread evenly over our own folds; by default a classifier's classes. Of continuous
-        values, neighbours in sorted order go to different folds.
+        What to spread evenly when `cv` is a count; by default a classifier's classes. Of
+        continuous values, neighbours in sorted order go to different folds.
     repeats : int
         Runs on different folds. A splitter that shuffles is seeded anew for each, and a repeated
         k-fold splitter counts as repeats itself.
@@ -193,7 +193,7 @@ def nested_cv(
     n_threads: int | None = None,
     progress: bool | Callable[[float], None] | None = None,
 ) -> NestedCVResult:
-    """Choose a candidate inside each outer training set, and score it on rows that had no say.
+    """Choose a candidate inside each outer training set, and score it on the held-out rows.
 
     The arguments that are not listed here are those of `cross_validate`.
 
@@ -260,7 +260,7 @@ def nested_cv(
     scheme = check_scheme(permute)
     n_draws = check_count("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS)
     check_executor(executor)
-    bar = Progress(progress, "Nested cross-validation", 1 + _REFIT_WORK * refit + n_draws)
+    bar = Progress(progress, "Nested cross-validation", 1 + (_REFIT_WORK if refit else 0) + n_draws)
     permutations = plan_permutations(scheme, plan) if n_draws else None
     notes = _Notes()
     notes.announce([*design_notes(plan), *(permutations.notes if permutations else ())])

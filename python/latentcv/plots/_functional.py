@@ -43,6 +43,10 @@ def _channel(model: Any, channel: Any) -> tuple[int, str]:
     return place, f"channel {place + 1}" if len(names) > 1 else ""
 
 
+def _with_channel(label: str, channel: str) -> str:
+    return f"{label}, {channel}" if channel else label
+
+
 def _along(model: Any, curves: Array, channel: int) -> Array:
     """(curves, points) of one channel."""
     return curves.reshape(-1, len(model.grid_), len(model.scale_))[..., channel]
@@ -92,7 +96,7 @@ def modes_of_variation(
         (ax.plot(grid, below, color=style.BLUE, ls=":")[0], f"\N{MINUS SIGN}{step:g} SD"),
     ]
     title = f"Mode {component + 1} ({model.explained_variance_ratio_[component]:.1%} of variance)"
-    return style.finish(ax, title, _grid_label(model), f"Value{name and ', '}{name}", legend)
+    return style.finish(ax, title, _grid_label(model), _with_channel("Value", name), legend)
 
 
 def coefficient_function(source: Any, *, channel: Any = None, ax: Axes | None = None) -> Axes:
@@ -110,7 +114,7 @@ def coefficient_function(source: Any, *, channel: Any = None, ax: Axes | None = 
         legend = [(legend[0][0], f"one line for each of {len(legend)} channels")]
     ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
     name = style.short(output_of("response", None, source, 1)[1], 20)
-    label = f"Effect on {'log odds of ' * hasattr(model, 'classes_')}{name}"
+    label = f"Effect on log odds of {name}" if hasattr(model, "classes_") else f"Effect on {name}"
     legend = [entry for entry in legend if entry[1]]
     return style.finish(ax, "Coefficient function", _grid_label(model), label, legend)
 
@@ -155,5 +159,5 @@ def component_envelope(
     (line,) = ax.plot(model.grid_, _along(model, model.components_, place)[index], c=style.BLUE)
     ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
     legend = [(line, "all curves"), (band, f"central {100 * level:g}% of resamples")]
-    label = f"Eigenfunction{name and ', '}{name}"
+    label = _with_channel("Eigenfunction", name)
     return style.finish(ax, f"Component {index + 1}", _grid_label(model), label, legend)

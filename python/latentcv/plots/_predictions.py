@@ -17,12 +17,13 @@ from .._support.types import Array
 from . import _style as style
 from ._sources import expect, held_out, output_of, place_of, result_of
 
-_MOST_NUMBERED = 12  # classes whose counts fit in the cells
+_MOST_NUMBERED = 12  # the most classes whose counts still fit in the cells
 
 
 def _title(result: CVResult | NestedCVResult, title: str) -> str:
     repeats = result.settings.repeats
-    return f"{title} (held out{f', {repeats} repeats combined' * (repeats > 1)})"
+    combined = f", {repeats} repeats combined" if repeats > 1 else ""
+    return f"{title} (held out{combined})"
 
 
 def _labels(result: CVResult | NestedCVResult) -> tuple[Array, Array]:
@@ -136,14 +137,14 @@ def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | N
     areas = [auc(*curve) for curve in curves.values()]
     is_few = len(curves) <= len(style.COLOURS)
     area = "AUC" if result.settings.aggregate == "pooled" else "pooled AUC"
-    area += " of mean scores" * (result.settings.repeats > 1)
+    if result.settings.repeats > 1:
+        area += " of mean scores"
+    prefix = "positive: " if len(wanted) == 1 else ""
     for number, (code, curve) in enumerate(curves.items()):
         look = style.line_style(number) if is_few else {"color": style.GREY, "alpha": 0.3, "lw": 1}
         (line,) = ax.plot(*curve, **look)
         name = style.short(classes[code], 30 if len(curves) == 1 else 14)
-        legend.append(
-            (line, f"{'positive: ' * (len(wanted) == 1)}{name}, {area} {areas[number]:.3f}")
-        )
+        legend.append((line, f"{prefix}{name}, {area} {areas[number]:.3f}"))
     if not is_few:
         legend = [(line, f"{len(curves)} classes, {area} {min(areas):.3f} to {max(areas):.3f}")]
     if isinstance(result, NestedCVResult) and result.settings.repeats > 1 and len(classes) == 2:

@@ -196,7 +196,12 @@ def _flag(
     edges = [colours.get(label, style.LIGHT) for label in mistaken[rows]]
     is_few = len(rows) <= 50
     ax.scatter(
-        first[rows], second[rows], 110 if is_few else 55, "none", edgecolors=edges, lw=0.6 + is_few
+        first[rows],
+        second[rows],
+        110 if is_few else 55,
+        "none",
+        edgecolors=edges,
+        lw=1.6 if is_few else 0.6,
     )
     # Among equal rates, the clearest mistakes come first.
     class_scores, labels = np.asarray(result.y_score)[rows], result.settings.labels
@@ -238,7 +243,7 @@ def distances(
     inside = ax.scatter(found.q[~outside], found.t2[~outside], size, style.BLUE, alpha=0.7, lw=0)
     beyond = ax.scatter(found.q[outside], found.t2[outside], size, style.RED, marker="^", lw=0)
     limit = ax.axvline(found.q_limit, color=style.GREY, ls="--", lw=1)
-    if np.isfinite(found.t2_limit):  # it stops short of the names
+    if np.isfinite(found.t2_limit):  # the line must end before the sample names
         ends = min(found.q.min(), found.q_limit), max(found.q.max(), found.q_limit)
         ax.plot(ends, [found.t2_limit] * 2, color=style.GREY, ls="--", lw=1)
     ax.autoscale_view()

@@ -15,7 +15,7 @@ from .._support.types import Array
 from . import _style as style
 from ._sources import expect, metric_label, result_of
 
-_MOST_CONFIGURATIONS = 4  # with a colour and a legend entry
+_MOST_CONFIGURATIONS = 4  # that get a colour and a legend entry
 _Legend = list[tuple[Any, str]]
 
 
@@ -50,8 +50,9 @@ def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None
         style.named_ticks(ax, "x", names)
     margin = max(0.5, 0.03 * np.ptp(x))
     ax.set_xlim(x.min() - margin, x.max() + margin)
-    where = " in each outer fold" if flat is None else " on all samples" * (flat is not result)
-    title = f"Selection{where}"
+    title = "Selection"
+    if flat is not result:
+        title += " in each outer fold" if flat is None else " on all samples"
     return style.finish(ax, title, label, metric_label(settings), legend)
 
 
@@ -84,7 +85,7 @@ def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
     legend.append((ring, "choice"))
     if len(failed := np.unique(x[np.isnan(score)])):
         edge = ax.get_xaxis_transform()
-        crosses = ax.plot(failed, 0 * failed, "kx", ms=5, transform=edge, clip_on=False)
+        crosses = ax.plot(failed, np.zeros_like(failed), "kx", ms=5, transform=edge, clip_on=False)
         legend.append((crosses[0], "no score"))
     best = result.select("best").index
     if len(x) > 1 and np.isfinite(limit := score[best] + sign * se[best]):
@@ -205,7 +206,7 @@ def _bins(null: Array, observed: float) -> Array:
     low, high = null.min(), null.max()
     reach = np.ptp([low, high, observed if np.isfinite(observed) else low]) or abs(low) or 1.0
     width = max((high - low) / min(30, 2 * np.sqrt(len(null))), reach / 80)
-    # Shares of a count lie on a lattice. Bins that hold unequal numbers of its points make a comb.
+    # Scores such as accuracy are discrete. Give every bin the same number of possible values.
     step = np.diff(np.unique(np.round((null - low) / reach, 9))).min(initial=1) * reach
     step = step if step < min(reach, 4 * width) else width
     width = step * np.ceil(width / step)

@@ -23,9 +23,9 @@ DASHES = ("-", "--", "-.", ":")
 PANEL_INCHES = (5.6, 4.4)
 # Otherwise matplotlib would typeset, or fail on, a name with dollar signs.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_LEGEND_CHARACTERS = 66  # that fit across a panel
-_MOST_TICKS = 25
-_LINE_HEIGHT = 0.052  # of a called-out text, as a share of the axes
+_LEGEND_CHARACTERS = 66  # the width of a panel
+_MOST_TICKS = {"x": 20, "y": 25}
+_LINE_HEIGHT = 0.052  # an annotation's height, as a share of the axes
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -99,14 +99,14 @@ def whole_ticks(ax: Axes, side: Literal["x", "y"] = "x") -> None:
 
 def named_ticks(ax: Axes, side: Literal["x", "y"], names: Any, width: int = 22) -> None:
     """Names at 0, 1, ...; of a long list only every so many."""
-    places = np.arange(0, len(names), math.ceil(len(names) / (_MOST_TICKS - 5 * (side == "x"))))
+    places = np.arange(0, len(names), math.ceil(len(names) / _MOST_TICKS[side]))
     texts = [short(names[place], width) for place in places]
     if side == "y":
         size = "small" if len(texts) <= 20 else "x-small"
         ax.set_yticks(places, texts, fontsize=size, **PLAIN)
     else:
         is_crowded = len(texts) * (max(map(len, texts)) + 2) > 40
-        ax.set_xticks(places, texts, fontsize="small", rotation=90 * is_crowded, **PLAIN)
+        ax.set_xticks(places, texts, fontsize="small", rotation=90 if is_crowded else 0, **PLAIN)
 
 
 def numeric(values: Any) -> Array | None:
@@ -148,7 +148,7 @@ def call_out(
     if not len(texts):
         return
     order, (bottom, top), is_left = np.argsort(y, kind="stable"), ax.get_ylim(), column < 0.5
-    # The heights nearest to the points' own that keep a line between neighbours.
+    # Isotonic regression finds the heights nearest to the points' that stay a line apart.
     stairs = _LINE_HEIGHT * np.arange(len(texts))
     lowest = isotonic_regression((y[order] - bottom) / (top - bottom) - stairs)
     heights = lowest.clip(span[0] + 0.03, span[1] - 0.03 - stairs[-1]) + stairs

@@ -68,9 +68,8 @@ def coefficients(
     record = source.settings if isinstance(source, Result) else model_of(source)._fitted
     names = record.response_names if record.classes is None else record.classes
     # Each response has a selectivity ratio, followed in a nested result by its standard deviation.
-    count = max(
-        1, table.columns.str.startswith("selectivity_ratio").sum() // (1 + ("n_folds" in table))
-    )
+    n_ratios = table.columns.str.startswith("selectivity_ratio").sum()
+    count = max(1, n_ratios // 2 if "n_folds" in table else n_ratios)
     place, name = output_of("response", response, source, count)
     end = column_ends(names, count)[place if count > 1 else 0]
     raw, scaled = f"coefficient{end}", f"coefficient_scaled{end}"
@@ -186,7 +185,7 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
     reach = 1.08 * np.abs(covariance).max() or 1
     ax.set(xlim=(-reach, reach), ylim=(-1.05, 1.05))
     ax.locator_params(nbins=6)
-    # The two share their sign, which leaves the upper left and lower right empty.
+    # Both axes have one sign, which leaves the upper left and lower right empty.
     for sign, column, span in ((1, 0.46, (0.55, 1)), (-1, 0.54, (0, 0.45))):
         ends = np.argsort(-sign * covariance * np.abs(correlation))[:_NAMED_PER_SIDE]
         ends = ends[sign * covariance[ends] > 0]
