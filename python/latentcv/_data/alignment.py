@@ -19,7 +19,7 @@ class Alignment:
         self.n_rows = n_rows
         self.name = name
         self.index = row_index(X)
-        self.owner = name  # of the index
+        self.owner = name  # the argument that the index came from
         self._X = X
 
     def __getstate__(self) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class Alignment:
             )
 
     def _transpose_advice(self, index: Any, length: int | None = None) -> str:
-        """If the samples that `index` labels, or `length` of them, lie along another axis of X."""
+        """Advice to transpose X, if another of its axes matches `index` or `length`; else ""."""
         if self.name != "X":
             return ""
         X = self._X

@@ -1,4 +1,4 @@
-"""Users' containers (frames, series, lists, arrays of any type) as arrays, with their names."""
+"""Converts the user's containers (frames, series, lists) to arrays, and reads their names."""
 
 import sys
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def is_frame(value: object) -> bool:
 
 
 def is_plain_table(value: object) -> TypeGuard[Array]:
-    """Whether the core can read it as it is, and it has no names to check."""
+    """Whether `value` is a 2-D float array, which has no names and needs no conversion."""
     if type(value) is not np.ndarray:
         return False
     return value.ndim == 2 and value.size > 0 and value.dtype in READ_IN_PLACE
@@ -56,12 +56,12 @@ def column_names(value: Any) -> Array | None:
 
 
 def is_numbered(labels: Any) -> bool:
-    """Whether they are 0, 1, ..., as those of a frame that was given none."""
+    """Whether the labels are 0, 1, ..., as in a frame that was given none."""
     return bool(pd.Index(labels, tupleize_cols=False).equals(pd.RangeIndex(len(labels))))
 
 
 def row_name(index: Any, row: int) -> str:
-    """A row in a message: by its label if it has one, and else by its position."""
+    """How a message names a row: by its label if it has one, and else by its position."""
     if index is None or is_numbered(index):
         return f"row {row}"
     label = index[row]
@@ -92,14 +92,14 @@ def as_array(name: str, value: Any) -> Array:
 
 
 def column_titles(names: Any) -> list[str]:
-    """Names as text, numbered if two could head one column of `predictions` or `importance()`."""
+    """The names as text, numbered if they would collide in `predictions` or `importance()`."""
     titles = [str(name) for name in names]
     forms = {
         start + title + end for title in titles for start in ("", "scaled_") for end in ("", "_sd")
     }
     if len(forms) == 4 * len(titles):
         return titles
-    return [f"{place}_{title}" for place, title in enumerate(titles)]
+    return [f"{position}_{title}" for position, title in enumerate(titles)]
 
 
 def read_only(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Names, values and units of the modes of one sample."""
+"""Reads the names, coordinates and units of the modes of one sample."""
 
 import contextlib
 import datetime
@@ -43,7 +43,7 @@ def as_positions(labels: Array) -> Floats | None:
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     elif len(index) and _is_date(index[0]):
-        with contextlib.suppress(TypeError, ValueError):  # the others are not dates
+        with contextlib.suppress(TypeError, ValueError):  # later labels may not be dates
             index = pd.to_datetime(index.map(str), format="ISO8601")
     if isinstance(index, pd.DatetimeIndex):
         index = index - index[0]
@@ -60,8 +60,8 @@ def _is_date(label: Any) -> bool:
     return type(label) is datetime.date or (isinstance(label, str) and bool(_ISO_DATE.match(label)))
 
 
-def rising(times: Floats) -> list[float]:
-    """Falling coordinates, such as wavenumbers, with their sign turned. The distances stay."""
+def as_increasing(times: Floats) -> list[float]:
+    """The coordinates, negated if they fall (as wavenumbers do), which keeps their spacing."""
     listed: list[float] = (-times if times[-1] < times[0] else times).tolist()
     return listed
 

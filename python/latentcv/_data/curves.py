@@ -1,4 +1,4 @@
-"""Curves on a grid: the checks of their shape, and the filling of their gaps."""
+"""Checks the grid and shape of curves, and fills their gaps."""
 
 import math
 from typing import Any
@@ -9,13 +9,13 @@ from .. import _core
 from .._support.checks import check_real, show
 from .._support.types import Floats
 from .arrays import is_frame, is_numbered, is_pandas, is_xarray, row_name
-from .axes import as_positions, rising
+from .axes import as_increasing, as_positions
 from .numbers import as_finite
 from .predictors import Predictors, read_predictors
 
 
 def read_grid(grid: Any) -> Floats:
-    """The core checks that it increases."""
+    """The grid as a finite vector. The core checks that it increases."""
     times = as_finite("grid", grid, "Give times as numbers, such as seconds from the start.")
     if times.ndim != 1:
         raise ValueError(f"grid must hold one time per point, but has shape {times.shape}.")
@@ -29,7 +29,7 @@ def grid_of_data(X: Predictors) -> Floats | None:
     times = None if labels is None or len(labels) != X.shape[0] else as_positions(labels)
     if labels is None or times is None or is_numbered(times):
         return None
-    wrong = np.flatnonzero(np.diff(rising(times)) <= 0)
+    wrong = np.flatnonzero(np.diff(as_increasing(times)) <= 0)
     if len(wrong):
         raise ValueError(
             f"The headers or coordinates of X give the times of its points, but go from "
@@ -89,7 +89,7 @@ def fill_gaps(X: Any, grid: Any = None, max_gap: float | None = None) -> Any:
     limit = math.inf if max_gap is None else check_real("max_gap", max_gap, 0)
     if grid is None:
         own = grid_of_data(curves)
-        times = [] if own is None else rising(own)
+        times = [] if own is None else as_increasing(own)
     else:
         times = read_grid(grid).tolist()
     assert curves.table is not None

@@ -1,4 +1,4 @@
-"""Everything that has one entry per sample, checked against each other and ready for the core."""
+"""Gathers X and the other per-sample arguments, checks them, and passes them to the core."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -39,12 +39,12 @@ class FoldWeights:
 
 @dataclass
 class Dataset:
-    """All arrays but X are private copies."""
+    """The checked data of one call. All arrays except X are private copies."""
 
     X: Predictors
     alignment: Alignment = field(repr=False)
     y: Floats | None = None  # regression: (n,) or (n, q), as given
-    response_names: Array | None = None  # also of a column of classes
+    response_names: Array | None = None  # y's column names, also if it holds classes
     labels: Codes | None = None  # classification: indices into `classes`
     classes: Array | None = None
     weights: Floats | FoldWeights | None = None
@@ -62,19 +62,19 @@ class Dataset:
 
     @property
     def n_units(self) -> int:
-        """How many things a fold can hold out: groups, or else rows."""
+        """The number of units that a fold can hold out: groups, or rows if there are none."""
         return self.n_rows if self.group_names is None else len(self.group_names)
 
     @property
     def response_rank(self) -> int:
-        """The most dimensions that the centred responses or 0/1 class columns can span."""
+        """An upper bound on the rank of the centred responses, or of the 0/1 class columns."""
         if self.classes is not None:
             return len(self.classes) - 1
         return 0 if self.y is None else self.y.size // self.n_rows
 
     @cached_property
     def scored(self) -> Array | None:
-        """Which rows count in metrics; None if all do. Those of weight 0 are only predicted."""
+        """(n,) mask of the rows that count in metrics, which excludes weight 0. None if all do."""
         weights = self.weights
         return weights > 0 if isinstance(weights, np.ndarray) and not weights.all() else None
 
@@ -97,7 +97,7 @@ class Dataset:
 
     @cached_property
     def core(self) -> _core.Data:
-        """Shared by the runs of one call, so that they share the core's cached products."""
+        """The core's view of the data. It is cached so that runs share the core's products of X."""
         return self.new_core()
 
     def new_core(self) -> _core.Data:
@@ -106,7 +106,7 @@ class Dataset:
         return self.core_with(self.X.table, self.X.shape)
 
     def core_with(self, table: Array | None, shape: tuple[int, ...] = ()) -> _core.Data:
-        """With that table in the place of X."""
+        """The core's view of the data, with `table` in place of X."""
         return _core.Data(
             table,
             shape=shape,
@@ -127,7 +127,7 @@ class Dataset:
         return None if self.weights is None else self.weights[rows]
 
     def take(self, rows: Rows) -> "Dataset":
-        """One training set, to fit a model on."""
+        """The given rows, as a training set without groups or strata."""
         columns: dict[str, Any] = {
             name: getattr(self, name)[rows]
             for name in ("y", "labels", "y_extra", "covariates")
@@ -158,7 +158,10 @@ def read_dataset(
     covariates: Any = None,
     groups: Any = None,
 ) -> Dataset:
-    """`predictors` is X as already read. A reconstruction ignores y, as a transformer does."""
+    """Check the per-sample arguments against X, which `predictors` holds as already read.
+
+    A reconstruction ignores y, as a transformer does.
+    """
     if predictors.n_rows < 2:
         raise ValueError("X has 1 sample, but a model needs at least 2.")
     rows = Alignment(X, predictors.n_rows)

@@ -1,4 +1,4 @@
-"""Class, group and fold labels as codes, and the typing slips that would make one label two."""
+"""Encodes class, group and fold labels as integers, and detects labels that differ by a typo."""
 
 import unicodedata
 from collections.abc import Callable, Hashable, Iterator
@@ -11,7 +11,7 @@ from .._support.checks import show
 from .._support.types import Array, Codes
 from .arrays import as_array, is_pandas, row_index, row_name
 
-# What an empty cell becomes when a column is read or converted as text.
+# The strings that an empty cell becomes when a column is read or converted as text.
 _MISSING = ("", "nan", "NaN", "<NA>", "NaT")
 
 
@@ -97,7 +97,7 @@ def _refuse_missing(name: str, value: Any, labels: Array, missing: Array) -> Non
 
 
 def _text(label: Any) -> str | None:
-    """The label as a reader sees it, if it is text."""
+    """The label with its whitespace and Unicode normalised, or None if it is not text."""
     if isinstance(label, bytes):
         label = label.decode("latin-1")
     if not isinstance(label, str):
@@ -115,6 +115,7 @@ def _clashes(levels: list[Any], key: Callable[[Any], Hashable]) -> Iterator[tupl
 
 
 def refuse_lookalikes(name: str, levels: list[Any], has_index: bool = False) -> None:
+    """Refuse distinct labels that print alike, such as "a" and "a ", or 1 and "1"."""
     others = {level for level in levels if _text(level) is None}
     as_text = {str(level): level for level in others}
 
@@ -152,7 +153,7 @@ def _equalising_call(first: Any, second: Any) -> str | None:
 
 
 def case_notes(name: str, levels: Array | None) -> Iterator[str]:
-    """Only a note, because genotypes such as "AA" and "Aa" differ in nothing else."""
+    """Warn of labels that differ only in case. Genotypes such as "AA" and "Aa" rightly do."""
     if levels is None or levels.dtype.kind not in "OSUT":
         return
     for first, second in _clashes(

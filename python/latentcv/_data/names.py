@@ -1,4 +1,4 @@
-"""The checks that new rows have the columns and coordinates of the training rows."""
+"""Checks that new rows have the columns and coordinates of the training rows."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -13,7 +13,7 @@ from .axes import Axis, xarray_axes
 
 
 def check_same_names(columns: Array | None, axes: tuple[Axis, ...] | None, X: Any) -> None:
-    """`columns` and `axes` are those of the training rows."""
+    """Refuse an X whose names differ from the training data's `columns` and `axes`."""
     if axes and is_xarray(X):
         _check_mode_order(axes, X)
     check_same_columns("X", columns, column_names(X))
@@ -21,8 +21,8 @@ def check_same_names(columns: Array | None, axes: tuple[Axis, ...] | None, X: An
         _check_coordinates(axes, X)
 
 
-def _meaning(label: Any) -> Hashable:
-    """Equal for 1100, 1100.0 and "1100", which one header becomes in different readers."""
+def _header_key(label: Any) -> Hashable:
+    """A key that is equal for 1100, 1100.0 and "1100", since file readers differ on headers."""
     if isinstance(label, int | np.integer):
         return int(label)
     if isinstance(label, str | float | np.floating):
@@ -41,7 +41,7 @@ def _meaning(label: Any) -> Hashable:
 def check_same_columns(name: str, fitted: Array | None, given: Array | None) -> None:
     if fitted is None or given is None or fitted.tolist() == given.tolist():
         return
-    before, now = [_meaning(label) for label in fitted], [_meaning(label) for label in given]
+    before, now = [_header_key(label) for label in fitted], [_header_key(label) for label in given]
     known, new = set(before), set(now)
     # A frame that numbers its columns 0, 1, ... has no names to compare.
     if before == now or (known != new and (is_numbered(before) or is_numbered(now))):
@@ -52,7 +52,7 @@ def check_same_columns(name: str, fitted: Array | None, given: Array | None) -> 
         ("unseen at fit time", given, known),
         ("seen at fit time, yet now missing", fitted, new),
     ):
-        listed = sorted({f"- {label}\n" for label in labels if _meaning(label) not in others})
+        listed = sorted({f"- {label}\n" for label in labels if _header_key(label) not in others})
         if listed:
             message += f"Feature names {heading}:\n" + "".join(listed[:5])
             message += "- ...\n" if len(listed) > 5 else ""
@@ -66,7 +66,7 @@ def check_same_columns(name: str, fitted: Array | None, given: Array | None) -> 
 def _check_mode_order(fitted: tuple[Axis, ...], X: Any) -> None:
     known, dims = [axis.name for axis in fitted], [str(dim) for dim in X.dims]
     is_misplaced = any(
-        dim in known and known.index(dim) + 1 != place for place, dim in enumerate(dims)
+        dim in known and known.index(dim) + 1 != position for position, dim in enumerate(dims)
     )
     if is_misplaced and len(dims) == len(known) + 1:
         raise ValueError(
@@ -91,4 +91,4 @@ def _check_coordinates(fitted: tuple[Axis, ...], X: Any) -> None:
 def _same_values(before: Array, now: Array) -> bool:
     if before.dtype.kind == now.dtype.kind == "f":
         return bool(np.allclose(before, now, rtol=1e-6, atol=0))
-    return list(map(_meaning, before)) == list(map(_meaning, now))
+    return list(map(_header_key, before)) == list(map(_header_key, now))

@@ -1,4 +1,4 @@
-"""Users' tables as numbers, and errors that point at the cell or column that is not one."""
+"""Converts the user's tables to floats, with errors that name any cell that is not a number."""
 
 from numbers import Real
 from typing import Any
@@ -14,9 +14,9 @@ _ENCODE = "Encode or drop them."
 
 
 def as_numbers(name: str, value: Any, advice: str = _ENCODE) -> Array:
-    """float64, or float32 if given so. Missing values become NaN.
+    """The values as float64, or as float32 if given so. Missing values become NaN.
 
-    `advice` is the way out if the values are words.
+    `advice` ends the error message if the values are words.
     """
     array = as_array(name, value)
     if array is not value:
@@ -41,7 +41,7 @@ def as_numbers(name: str, value: Any, advice: str = _ENCODE) -> Array:
     except TypeError as error:
         is_odd = np.vectorize(lambda item: not isinstance(item, Real), otypes=[bool])(array)
         odd = np.argwhere(np.atleast_1d(is_odd & ~pd.isna(array)))
-        where = "".join(f" See {_cell(value, tuple(place))}." for place in odd[:1])
+        where = "".join(f" See {_cell(value, tuple(position))}." for position in odd[:1])
         raise TypeError(f"{name} must hold numbers: {error}.{where}") from None
 
 
@@ -54,9 +54,11 @@ def as_finite(name: str, value: Any, advice: str = _ENCODE) -> Floats:
         )
     finite = np.isfinite(array)
     if not finite.all():
-        place = tuple(np.argwhere(~finite)[0])
-        what = "NaN" if np.isnan(array[place]) else "infinity"
-        raise ValueError(f"{name} contains {what} in {_cell(value, place)}. Drop or mend the row.")
+        position = tuple(np.argwhere(~finite)[0])
+        what = "NaN" if np.isnan(array[position]) else "infinity"
+        raise ValueError(
+            f"{name} contains {what} in {_cell(value, position)}. Drop or mend the row."
+        )
     return array
 
 
@@ -69,12 +71,12 @@ def numeric_part(table: Any) -> Floats:
         return np.asarray(cells.apply(pd.to_numeric, errors="coerce"), dtype=np.float64)
 
 
-def _cell(value: Any, place: tuple[int, ...]) -> str:
-    row = row_name(row_index(value), place[0])
-    if len(place) != 2:
-        return row if len(place) == 1 else f"{row}, cell {tuple(map(int, place[1:]))}"
+def _cell(value: Any, position: tuple[int, ...]) -> str:
+    row = row_name(row_index(value), position[0])
+    if len(position) != 2:
+        return row if len(position) == 1 else f"{row}, cell {tuple(map(int, position[1:]))}"
     names = column_names(value)
-    return f"{row}, column {show(place[1] if names is None else names[place[1]])}"
+    return f"{row}, column {show(position[1] if names is None else names[position[1]])}"
 
 
 def _to_drop(name: str, value: Any, columns: Any) -> str:
@@ -83,7 +85,7 @@ def _to_drop(name: str, value: Any, columns: Any) -> str:
 
 
 def _type_family(dtype: Any) -> str | None:
-    """Types that would pass for numbers once they were converted, or fail without a column name."""
+    """Describe a dtype that only looks numeric (times, numbered categories); else None."""
     if isinstance(dtype, pd.CategoricalDtype):
         return "categories" if dtype.categories.dtype.kind in "iuf" else None
     if hasattr(dtype, "is_temporal"):  # polars
@@ -126,23 +128,23 @@ def _text_error(name: str, value: Any, array: Array, is_text: Array, advice: str
             f"{name} must hold numbers, but holds them as text, such as {show(array[is_text][0])}. "
             f"Convert it, as {name}.astype(float) does."
         )
-    place = tuple(np.argwhere(np.atleast_1d(is_word))[0])
+    position = tuple(np.argwhere(np.atleast_1d(is_word))[0])
     text = f"{name} must hold numbers, but holds text such as {show(array[is_word][0])}"
-    is_wordy = np.atleast_1d(is_word).mean(axis=0) > 0.5
-    if not is_wordy.any():
+    is_word_column = np.atleast_1d(is_word).mean(axis=0) > 0.5
+    if not is_word_column.any():
         return ValueError(
-            f"{text}, in {_cell(value, place)}. Replace such cells by a number, or by NaN if they "
-            "are missing, and convert the rest with astype(float)."
+            f"{text}, in {_cell(value, position)}. Replace such cells by a number, or by NaN if "
+            "they are missing, and convert the rest with astype(float)."
         )
     names = column_names(value)
     if names is None:
         return ValueError(f"{text}. {advice}")
-    example = array[is_word & is_wordy][0]
-    if is_frame(value) and is_wordy.sum() < min(len(names), 10):
-        advice += f" To drop them, pass {_to_drop(name, value, names[is_wordy])}."
+    example = array[is_word & is_word_column][0]
+    if is_frame(value) and is_word_column.sum() < min(len(names), 10):
+        advice += f" To drop them, pass {_to_drop(name, value, names[is_word_column])}."
     return ValueError(
         f"{name} must hold numbers, but holds text such as {show(example)} in columns "
-        f"{show_some(names[is_wordy])}. {advice}"
+        f"{show_some(names[is_word_column])}. {advice}"
     )
 
 

@@ -1,4 +1,4 @@
-"""X as the core reads it, with the names that came with it."""
+"""Reads X into the table that the core takes, and keeps its names."""
 
 import contextlib
 import math
@@ -25,14 +25,14 @@ class Predictors:
     Each sample is flattened to a row, unless that would copy a Fortran-ordered X.
     """
 
-    table: Array | None  # None if only a pipeline's steps can make numbers of it
+    table: Array | None  # None if X holds text, for a pipeline's steps to encode
     n_rows: int
-    shape: tuple[int, ...]  # of one sample
+    shape: tuple[int, ...]  # the shape of one sample
     columns: Array | None = None
     axes: tuple[Axis, ...] | None = None  # from an xarray
     index: Any = None  # the pandas index of the rows
     source: Any = None  # the frame or array that a pipeline's steps get
-    variables: Array | None = None  # of the output of such steps: what each column stands for
+    variables: Array | None = None  # after such steps: the source variable of each column
 
     def take(self, rows: Rows) -> "Predictors":
         return replace(
@@ -44,14 +44,15 @@ class Predictors:
         )
 
     def column_name(self, column: int) -> str:
-        """A variable in a message, given its place in a flattened sample."""
+        """How a message names a variable, given its position in a flattened sample."""
         if len(self.shape) == 1:
             return f"column {show(column if self.columns is None else self.columns[column])}"
-        place = [int(step) for step in np.unravel_index(column, self.shape)]
+        position = [int(step) for step in np.unravel_index(column, self.shape)]
         if self.axes is None:
-            return f"cell {tuple(place)}"
+            return f"cell {tuple(position)}"
         return ", ".join(
-            f"{axis.name} {show(axis.values[i])}" for axis, i in zip(self.axes, place, strict=True)
+            f"{axis.name} {show(axis.values[i])}"
+            for axis, i in zip(self.axes, position, strict=True)
         )
 
     def cell_error(self, row: int, column: int) -> ValueError:
@@ -80,7 +81,7 @@ class Predictors:
 
     @contextlib.contextmanager
     def naming_cells(self) -> Iterator[None]:
-        """Gives the labels of a cell that the core refuses, of which it knows only the position."""
+        """Add row and column labels to a CellError from the core, which knows only positions."""
         try:
             yield
         except _core.CellError as error:
@@ -97,7 +98,7 @@ def _with_names(X: Any, table: Array | None, shape: tuple[int, ...]) -> Predicto
 
 
 def read_predictors(X: Any) -> Predictors:
-    """Float arrays are neither copied nor scanned: the core checks that they are finite."""
+    """Read a numeric X. Float arrays are not copied or scanned: the core checks their values."""
     array = as_numbers("X", X)
     if array.ndim < 2:
         raise ValueError(
@@ -114,7 +115,7 @@ def read_predictors(X: Any) -> Predictors:
 
 
 def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
-    """Unless `numeric`, X may hold text and categories, for the steps to encode."""
+    """Read X for a pipeline. Unless `numeric`, it may hold text for the steps to encode."""
     is_table = (is_frame(X) or is_xarray(X)) and hasattr(type(X), "shape")
     source: Any = X if is_table else as_array("X", X)
     try:
@@ -132,14 +133,14 @@ def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:
 
 
 def widen_source(X: Predictors) -> None:
-    """Steps would keep float32, in which an imputed mean does not match a constant column."""
+    """Give the steps float64: in float32, an imputed mean does not match a constant column."""
     if X.table is not None and X.table.dtype == np.float32:
         source = X.source
         X.source = source.astype(np.float64) if hasattr(source, "astype") else source.cast(float)
 
 
 def finite_table(X: Predictors) -> Array | None:
-    """The table as it is now, with a typical value for whatever a pipeline is to fill or encode."""
+    """X's current values, with a column's median for each cell that is missing or not a number."""
     if X.source is None:
         return X.table
     table = numeric_part(X.source)

@@ -1,4 +1,4 @@
-"""What every estimator shares, and the hooks through which cross-validation uses it."""
+"""The base class of every estimator, with the hooks through which cross-validation uses it."""
 
 import copy
 import functools
@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from .. import _core
 from .._data.alignment import Alignment
 from .._data.arrays import column_names, is_plain_table
-from .._data.axes import Axis, rising
+from .._data.axes import Axis, as_increasing
 from .._data.curves import grid_of_data
 from .._data.dataset import Dataset, read_dataset
 from .._data.labels import case_notes
@@ -29,7 +29,7 @@ from .._support.exceptions import warn
 from .._support.types import Array, Floats, Task
 from .fitted import Fitted
 
-MOST_COUNTS = 10_000
+MAX_COUNTS = 10_000
 
 
 class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,9 +44,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     _component_noun: ClassVar[str] = "component"  # what `n_components` counts
     _is_functional: ClassVar[bool] = False  # whether reports and plots treat samples as curves
     _task: ClassVar[Task]
-    _metrics: ClassVar[tuple[str, ...]]  # those that suit the model
-    _max_modes: ClassVar[float] = 1  # dimensions of one sample
-    _extras: ClassVar[tuple[str, ...]] = ()  # among sample_weight, y_extra and covariates
+    _metrics: ClassVar[tuple[str, ...]]  # the metrics that suit the model; the default first
+    _max_modes: ClassVar[float] = 1  # the most dimensions that one sample may have
+    _extras: ClassVar[tuple[str, ...]] = ()  # which of sample_weight, y_extra, covariates it takes
 
     n_components: Any
     backend: str | None
@@ -77,7 +77,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return check_count("n_components", self.n_components)
 
     def _most_useful_count(self, data: Dataset) -> float:
-        """The count past which the responses leave nothing for further components to do."""
+        """The number of components beyond which more cannot improve the fit to these responses."""
         return math.inf
 
     def _reads_coordinates(self) -> bool:
@@ -103,7 +103,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         """The axes that the parameters give to a sample of this shape, if any."""
         return None
 
-    def _expose(self, fitted: Fitted) -> None:
+    def _set_attributes(self, fitted: Fitted) -> None:
         """Set the public fitted attributes."""
         self.x_scores_ = fitted.state["x_scores"]
         self.x_loadings_ = fitted.state["x_loadings"]
@@ -111,13 +111,13 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self.n_components_: int = self.x_scores_.shape[1]
 
     def _fit_notes(self) -> list[str]:
-        """What to warn about after a fit."""
+        """The text of any warnings about the fit just made."""
         return []
 
     def _importance(self, positive: int = 1) -> dict[str, Floats]:
         """Columns of `importance()`: one value per flattened variable. Empty if there are none.
 
-        Of two classes, coefficients point towards the one with the code `positive`.
+        With two classes, a positive coefficient favours the class with the code `positive`.
         """
         return {}
 
@@ -140,10 +140,10 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._check_shape(data.X.shape)
         self._check_responses(data)
         if (coordinates := self._coordinates(data.X)) is not None:
-            model["grid"] = rising(coordinates)
+            model["grid"] = as_increasing(coordinates)
         with data.X.naming_cells():
             state = self._fit_state(data, on_backend(model, self.backend), threads)
-        return self._adopt(
+        return self._set_fitted(
             Fitted(
                 model=model,
                 state=state,
@@ -163,7 +163,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _fit_state(self, data: Dataset, model: "_core.Model", threads: int) -> dict[str, Floats]:
         return _core.fit(data.core, model, threads)
 
-    def _adopt(self, fitted: Fitted) -> Self:
+    def _set_fitted(self, fitted: Fitted) -> Self:
+        """Replace any earlier fit with `fitted`, which comes from `fit` or from a saved file."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self._record = fitted
@@ -172,7 +173,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             self.feature_names_in_ = fitted.columns
         if fitted.classes is not None:
             self.classes_ = fitted.classes
-        self._expose(fitted)
+        self._set_attributes(fitted)
         return self
 
     @property
@@ -199,7 +200,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         return {name: getattr(self, name) for name in self._parameter_names()}
 
     def _unfitted(self, **changes: Any) -> Self:
-        """What scikit-learn's clone and set_params give, in a small fraction of their time."""
+        """An unfitted copy with changed parameters. Much faster than `clone` and `set_params`."""
         parameters = self._parameters() | changes
         for name, value in parameters.items():
             if isinstance(value, list | dict | np.ndarray):
@@ -212,6 +213,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     # New rows
 
     def _new_table(self, X: Any) -> Array:
+        """New samples as the core's table, checked against the training shape and names."""
         fitted = self._fitted
         if is_plain_table(X) and X.shape[1:] == fitted.shape:
             return X
@@ -244,7 +246,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             )
         return table
 
-    def _prefix(self, n_components: Any) -> int:
+    def _resolve_count(self, n_components: Any) -> int:
+        """The number of components to predict with: `n_components`, or by default all."""
         largest = self._fitted.model["counts"][-1]
         if n_components is None:
             return largest
@@ -256,9 +259,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             )
         return count
 
-    def _every_prefix(self) -> range:
-        count = self._prefix(None)
-        if count > max(MOST_COUNTS, self.n_components_):
+    def _all_counts(self) -> range:
+        count = self._resolve_count(None)
+        if count > max(MAX_COUNTS, self.n_components_):
             raise _core.TooLargeError(
                 f"predict_path would give {count} sets of predictions, of which only the first "
                 f"{self.n_components_} differ. Refit with "

@@ -10,7 +10,7 @@ from scipy import stats
 
 from .._support.types import Floats
 
-_ROUNDING = 1e-16  # a Q this small beside a sample's sum of squares has no digits left
+_ROUNDING = 1e-16  # a Q below this share of a sample's sum of squares is rounding error
 
 
 class Distances(NamedTuple):
@@ -45,8 +45,8 @@ class Distances(NamedTuple):
 
 
 def limits(state: Mapping[str, Floats], confidence: float, *, new: bool) -> tuple[float, float]:
-    """Those on T2 and on Q, from the arrays of a fitted linear PLS model."""
-    # A model from file format 1 keeps the limits that it had: each by itself, from the training Q.
+    """The limits on T2 and Q, from the arrays of a fitted linear PLS model."""
+    # A model from a format-1 file keeps its old limits: separate, and from the training Q.
     is_joint = "separate_limits" not in state
     n, level = state["weight_total"].item(), math.sqrt(confidence) if is_joint else confidence
     n_scores, squares = len(state["score_basis"]), state["x_squares"].ravel()
@@ -57,7 +57,7 @@ def limits(state: Mapping[str, Floats], confidence: float, *, new: bool) -> tupl
     # Where the components span all of X, Q is rounding and must flag nothing.
     rounding = _ROUNDING * squares.sum() / n
     if new and is_joint and n_scores < np.count_nonzero(squares):
-        left_out = 1 - 1 / n - t2 / max(n - 1, 1)  # one less the leverage
+        left_out = 1 - 1 / n - t2 / max(n - 1, 1)  # 1 - leverage
         usable = left_out > _ROUNDING**0.5
         if not usable.any():
             return on_t2, math.nan

@@ -18,11 +18,11 @@ from .._support.types import Array, Floats
 
 @dataclass(frozen=True)
 class Fitted:
-    """All that a fit learned. An estimator's parameters and this record restore it: `_adopt`."""
+    """Everything that a fit learned. With an estimator's parameters, it restores the estimator."""
 
-    model: "_core.Model"  # its last count is the one asked for
+    model: "_core.Model"  # its last count is the requested n_components
     state: dict[str, Floats]
-    shape: tuple[int, ...]  # of one sample
+    shape: tuple[int, ...]  # the shape of one sample
     columns: Array | None
     axes: tuple[Axis, ...] | None  # from an xarray
     classes: Array | None
@@ -30,7 +30,7 @@ class Fitted:
     response_names: Array | None
     n_covariates: int
     covariate_names: Array | None
-    variables: Array | None = None  # after a pipeline's steps: what each column stands for
+    variables: Array | None = None  # after a pipeline's steps: the source variable of each column
     coordinates: Floats | None = None  # FPCA's grid, if it came from the data
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""Functional PCA, and regression on its scores."""
+"""Functional PCA, and the base class of the models that are built on it."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _CANDIDATES_FOR_A_SHARE = 5
 
 
 class FunctionalModel(LatentModel):
-    """The decomposition that the three FPCA models share."""
+    """Base of the three FPCA models, which share the decomposition."""
 
     _is_functional = True
     _max_modes: ClassVar[float] = 2
@@ -54,8 +54,8 @@ class FunctionalModel(LatentModel):
         channels = [Axis("channel", np.arange(size)) for size in shape[1:]]
         return Axis("time", read_grid(self.grid)), *channels
 
-    def _expose(self, fitted: Fitted) -> None:
-        super()._expose(fitted)
+    def _set_attributes(self, fitted: Fitted) -> None:
+        super()._set_attributes(fitted)
         state, shape = fitted.state, fitted.shape
         times = fitted.model.get("grid", range(shape[0]))
         self.grid_ = np.array(

@@ -55,8 +55,8 @@ class FunctionalRegression(FunctionalModel, Predictor):
         """
         return self._fit(X, y, covariates=covariates)
 
-    def _expose(self, fitted: Fitted) -> None:
-        super()._expose(fitted)
+    def _set_attributes(self, fitted: Fitted) -> None:
+        super()._set_attributes(fitted)
         state, last = fitted.state, fitted.state["coefficient_path"][:, -1]
         self.coef_function_ = state["coef_function"].reshape(fitted.shape)
         self.intercept_ = float(state["intercept"].item())
@@ -90,11 +90,11 @@ class FunctionalRegression(FunctionalModel, Predictor):
         covariates : array-like, optional
             Needed if the model was fitted with them.
         """
-        return self._predictions(X, self._prefix(n_components), covariates)
+        return self._predictions(X, self._resolve_count(n_components), covariates)
 
     def predict_path(self, X: Any, *, covariates: Any = None) -> Array:
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
-        return self._predictions(X, self._every_prefix(), covariates)
+        return self._predictions(X, self._all_counts(), covariates)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -212,7 +212,7 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         self, X: Any, n_components: int | None = None, *, covariates: Any = None
     ) -> Floats:
         """The probability of each of `classes_`, of shape (rows, 2)."""
-        counts = [self._prefix(n_components)]
+        counts = [self._resolve_count(n_components)]
         probabilities: Floats = self._predict(X, counts, "values", covariates)[0]
         return probabilities
 
@@ -220,7 +220,7 @@ class FPCAClassifier(FunctionalRegression, Classifier):
         self, X: Any, n_components: int | None = None, *, covariates: Any = None
     ) -> Floats:
         """The log odds of the second class, of shape (rows,)."""
-        scores = self._predict(X, [self._prefix(n_components)], "scores", covariates)[0]
+        scores = self._predict(X, [self._resolve_count(n_components)], "scores", covariates)[0]
         log_odds: Floats = scores[:, 1] - scores[:, 0]
         return log_odds
 

@@ -1,4 +1,4 @@
-"""Kernel PLS."""
+"""Kernel PLS regression and discriminant analysis."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal

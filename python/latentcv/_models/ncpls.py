@@ -1,4 +1,4 @@
-"""N-way canonical PLS."""
+"""N-way canonical PLS regression and discriminant analysis."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -59,7 +59,7 @@ class _NCPLS(PLSFamily):
         sample_weight : array-like of shape (n,) or callable, optional
             As in `PLSRegressor.fit`.
         y_extra : array-like of shape (n,) or (n, extra), optional
-            Additional responses. They steer the weights, but are neither predicted nor needed for
+            Additional responses. They guide the weights, but are neither predicted nor needed for
             new samples.
         """
         return self._fit(X, y, sample_weight=sample_weight, y_extra=y_extra)
@@ -72,8 +72,8 @@ class _NCPLS(PLSFamily):
             f"did not converge in max_iter={self.max_iter} sweeps. Raise max_iter or tol."
         ]
 
-    def _expose(self, fitted: Fitted) -> None:
-        super()._expose(fitted)
+    def _set_attributes(self, fitted: Fitted) -> None:
+        super()._set_attributes(fitted)
         state, modes = fitted.state, range(len(fitted.shape))
         self.axes_ = self._sample_axes(fitted.shape) or read_axes(fitted.axes, fitted.shape)
         self.mode_weights_ = (

@@ -23,8 +23,8 @@ class _OPLS(PLSFamily):
     def _most_useful_count(self, data: Dataset) -> float:
         return data.response_rank
 
-    def _expose(self, fitted: Fitted) -> None:
-        super()._expose(fitted)
+    def _set_attributes(self, fitted: Fitted) -> None:
+        super()._set_attributes(fitted)
         self.orthogonal_scores_ = fitted.state["orthogonal_scores"]
         self.orthogonal_loadings_ = fitted.state["orthogonal_loadings"]
         self.orthogonal_weights_ = fitted.state["orthogonal_weights"]

@@ -1,4 +1,4 @@
-"""PLS and OPLS."""
+"""PLS regression and discriminant analysis."""
 
 import math
 from collections.abc import Callable, Mapping

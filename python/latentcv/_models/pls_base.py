@@ -1,4 +1,4 @@
-"""What the four PLS families share: scaling, class decisions, coefficients and diagnostics."""
+"""Base classes of the four PLS families: scaling, coefficients and diagnostics."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,8 +62,8 @@ class PLSFamily(Predictor):
             state["sample_weight"] = data.weights[:, None]
         return state
 
-    def _expose(self, fitted: Fitted) -> None:
-        super()._expose(fitted)
+    def _set_attributes(self, fitted: Fitted) -> None:
+        super()._set_attributes(fitted)
         state = fitted.state
         self.y_loadings_ = state["y_loadings"]
         self.y_explained_ = state["y_explained"].ravel()
@@ -93,7 +93,9 @@ class PLSFamily(Predictor):
         """`coef_` and `intercept_` of the model that stops after `n_components`."""
         fitted = self._linear("coefficients")
         by_lda = fitted.model.get("decision") == "lda"
-        coef, intercept = _core.coefficients(fitted.state, self._prefix(n_components), by_lda)
+        coef, intercept = _core.coefficients(
+            fitted.state, self._resolve_count(n_components), by_lda
+        )
         coef, intercept = coef.reshape(-1, *fitted.shape), intercept.ravel()
         if fitted.classes is None:
             return (coef[0], intercept[0]) if fitted.flat_y else (coef, intercept)
@@ -152,8 +154,8 @@ class PLSFamily(Predictor):
         fitted = self._fitted
         if "kernel" in fitted.model:
             return {}
-        # Those of the 0/1 columns, since LDA's own have another scale in every training set.
-        slopes = _core.coefficients(fitted.state, self._prefix(None), False)[0]
+        # Use the 0/1 columns' coefficients, since LDA's change scale between training sets.
+        slopes = _core.coefficients(fitted.state, self._resolve_count(None), False)[0]
         if fitted.classes is not None and len(fitted.classes) == 2:
             slopes = slopes[[positive]]
         tables = {"coefficient": slopes}
@@ -161,22 +163,22 @@ class PLSFamily(Predictor):
             tables["coefficient_scaled"] = slopes * deviations.ravel()
         tables["selectivity_ratio"] = self.selectivity_ratio_.reshape(len(slopes), -1)
         names = fitted.response_names if fitted.classes is None else fitted.classes
-        ends = column_ends(names, len(slopes))
+        ends = column_suffixes(names, len(slopes))
         columns = {"vip": self.vip_.ravel()}
         for title, rows in tables.items():
             columns |= {title + end: row for end, row in zip(ends, rows, strict=True)}
         return columns
 
 
-def column_ends(names: Array | None, count: int) -> list[str]:
-    """What follows a title of `importance()` in the column of each response or class."""
+def column_suffixes(names: Array | None, count: int) -> list[str]:
+    """The suffix of each response's or class's columns in `importance()`."""
     if count == 1:
         return [""]
     return [f"_{title}" for title in column_titles(range(count) if names is None else names)]
 
 
 class PLSFamilyRegressor(Regressor, PLSFamily):
-    scale_y: bool = False  # also for a subclass whose `__init__` leaves it out
+    scale_y: bool = False  # the default for a subclass whose `__init__` leaves it out
 
     def _core_model(self, counts: Sequence[int], classes: Array | None) -> "_core.Model":
         model = super()._core_model(counts, classes)

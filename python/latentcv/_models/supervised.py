@@ -11,7 +11,7 @@ from .fitted import check_observed
 
 
 class Predictor(LatentModel):
-    """A model of a response."""
+    """Base of regressors and classifiers."""
 
     def _predictions(self, X: Any, counts: range | int, covariates: Any = None) -> Array:
         """The prediction for one count, or one for each, in the form that y was given in."""
@@ -36,16 +36,16 @@ class Predictor(LatentModel):
         -------
         ndarray of shape (rows,), or (rows, responses) if y was a table
         """
-        return self._predictions(X, self._prefix(n_components))
+        return self._predictions(X, self._resolve_count(n_components))
 
     def predict_path(self, X: Any) -> Array:
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""
-        return self._predictions(X, self._every_prefix())
+        return self._predictions(X, self._all_counts())
 
     def _score(self, X: Any, y: Any, sample_weight: Any, covariates: Any = None) -> float:
         from sklearn.metrics import accuracy_score, r2_score  # slow to import
 
-        predicted = self._predictions(X, self._prefix(None), covariates)
+        predicted = self._predictions(X, self._resolve_count(None), covariates)
         check_observed(self._fitted, X, len(predicted), y, sample_weight)
         metric = r2_score if self._fitted.classes is None else accuracy_score
         return float(metric(y, predicted, sample_weight=sample_weight))
@@ -76,5 +76,5 @@ class Classifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         ndarray of shape (rows, classes)
             With two classes, shape (rows,): the second class's score minus the first's.
         """
-        scores: Floats = self._predict(X, [self._prefix(n_components)], "scores")[0]
+        scores: Floats = self._predict(X, [self._resolve_count(n_components)], "scores")[0]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

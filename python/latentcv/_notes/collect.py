@@ -17,7 +17,7 @@ from .selection import edge_notes, grid_edge_notes
 def run_notes(
     plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], scheme: str | None
 ) -> Iterator[str]:
-    """`chosen` holds the candidate that each selection took, and `scheme` that of any test."""
+    """`chosen` holds each selection's candidate, and `scheme` is the permutation test's, if any."""
     settings, outcome = result.settings, result._outcome
     core = screened_core(plan.data)
     yield from table_notes(core, plan.data, plan.points)

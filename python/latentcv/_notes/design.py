@@ -14,7 +14,7 @@ _DOMINANT_SHARE = 0.9
 
 
 def design_notes(plan: ValidationPlan) -> Iterator[str]:
-    """Known before any fit."""
+    """Warn of similar labels, a dominant response, a class that cannot be tested, or the metric."""
     data = plan.data
     yield from case_notes("y", data.classes)
     yield from case_notes("groups", data.group_names)

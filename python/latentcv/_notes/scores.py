@@ -1,4 +1,4 @@
-"""What to worry about in a run. Each function gives the text of some LatentCVWarnings."""
+"""Warnings that a run's score is at the baseline, biased, or dominated by one sample."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,8 @@ from .._scoring.metrics import BIASED_BY_LEAVE_ONE_OUT
 from .._support.types import Array
 
 # An error is an outlier if it exceeds this multiple of the other errors' root mean square.
-_WILD_ERROR = 6
-_FEWEST_ERRORS = 8
+_OUTLIER_RATIO = 6
+_MIN_ERRORS = 8
 
 
 def is_at_baseline(result: CVResult | NestedCVResult) -> bool:
@@ -27,6 +27,7 @@ def is_at_baseline(result: CVResult | NestedCVResult) -> bool:
 def neighbour_notes(
     plan: ValidationPlan, result: CVResult | NestedCVResult, scheme: str | None
 ) -> Iterator[str]:
+    """Warn if similar neighbouring samples bias the score or the p-value."""
     if not plan.drift.is_present:
         return
     groups = plan.data.groups
@@ -34,11 +35,11 @@ def neighbour_notes(
     train, test = (np.unique(units[rows]) for rows in result.splits[len(result.splits) // 2])
     # A fold of consecutive rows is safe, since only its ends have training neighbours.
     has_training_neighbour = np.isin(test - 1, train) | np.isin(test + 1, train)
-    is_flattered = has_training_neighbour.mean() > 0.5 and not _is_one_run(test)
+    biases_score = has_training_neighbour.mean() > 0.5 and not _is_one_run(test)
     # A circular shift breaks the order only where it wraps, which matters with shuffled folds.
-    is_p_flattered = scheme is not None and (scheme != "shift" or is_flattered)
-    effects = ["the score"] if is_flattered else []
-    if is_p_flattered:
+    biases_p_value = scheme is not None and (scheme != "shift" or biases_score)
+    effects = ["the score"] if biases_score else []
+    if biases_p_value:
         effects.append("the p-value")
     if effects:
         yield (
@@ -59,11 +60,11 @@ def _is_one_run(units: Array) -> bool:
 
 
 def error_notes(plan: ValidationPlan, result: CVResult | NestedCVResult) -> Iterator[str]:
-    """About one sample that makes most of the squared error."""
+    """Warn if one sample makes most of the squared error."""
     settings = result.settings
     if settings.classes is not None or settings.metric == "r2y":
         return
-    rows, predicted = result._own_predictions()
+    rows, predicted = result._held_out_values()
     if settings.scored is not None:
         rows, predicted = rows[settings.scored[rows]], predicted[settings.scored[rows]]
     observed = (
@@ -75,9 +76,9 @@ def error_notes(plan: ValidationPlan, result: CVResult | NestedCVResult) -> Iter
         errors = errors[:, spreads > 0] / spreads[spreads > 0]
     squares = np.bincount(rows, np.einsum("ij,ij->i", errors, errors), settings.n_rows)
     worst, total, count = int(squares.argmax()), squares.sum(), np.count_nonzero(squares)
-    if count < _FEWEST_ERRORS:
+    if count < _MIN_ERRORS:
         return
-    limit = (total - squares[worst]) * max(1, _WILD_ERROR**2 / (count - 1))
+    limit = (total - squares[worst]) * max(1, _OUTLIER_RATIO**2 / (count - 1))
     # The second test skips a perfect fit, whose errors are only rounding.
     if squares[worst] > limit and total > 1e-16 * len(rows) * observed.var(axis=0).min():
         yield (

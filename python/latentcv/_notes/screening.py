@@ -11,11 +11,11 @@ from .._planning.leakage import reaches_a_model
 from .._support.checks import show
 from .._support.text import counted
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def screened_core(data: Dataset) -> _core.Data:
-    """That of the run if it read X, since it has then made the pass that screening needs."""
+    """The core data to screen. The run's own is reused if it read X, which saves a pass."""
     return data.core if data.reads_table else data.core_with(finite_table(data.X))
 
 
@@ -35,7 +35,7 @@ def table_notes(core: _core.Data, data: Dataset, points: list[GridPoint]) -> Ite
             "score says nothing of the other variables. Drop it unless new samples will have it."
         )
     # Many such columns are ranks or the levels of a designed experiment, not row counters.
-    is_few = len(counters) <= _MOST_NAMED
+    is_few = len(counters) <= _MAX_NAMED
     counters = [column for column in counters if column not in copies] if is_few else []
     if names := _column_names(counters, data, points):
         yield (
@@ -52,8 +52,8 @@ def table_notes(core: _core.Data, data: Dataset, points: list[GridPoint]) -> Ite
 
 
 def _column_names(columns: list[int], data: Dataset, points: list[GridPoint]) -> str:
-    used = [column for column in columns[:_MOST_NAMED] if reaches_a_model(column, data, points)]
-    more = f" and {len(columns) - _MOST_NAMED} more" if len(columns) > _MOST_NAMED else ""
+    used = [column for column in columns[:_MAX_NAMED] if reaches_a_model(column, data, points)]
+    more = f" and {len(columns) - _MAX_NAMED} more" if len(columns) > _MAX_NAMED else ""
     return " and ".join(map(data.X.column_name, used)) + more if used else ""
 
 

@@ -12,22 +12,23 @@ from .._results.nested import NestedCVResult
 from .._results.settings import Configuration, Settings
 from .scores import is_at_baseline
 
-_RANGED = {"n_orthogonal": 1, "gamma": 0}  # and the value below which there is little to try
+# Numeric grid parameters, each with the lowest value that is worth trying.
+_NUMERIC_PARAMETERS = {"n_orthogonal": 1, "gamma": 0}
 
 
 def edge_notes(
     plan: ValidationPlan, result: CVResult | NestedCVResult, chosen: list[int], subject: str
 ) -> Iterator[str]:
-    """About the count that was chosen most often. Without a signal, any count is as good."""
+    """Warn if the count chosen most often is the first or last tried, and beats the baseline."""
     settings = result.settings
     picks = [settings.candidates[candidate] for candidate in chosen]
     votes = Counter(count for _, count in picks)
     count = max(sorted(votes), key=votes.__getitem__)
-    place = next(place for place, picked in picks if picked == count)
-    counts, model = settings.configurations[place].counts, plan.models[place]
+    position = next(position for position, picked in picks if picked == count)
+    counts, model = settings.configurations[position].counts, plan.models[position]
     if len(counts) == 1 or is_at_baseline(result):
         return
-    most = plan.points[place].estimator._most_useful_count(plan.data)
+    most = plan.points[position].estimator._most_useful_count(plan.data)
     if "kernel" not in model and "preprocess" not in model:
         most = min(most, math.prod(settings.shape))
     if count == counts[-1] and settings.metric in ("integrated_rmse", "r2y"):
@@ -53,11 +54,11 @@ def _setting(entry: Configuration, name: str) -> Any:
 
 
 def grid_edge_notes(settings: Settings, chosen: list[int]) -> Iterator[str]:
-    """About the settings that, like a count, have a range which can stop short of the best."""
+    """Warn if the value chosen for a numeric grid parameter is the lowest or highest tried."""
     if len(settings.configurations) < 3:
         return
     picks = [settings.configurations[settings.candidates[candidate][0]] for candidate in chosen]
-    for name, floor in _RANGED.items():
+    for name, floor in _NUMERIC_PARAMETERS.items():
         tried = {_setting(entry, name) for entry in settings.configurations} - {None}
         value, times = Counter(_setting(pick, name) for pick in picks).most_common(1)[0]
         if value is None or len(tried) < 3 or 2 * times <= len(picks):

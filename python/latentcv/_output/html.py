@@ -1,4 +1,4 @@
-"""A result as a self-contained page, and as the view that a notebook shows."""
+"""Renders a result as a self-contained HTML page, or as the view that a notebook shows."""
 
 import base64
 import io
@@ -16,7 +16,7 @@ from .._support import generics
 from .._support.files import FilePath, check_path, replacing
 from .._support.text import plain
 
-_PAGE_ROWS, _NOTEBOOK_ROWS, _MOST_COLUMNS = 5000, 30, 30
+_PAGE_ROWS, _NOTEBOOK_ROWS, _MAX_COLUMNS = 5000, 30, 30
 # Every rule is scoped, and colours are inherited, to suit any notebook theme.
 _STYLE = """<style>
 .latentcv pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: 13px; line-height: 1.45;
@@ -127,7 +127,7 @@ def _importance(result: Result) -> str:
 
 
 def _tables(result: Result) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Title, note and table."""
+    """The title, note and contents of each table of a result."""
     if isinstance(result, CVResult):
         yield "Candidates", "se is the standard error of the aggregate in use.", result.curve
     elif isinstance(result, NestedCVResult):
@@ -161,10 +161,10 @@ def _nested_tables(result: NestedCVResult) -> Iterator[tuple[str, str, pd.DataFr
 
 
 def _table(frame: pd.DataFrame, most_rows: int) -> str:
-    """Without its index, and without the columns that only several configurations fill."""
+    """The frame as HTML, without its index or any empty `model` and `params` columns."""
     if frame.columns[0] in ("model", "repeat") and "params" in frame:
         frame = frame.drop(columns=[name for name in ("model", "params") if not any(frame[name])])
-    shown = frame.iloc[:most_rows, :_MOST_COLUMNS]
+    shown = frame.iloc[:most_rows, :_MAX_COLUMNS]
     kinds = ["" if dtype.kind in "iuf" else ' class="text"' for dtype in shown.dtypes]
 
     def row(tag: str, cells: Any) -> str:

@@ -1,4 +1,4 @@
-"""The methods paragraph, written from the record of what ran."""
+"""Writes the methods paragraph of a cross-validation, from the record of what ran."""
 
 import math
 from collections import Counter
@@ -42,7 +42,7 @@ def _validation_report(result: CVResult | NestedCVResult) -> str:
             *_data(settings),
             *model_sentences(settings),
             *(_flat(result) if isinstance(result, CVResult) else _nested(result)),
-            *_faults(result),
+            *_audit(result),
             *_notes(result),
             f"The software was latentcv {settings.version}{backend}, with random seed "
             f"{settings.seed}.",
@@ -105,8 +105,8 @@ def _inner_folds(result: NestedCVResult) -> str:
     sizes = np.bincount(splits.outer[splits.inner >= 0])
     span = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
     # A small outer training set has fewer folds than were asked for.
-    is_said = scheme.text.startswith(f"{span} ")
-    return scheme.text if is_said else f"{scheme.text} ({span} in each outer training set)"
+    is_stated = scheme.text.startswith(f"{span} ")
+    return scheme.text if is_stated else f"{scheme.text} ({span} in each outer training set)"
 
 
 def _design(result: Result) -> Iterator[str]:
@@ -162,8 +162,8 @@ def _rule(settings: Settings, subject: str) -> str:
 
 
 def _candidate(settings: Settings, index: int) -> str:
-    place, count = settings.candidates[index]
-    entry = settings.configurations[place]
+    position, count = settings.candidates[index]
+    entry = settings.configurations[position]
     text = counted(count, family_class(entry.family)._component_noun)
     details = [f"{name} = {value}" for name, value in entry.params.items()]
     models = list(dict.fromkeys((other.model, other.name) for other in settings.configurations))
@@ -205,7 +205,7 @@ def _flat(result: CVResult) -> Iterator[str]:
 
 
 def _other_rule(result: CVResult) -> Iterator[str]:
-    """The best candidate beside the one-standard-error rule's, whichever of them was taken."""
+    """State what the best-score rule would choose if one_se was used, and the reverse."""
     settings = result.settings
     if settings.rule not in ("best", "one_se") or not np.isfinite(result._outcome.se).any():
         return
@@ -276,7 +276,7 @@ def _permutation(test: PermutationTest, settings: Settings) -> Iterator[str]:
         )
 
 
-def _faults(result: Result) -> Iterator[str]:
+def _audit(result: Result) -> Iterator[str]:
     if statuses := Counter(result.audit["status"]):
         kinds = listed(
             f"{name.replace('_', ' ')} in {counted(n, 'fit')}" for name, n in statuses.items()
@@ -285,7 +285,7 @@ def _faults(result: Result) -> Iterator[str]:
 
 
 def _notes(result: Result) -> Iterator[str]:
-    """All but those that other sentences have stated, or that concern only a saved file."""
+    """Quote the warnings, except those already stated or that concern only a saved file."""
     stated = ("Degenerate folds", "Some candidates failed", "This result was saved")
     if notes := [note for note in result.notes if not note.startswith(stated)]:
         yield f"The run drew {counted(len(notes), 'warning')}."

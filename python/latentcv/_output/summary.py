@@ -1,4 +1,4 @@
-"""The text of `print(result)`: the answer first, then what to worry about."""
+"""Writes the text of `print(result)`: the score and the choice first, then the warnings."""
 
 import textwrap
 from collections import Counter
@@ -18,9 +18,9 @@ from .._support.text import counted
 from .._support.types import Array
 
 _WIDTH = 100
-_MOST_CLASSES = 8
-_MOST_RESPONSES = 6
-_COMPANIONS = {
+_MAX_CLASSES = 8
+_MAX_RESPONSES = 6
+_SECONDARY_METRICS = {
     "regression": ("rmse", "q2y"),
     "classification": ("accuracy", "balanced_accuracy"),
     "reconstruction": (),
@@ -47,7 +47,7 @@ def _flat_summary(result: CVResult) -> str:
             basis = " (of each sample's most frequent prediction)"
         elif settings.aggregate == "mean":
             basis = " (pooled)"
-        lines |= {name: text + basis for name, text in _companions(settings, scores).items()}
+        lines |= {name: text + basis for name, text in _secondary_metrics(settings, scores).items()}
     if settings.y is not None and settings.y[0].size > 1 and result.y_pred is not None:
         predicted = result.y_pred[result.choice.index]
         tested = _scored(predicted, settings)
@@ -67,7 +67,9 @@ def _nested_summary(result: NestedCVResult) -> str:
     if settings.repeats > 1:
         low, high = pd.Series(result.scores).quantile([0.025, 0.975])
         answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
-    lines = {result.metric: answer} | _companions(settings, result.metrics.median().to_dict())
+    lines = {result.metric: answer} | _secondary_metrics(
+        settings, result.metrics.median().to_dict()
+    )
     if settings.y is not None and settings.y[0].size > 1:
         lines["q2y by response"] = _by_response(
             result._held_out.by_response(["q2y"])["q2y"].tolist(), settings
@@ -87,11 +89,11 @@ def _nested_summary(result: NestedCVResult) -> str:
         if len(counts) > 1:
             lines["components"] += f" (range {min(counts)} to {max(counts)})"
     if len(settings.configurations) > 1:
-        places = Counter(result._candidates[result._chosen, 0].tolist())
-        place = max(sorted(places), key=places.__getitem__)
+        positions = Counter(result._candidates[result._chosen, 0].tolist())
+        position = max(sorted(positions), key=positions.__getitem__)
         lines["settings"] = (
-            f"{', '.join(_configuration_text(place, settings)) or 'as given'}, chosen in "
-            f"{places[place]} of {places.total()} outer folds"
+            f"{', '.join(_configuration_text(position, settings)) or 'as given'}, chosen in "
+            f"{positions[position]} of {positions.total()} outer folds"
         )
     if result.final_selection is not None:
         lines["final model"] = _choice_text(result.final_selection.choice, settings)
@@ -106,12 +108,12 @@ def _scored(predicted: Array, settings: Settings) -> Array:
 
 
 def _by_response(scores: list[float], settings: Settings) -> str:
-    """A pooled score can hide responses that are not predicted at all."""
+    """List each response's score, since a pooled one can hide a response that is not predicted."""
     names = range(len(scores)) if settings.response_names is None else settings.response_names
-    if len(scores) <= _MOST_RESPONSES or np.isnan(scores).all():
+    if len(scores) <= _MAX_RESPONSES or np.isnan(scores).all():
         return ", ".join(
             f"{name}: {score:.3g}"
-            for name, score in zip(names, scores[:_MOST_RESPONSES], strict=False)
+            for name, score in zip(names, scores[:_MAX_RESPONSES], strict=False)
         )
     low, high = int(np.nanargmin(scores)), int(np.nanargmax(scores))
     return (
@@ -127,8 +129,8 @@ def _score_text(result: CVResult | NestedCVResult) -> str:
     return f"{result.score:.4g} {rows} (baseline {result.baseline:.4g})"
 
 
-def _companions(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
-    names = [name for name in _COMPANIONS[settings.task] if name != settings.metric]
+def _secondary_metrics(settings: Settings, scores: dict[Any, float]) -> dict[str, str]:
+    names = [name for name in _SECONDARY_METRICS[settings.task] if name != settings.metric]
     return {name: f"{scores[name]:.4g}" for name in names if name in scores}
 
 
@@ -137,8 +139,8 @@ def _choice_text(choice: Choice, settings: Settings) -> str:
     return ", ".join([count, *_configuration_text(settings.candidates[choice.index][0], settings)])
 
 
-def _configuration_text(place: int, settings: Settings) -> list[str]:
-    entry = settings.configurations[place]
+def _configuration_text(position: int, settings: Settings) -> list[str]:
+    entry = settings.configurations[position]
     parts = [f"{name}={value}" for name, value in entry.params.items()]
     if settings.configurations[-1].model > 0:
         return [f"{entry.name} (model {entry.model})", *parts]
@@ -162,7 +164,7 @@ def _design(settings: Settings) -> dict[str, str]:
 
 def _confusion(result: NestedCVResult) -> list[str]:
     counts = result.confusion
-    if counts is None or len(counts) > _MOST_CLASSES:
+    if counts is None or len(counts) > _MAX_CLASSES:
         return []
     shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     cells = counts.astype(str) + shares.map(" ({:.0%})".format)
@@ -183,15 +185,15 @@ def _assemble(title: str, result: Result, lines: dict[str, str], extra: list[str
     text = [f"{title} of {models}: {data}"]
     text += [f"  {name:<{width}}  {value}" for name, value in lines.items()]
     text += extra
-    worries = list(result.notes)
+    notes = list(result.notes)
     if n_exhausted := (result.audit["status"] == "rank_exhausted").sum():
-        worries.append(
+        notes.append(
             f"The rank ran out in {n_exhausted} fits, which repeat a smaller count. See audit."
         )
-    if worries:
+    if notes:
         text += ["", "Worth a look:"]
         text += [
-            textwrap.fill(worry, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
-            for worry in worries
+            textwrap.fill(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            for note in notes
         ]
     return "\n".join(text)

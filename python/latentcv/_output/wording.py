@@ -1,4 +1,4 @@
-"""The words for models, metrics and lists that the methods paragraph and the plots use."""
+"""Describes models, their parameters and their grids in words, for the methods paragraph."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -82,7 +82,7 @@ def _phrase(family: type[LatentModel], key: str, value: Any) -> str:
 
 
 def model_sentences(settings: Settings) -> Iterator[str]:
-    """One model of the user's list after another, with its preprocessing and its grid."""
+    """Describe each model in the user's list, with its preprocessing and its grid."""
     models: dict[tuple[int, str], list[Configuration]] = {}
     for entry in settings.configurations:
         models.setdefault((entry.model, entry.name), []).append(entry)
@@ -118,7 +118,7 @@ def model_sentences(settings: Settings) -> Iterator[str]:
 
 
 def _value(entry: Configuration, key: str) -> Any:
-    """A grid point that leaves a parameter out keeps the model's own value."""
+    """A parameter's value at a grid point, which is the model's own if the grid leaves it out."""
     return entry.params.get(key, entry.parameters.get(key, "as given"))
 
 

@@ -16,18 +16,18 @@ from .._models.base import LatentModel
 from .._models.fitted import check_observed
 from .._support.types import Array
 from .errors import explain_new_rows
-from .steps import as_steps_take, real_steps
+from .steps import adapt_input, real_steps
 
 
 @dataclass(frozen=True, eq=False)
 class InputNames:
-    """Those of the training rows. scikit-learn's steps check only names that are all text."""
+    """The training data's names. scikit-learn's steps check names only if all are strings."""
 
     columns: Array | None
     axes: tuple[Axis, ...] | None
 
     def conform(self, X: Any) -> Any:
-        """X, with headers that mean the same as the training rows' spelled as those were."""
+        """Check X's names, and respell equivalent headers (1100, "1100") as in training."""
         check_same_names(self.columns, self.axes, X)
         if self.columns is None or not is_frame(X) or len(self.columns) != X.shape[1]:
             return X
@@ -49,7 +49,7 @@ def _picks_by_name(pipeline: Any, X: Any) -> bool:
     some = X.head(20)
     try:
         outputs = [np.asarray(first.transform(t)) for t in (some, some[list(X.columns)[::-1]])]
-    except Exception:  # whatever a step raises for a column that it lacks
+    except Exception:  # a step may raise any type for a missing column
         return False
     return bool(pd.DataFrame(outputs[0]).equals(pd.DataFrame(outputs[1])))
 
@@ -60,8 +60,8 @@ def _checked_method(name: str) -> Any:
         try:
             return getattr(super(NameChecks, self), name)(table, *arguments, **options)
         except ValueError as error:
-            if blame := explain_new_rows(_preprocessing(self), X, table):
-                raise ValueError(blame) from error
+            if explanation := explain_new_rows(_preprocessing(self), X, table):
+                raise ValueError(explanation) from error
             raise
 
     method.__name__, method.__doc__ = name, f"As in `Pipeline.{name}`, once X's names are checked."
@@ -71,7 +71,7 @@ def _checked_method(name: str) -> Any:
 def _fitting_method(name: str) -> Callable[..., Any]:
     def method(self: "NameChecks", X: Any, *arguments: Any, **options: Any) -> Any:
         fit = getattr(super(NameChecks, self), name)
-        result = fit(as_steps_take(self, X), *arguments, **options)
+        result = fit(adapt_input(self, X), *arguments, **options)
         self._input_names = InputNames(column_names(X), xarray_axes(X) if is_xarray(X) else None)
         return result
 
@@ -80,20 +80,20 @@ def _fitting_method(name: str) -> Callable[..., Any]:
 
 
 class NameChecks:
-    """Goes in front of scikit-learn's Pipeline, or of a user's subclass of it."""
+    """A mixin for Pipeline, or a user's subclass of it, that checks the names of new rows."""
 
     _input_names: InputNames | None = None
     steps: list[Any]
 
     def _conform(self, X: Any) -> Any:
         if not hasattr(type(X), "shape"):
-            as_array("X", X)  # which explains what is wrong with a LazyFrame or a dict
+            as_array("X", X)  # raises a clear error for a LazyFrame or a dict
         try:
             X = X if self._input_names is None else self._input_names.conform(X)
         except ValueError:
             if not _picks_by_name(self, X):
                 raise
-        return as_steps_take(self, X)
+        return adapt_input(self, X)
 
     fit = _fitting_method("fit")
     fit_transform = _fitting_method("fit_transform")
@@ -131,7 +131,7 @@ def _blank(pipeline_class: type) -> Any:
 
 
 def with_name_checks(pipeline: Any, names: InputNames | None) -> Any:
-    """The same fitted steps, in a pipeline that refuses rows whose names differ from `names`."""
+    """Wrap the fitted steps in a pipeline that refuses rows whose names differ from `names`."""
     checked = _blank(type(pipeline))
     vars(checked).update(vars(pipeline), _input_names=names)
     return checked

@@ -1,4 +1,4 @@
-"""What to say when a pipeline's step fails, or puts out a value that no model can take."""
+"""Explains why a pipeline's step failed, or gave a value that no model can take."""
 
 import contextlib
 import copy
@@ -14,7 +14,7 @@ from .._data.predictors import LARGEST_VALUE, Predictors, read_pipeline_input
 from .._support.checks import show
 from .._support.text import plain
 from .._support.types import Array, Rows
-from .variables import Made, Variable, trace
+from .variables import Derived, Variable, trace
 
 STEPS_OUTPUT = "The output of the pipeline's steps"
 _CAUSES = (
@@ -25,7 +25,7 @@ _CAUSES = (
 
 @contextlib.contextmanager
 def naming_grid_point(grid_point: str) -> Iterator[None]:
-    """Says in a step's own error which of several candidates raised it."""
+    """Add the grid point to any error that a step raises."""
     try:
         yield
     except Exception as error:
@@ -40,7 +40,7 @@ def naming_grid_point(grid_point: str) -> Iterator[None]:
 def explain_fit(
     error: Exception, steps: list[Any], X: Predictors, rows: Rows, tables: tuple[Any, Any], y: Any
 ) -> str | None:
-    """Why unfitted `steps` failed. `tables` are their training rows, and these `rows` of X."""
+    """Why fitting `steps` failed, if known. `tables` are the training rows, and `rows` of X."""
     if "convert" in str(error) or isinstance(error, np.exceptions.DTypePromotionError):
         try:
             as_numbers("X", X.source)
@@ -50,7 +50,7 @@ def explain_fit(
 
 
 def explain_new_rows(steps: list[Any], X: Any, table: Any) -> str | None:
-    """Why fitted `steps` gave the model a value that it refused. `table` is X as they took it."""
+    """Why the model refused the output of fitted `steps`, if known. `table` is their input."""
     given = read_pipeline_input(X, numeric=False)
     return _find_bad_value(steps, given, np.arange(given.n_rows), table)
 
@@ -62,15 +62,15 @@ def _fit_each(steps: list[Any], training: Any, y: Any) -> Iterator[Any]:
 
 
 def _find_bad_value(steps: Iterable[Any], X: Predictors, rows: Rows, table: Any) -> str | None:
-    """Which step spoils a value of these `rows` of X. A NaN that a later one fills is no fault."""
-    before, blame = _as_matrix(table), None
+    """Name the step that makes a NaN or huge value in `rows` of X, unless a later one fills it."""
+    before, explanation = _as_matrix(table), None
     variables: list[Variable] = list(range(math.prod(X.shape)))
     try:
         for step in steps:
             with np.errstate(all="ignore"):
                 sources = trace([step], column_names(table), len(variables), table)
                 table = step.transform(copy.deepcopy(table))
-            variables = [v if isinstance(v, Made) else variables[v] for v in sources]
+            variables = [v if isinstance(v, Derived) else variables[v] for v in sources]
             after = _as_matrix(table)
             if after is not None and after.shape != (len(rows), len(variables)):
                 return None
@@ -81,17 +81,17 @@ def _find_bad_value(steps: Iterable[Any], X: Predictors, rows: Rows, table: Any)
                 if is_bad.any():
                     row, column = np.argwhere(is_bad)[0]
                     what = _describe(X, rows[row], variables[column], after[row, column])
-                    if before is not None and not isinstance(sources[column], Made):
+                    if before is not None and not isinstance(sources[column], Derived):
                         what += f", from {before[row, sources[column]]:g}"
-                    blame = f"The step {plain(step)} gives {what}. {_CAUSES}"
+                    explanation = f"The step {plain(step)} gives {what}. {_CAUSES}"
                 if is_huge.any():
-                    return blame
-                blame = blame if np.isnan(after).any() else None
+                    return explanation
+                explanation = explanation if np.isnan(after).any() else None
             before = after
     except (TypeError, ValueError):  # a later step refused what an earlier one made
-        return blame
-    if blame or before is None or not np.isnan(before).any():
-        return blame
+        return explanation
+    if explanation or before is None or not np.isnan(before).any():
+        return explanation
     row, column = np.argwhere(np.isnan(before))[0]
     return (
         f"{STEPS_OUTPUT} contains {_describe(X, rows[row], variables[column], np.nan)}. Add a step "
@@ -100,7 +100,7 @@ def _find_bad_value(steps: Iterable[Any], X: Predictors, rows: Rows, table: Any)
 
 
 def _as_matrix(table: Any) -> Array | None:
-    """None for text, which a later step may encode."""
+    """The table as (rows, variables) floats, or None if it holds text."""
     try:
         array = as_numbers(STEPS_OUTPUT, table)
     except (TypeError, ValueError):
@@ -112,7 +112,7 @@ def _describe(X: Predictors, row: int, variable: Variable, value: float) -> str:
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
     column = (
         f"its column {show(variable.name)}"
-        if isinstance(variable, Made)
+        if isinstance(variable, Derived)
         else X.column_name(variable)
     )
     return f"{what} for {row_name(X.index, row)} of X, in {column}"

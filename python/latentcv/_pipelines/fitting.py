@@ -1,4 +1,4 @@
-"""A pipeline's preprocessing steps, refitted on every training set of the core's fold loop."""
+"""Fits a pipeline's preprocessing steps, on each training set of the core's loop or on all rows."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._data.axes import rising
+from .._data.axes import as_increasing
 from .._data.dataset import Dataset
 from .._data.numbers import as_numbers
 from .._data.predictors import LARGEST_VALUE, Predictors, read_predictors
@@ -31,7 +31,7 @@ def _named_output(output: Predictors, variables: list[Variable], X: Predictors) 
 def fit_steps(
     steps: Any, X: Predictors, train: Rows, y: Array | None, others: Rows
 ) -> tuple[Any, Array]:
-    """Fits `steps`. Gives their output for `train`, and a table of `train` and then `others`."""
+    """Fit `steps` on `train`. Return their raw output, and a table of `train` and then `others`."""
     try:
         output = steps.fit_transform(step_input(steps, X, train), y)
         parts = [_checked(output, train)]
@@ -41,22 +41,22 @@ def fit_steps(
         # A later step may have refused what an earlier one made.
         rows = np.concatenate([train, others])
         inputs = step_input(steps, X, train), step_input(steps, X, rows)
-        if blame := explain_fit(error, real_steps(clone(steps)), X, rows, inputs, y):
-            raise ValueError(blame) from error
+        if explanation := explain_fit(error, real_steps(clone(steps)), X, rows, inputs, y):
+            raise ValueError(explanation) from error
         raise
     return output, np.concatenate(parts)
 
 
 @dataclass(eq=False)
 class Preprocessor:
-    """The core's `preprocess` callback."""
+    """The core's `preprocess` callback, which refits the steps on one training set."""
 
-    steps: Any  # as `leading_steps` gives them
+    steps: Any  # an unfitted Pipeline, from `leading_steps`
     X: Predictors
     y: Array | None
-    grid_point: str  # empty if there is only one
+    grid_point: str  # its label for error messages; empty if there is only one
     consumers: list[LatentModel] = field(default_factory=list)
-    _grid_of_x: list[float] | None = None  # once the steps are known to keep X's points
+    _grid_of_x: list[float] | None = None  # cached once the steps are known to keep X's points
 
     def __call__(
         self, train: Rows, scored: Rows, y_rows: Rows
@@ -83,7 +83,7 @@ class Preprocessor:
             variables = trace_variables(steps, X, train)
             made = _named_output(made, variables, X)
         times = model._coordinates(made)
-        grid = [] if times is None else rising(times)
+        grid = [] if times is None else as_increasing(times)
         if made.shape == X.shape and variables == list(range(math.prod(X.shape))):
             self._grid_of_x = grid
         return grid
@@ -133,7 +133,7 @@ def _has_weight(model: LatentModel, data: Dataset) -> Array:
 
 
 def _output_for_all(steps: Any, data: Dataset, has_weight: Array) -> Predictors:
-    """As in the folds, the steps learn nothing from weightless rows."""
+    """Fit the steps and transform every row. Rows of weight 0 do not train, as in the folds."""
     train, rest = np.flatnonzero(has_weight), np.flatnonzero(~has_weight)
     output, stacked = fit_steps(
         steps, data.X, train, None if data.y_true is None else data.y_true[train], rest

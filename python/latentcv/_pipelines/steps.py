@@ -48,7 +48,7 @@ def leading_steps(pipeline: Any) -> Any:
 
 
 def seed_steps(pipeline: Any, seed: int) -> None:
-    """Steps that draw random numbers must repeat, as the folds do."""
+    """Seed every step whose `random_state` is None, so that a run can be reproduced."""
     unseeded = [
         name
         for name, value in pipeline.get_params().items()
@@ -57,8 +57,8 @@ def seed_steps(pipeline: Any, seed: int) -> None:
     pipeline.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
 
-def as_steps_take(pipeline: Any, X: Any) -> Any:
-    """An xarray keeps its coordinates only for a first step of ours, which can use them."""
+def adapt_input(pipeline: Any, X: Any) -> Any:
+    """X as the first step takes it: only latentcv's own steps get an xarray's coordinates."""
     if not is_xarray(X):
         return X
     first = next(iter(real_steps(pipeline)), None)
@@ -68,10 +68,10 @@ def as_steps_take(pipeline: Any, X: Any) -> Any:
 
 
 def step_input(steps: Any, X: Predictors, rows: Rows) -> Any:
-    """A copy of those rows, which a step may overwrite."""
-    return as_steps_take(steps, take_rows(X.source, rows))
+    """A copy of the given rows of X, since a step may overwrite its input."""
+    return adapt_input(steps, take_rows(X.source, rows))
 
 
 def some_rows(rows: Rows) -> Rows:
-    """Enough of them to tell by their values what a step does."""
+    """An evenly spaced sample of `rows`, large enough to show what a step does."""
     return rows[:: math.ceil(len(rows) / _TRACED_ROWS)]

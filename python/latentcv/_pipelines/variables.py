@@ -1,4 +1,4 @@
-"""Which variable of X each column stands for, once a pipeline's steps have run."""
+"""Traces each output column of a pipeline's steps back to the variable of X that it came from."""
 
 import copy
 import functools
@@ -20,14 +20,14 @@ from .steps import is_step, real_steps, some_rows, step_input
 _PROBED_COLUMNS = 8
 
 
-class Made(NamedTuple):
-    """A variable that a step made."""
+class Derived(NamedTuple):
+    """A variable that a step derived, such as a principal component."""
 
     name: Hashable
 
 
-# A variable of X is known by its place in a flattened sample.
-Variable: TypeAlias = int | Made
+# A variable of X is known by its position in a flattened sample.
+Variable: TypeAlias = int | Derived
 
 
 def trace(
@@ -35,8 +35,8 @@ def trace(
 ) -> list[Variable]:
     """The variables that fitted `steps` put out, given X's column names and flattened width.
 
-    A step that names nothing is judged by what it does to `rows`, a few samples of X. Without
-    those, the list is empty after such a step.
+    A step that gives no output names is traced by its effect on `rows`, a few samples of X.
+    Without `rows`, the list is empty after such a step.
     """
     variables: list[Variable] = list(range(width))
     for step in steps:
@@ -50,7 +50,7 @@ def trace(
 
 def labels_of(variables: Sequence[Variable], own_names: Array | None) -> Array:
     def label(variable: Variable) -> Any:
-        if isinstance(variable, Made):
+        if isinstance(variable, Derived):
             return variable.name
         return variable if own_names is None else own_names[variable]
 
@@ -60,10 +60,11 @@ def labels_of(variables: Sequence[Variable], own_names: Array | None) -> Array:
 def _by_name(
     step: Any, variables: list[Variable], own_names: Array | None, rows: Any, output: Any
 ) -> list[Variable] | None:
+    """Trace one step by its output's column names; None if it gives none."""
     names = labels_of(variables, own_names).tolist()
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         names = [
-            v.name if isinstance(v, Made) and isinstance(v.name, str) else f"x{v}"
+            v.name if isinstance(v, Derived) and isinstance(v.name, str) else f"x{v}"
             for v in variables
         ]
     inputs = list(getattr(step, "feature_names_in_", names))
@@ -78,20 +79,20 @@ def _by_name(
             return variables
         if not hasattr(step, "feature_names_in_"):
             # scikit-learn numbers the columns of a table whose names it cannot use.
-            known = {f"x{place}": variable for place, variable in enumerate(variables)}
+            known = {f"x{position}": variable for position, variable in enumerate(variables)}
         known |= {} if seen is None else dict(zip(seen, variables, strict=True))
     else:
         try:
             put_out = step.get_feature_names_out(inputs)
-        except (AttributeError, TypeError, ValueError):  # it, or a step inside it, names nothing
+        except (AttributeError, TypeError, ValueError):  # the step gives no output names
             return None
         if output is not None and len(put_out) != math.prod(output.shape[1:]):
             return None
-    return [known.get(name, Made(name)) for name in put_out.tolist()]
+    return [known.get(name, Derived(name)) for name in put_out.tolist()]
 
 
 def _by_parts(step: Any, variables: list[Variable], rows: Any, output: Any) -> list[Variable]:
-    """Looks inside a Pipeline or ColumnTransformer, of which only some part names nothing."""
+    """Trace a Pipeline or ColumnTransformer part by part, and any other step by its values."""
     if hasattr(step, "steps"):
         parts = [(real_steps(step), np.arange(len(variables)), rows)]
     elif hasattr(step, "output_indices_"):
@@ -99,21 +100,21 @@ def _by_parts(step: Any, variables: list[Variable], rows: Any, output: Any) -> l
     else:
         return _by_value(step, variables, rows, output)
     found = [
-        variable if isinstance(variable, Made) else variables[places[variable]]
-        for steps, places, part in parts
-        for variable in trace(steps, column_names(part), len(places), part)
+        variable if isinstance(variable, Derived) else variables[positions[variable]]
+        for steps, positions, part in parts
+        for variable in trace(steps, column_names(part), len(positions), part)
     ]
     uses = Counter(found)
-    return [v if uses[v] == 1 else Made(f"output{place}") for place, v in enumerate(found)]
+    return [v if uses[v] == 1 else Derived(f"output{position}") for position, v in enumerate(found)]
 
 
 def _column_parts(transformer: Any, rows: Any) -> Iterator[tuple[list[Any], Array, Any]]:
-    """The step of each part that has output, the places of its columns, and those of `rows`."""
-    places = pd.DataFrame([range(rows.shape[1])], columns=column_names(rows))
+    """For each part that has output: its step, its columns' positions, and its input."""
+    positions = pd.DataFrame([range(rows.shape[1])], columns=column_names(rows))
     for name, step, columns in transformer.transformers_:
         span = transformer.output_indices_[name]
         if span.stop > span.start:
-            own = np.ravel(_safe_indexing(places, columns, axis=1))
+            own = np.ravel(_safe_indexing(positions, columns, axis=1))
             steps = [step] if is_step(step) else []
             yield steps, own, _safe_indexing(rows, columns, axis=1)
 
@@ -123,19 +124,20 @@ def _flat(table: Any) -> Floats | None:
 
 
 def _by_value(step: Any, variables: list[Variable], rows: Any, output: Any) -> list[Variable]:
+    """Trace one step by comparing the values of its input and output."""
     before, after = _flat(rows), _flat(output)
     width = math.prod(output.shape[1:])
     sources: list[int | None] = [None] * width
     if before is not None and after is not None:
         sources = _sources(before, after)
-        is_in_place = all(source in (None, place) for place, source in enumerate(sources))
+        is_in_place = all(source in (None, position) for position, source in enumerate(sources))
         is_unsure = None in sources and width == len(variables)
         if is_unsure and is_in_place and _keeps_positions(step, rows, before, after):
             return variables
     uses = Counter(sources)
     return [
-        Made(f"output{place}") if source is None or uses[source] > 1 else variables[source]
-        for place, source in enumerate(sources)
+        Derived(f"output{position}") if source is None or uses[source] > 1 else variables[source]
+        for position, source in enumerate(sources)
     ]
 
 
@@ -152,16 +154,16 @@ def _sources(before: Floats, after: Floats) -> list[int | None]:
     order = functools.partial(np.argsort, axis=0, kind="stable")
     for summarise, sign in ((np.asarray, 1), (order, 1), (order, -1)):
         inputs, outputs = keys(summarise(before)), keys(summarise(sign * after))
-        places: dict[bytes, list[int]] = {}
-        for place, key in enumerate(inputs):
-            places.setdefault(key, []).append(place)
-        for place, key in enumerate(outputs):
-            matches = places.get(key, [])
-            if len(matches) > 1 and len(inputs) == len(outputs) and inputs[place] == key:
-                matches = [place]
+        positions: dict[bytes, list[int]] = {}
+        for position, key in enumerate(inputs):
+            positions.setdefault(key, []).append(position)
+        for position, key in enumerate(outputs):
+            matches = positions.get(key, [])
+            if len(matches) > 1 and len(inputs) == len(outputs) and inputs[position] == key:
+                matches = [position]
             is_certain = len(matches) == 1 or (len(matches) > 1 and summarise is np.asarray)
-            if sources[place] is None and is_certain:
-                sources[place] = matches.pop(0) if summarise is np.asarray else matches[0]
+            if sources[position] is None and is_certain:
+                sources[position] = matches.pop(0) if summarise is np.asarray else matches[0]
     return sources
 
 
@@ -195,7 +197,7 @@ def _like(rows: Any, values: Floats) -> Any:
 
 
 def trace_variables(steps: Any, X: Predictors, rows: Rows) -> list[Variable]:
-    """What fitted `steps` put out, judged on some of `rows`."""
+    """The output variables of fitted `steps`, traced on a sample of `rows`."""
     return trace(
         real_steps(steps), X.columns, math.prod(X.shape), step_input(steps, X, some_rows(rows))
     )

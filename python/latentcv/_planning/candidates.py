@@ -1,4 +1,4 @@
-"""From models, pipelines, a parameter grid and counts to the list of candidates."""
+"""Expands models, pipelines, a parameter grid and component counts into the candidates to try."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .. import _core
-from .._data.axes import rising
+from .._data.axes import as_increasing
 from .._data.dataset import Dataset
-from .._models.base import MOST_COUNTS, LatentModel
+from .._models.base import MAX_COUNTS, LatentModel
 from .._models.registry import all_parameters, family_of
 from .._pipelines.fitting import Preprocessor, fit_pipeline
 from .._pipelines.steps import final_step, is_pipeline, is_step, leading_steps, seed_steps
@@ -23,14 +23,14 @@ from .._support.text import plain
 
 @dataclass
 class GridPoint:
-    """One model at one grid point, as private unfitted copies."""
+    """One model with one combination of `param_grid`'s values, held as private unfitted copies."""
 
-    model: int  # its place in the user's list
+    model: int  # its position in the user's list
     params: dict[str, Any]
     estimator: LatentModel
     pipeline: Any = None
     steps_key: tuple[Any, ...] | None = None  # equal for equal preprocessing; None without any
-    counts: tuple[int, ...] = ()  # the default ones are set once the classes are known
+    counts: tuple[int, ...] = ()  # component counts; the defaults wait for the classes
 
     def fit(self, count: int, data: Dataset, threads: int) -> Any:
         estimator = self.estimator._unfitted(n_components=count)
@@ -39,7 +39,7 @@ class GridPoint:
         return fit_pipeline(self.pipeline, estimator, data, threads)
 
     def label(self) -> str:
-        """For an error message."""
+        """How an error message names this grid point."""
         values = ", ".join(f"{name}={plain(value)}" for name, value in self.params.items())
         return f"model {self.model}" + (f" at the grid point {values}" if values else "")
 
@@ -64,10 +64,10 @@ def read_grid_points(model: Any, param_grid: Any, components: Any) -> list[GridP
         raise ValueError("model is an empty list. Give at least one model.")
     grid = [{}] if param_grid is None else _expand_grid(param_grid)
     points = []
-    for place, entry in enumerate(models):
+    for position, entry in enumerate(models):
         final_step(entry)
         build = _pipeline_point if is_pipeline(entry) else _plain_point
-        points += [build(place, entry, grid_values) for grid_values in grid]
+        points += [build(position, entry, grid_values) for grid_values in grid]
     if param_grid is not None:
         _refuse_unused(grid, points)
     counts = () if components is None else _read_counts(components)
@@ -111,15 +111,15 @@ def _refuse_counts_in_grid(name: str, grid_values: dict[str, Any]) -> None:
         )
 
 
-def _plain_point(place: int, model: LatentModel, grid_values: dict[str, Any]) -> GridPoint:
+def _plain_point(position: int, model: LatentModel, grid_values: dict[str, Any]) -> GridPoint:
     _refuse_counts_in_grid("n_components", grid_values)
     params = {
         name: value for name, value in grid_values.items() if name in model._parameter_names()
     }
-    return GridPoint(place, params, model._unfitted(**params))
+    return GridPoint(position, params, model._unfitted(**params))
 
 
-def _pipeline_point(place: int, model: Any, grid_values: dict[str, Any]) -> GridPoint:
+def _pipeline_point(position: int, model: Any, grid_values: dict[str, Any]) -> GridPoint:
     last = model.steps[-1][0]
     _refuse_counts_in_grid(f"{last}__n_components", grid_values)
     pipeline, params = clone(model), {}
@@ -129,15 +129,15 @@ def _pipeline_point(place: int, model: Any, grid_values: dict[str, Any]) -> Grid
         if name in pipeline.get_params():
             pipeline.set_params(**{name: clone(value, safe=False)})
             params[name] = value
-    point = GridPoint(place, params, final_step(pipeline), pipeline)
+    point = GridPoint(position, params, final_step(pipeline), pipeline)
     if any(is_step(step) for _, step in pipeline.steps[:-1]):
         of_steps = [(name, id(params[name])) for name in params if name.split("__")[0] != last]
-        point.steps_key = (place, *of_steps)
+        point.steps_key = (position, *of_steps)
     return point
 
 
 def _refuse_unused(grid: list[dict[str, Any]], points: list[GridPoint]) -> None:
-    """In a list of models, a name need only suit one of them."""
+    """Refuse a grid parameter that none of the models takes."""
     used = {name for point in points for name in point.params}
     if unused := sorted({name for grid_values in grid for name in grid_values} - used):
         known = (points[0].pipeline or points[0].estimator).get_params()
@@ -155,15 +155,15 @@ def _read_counts(components: Any) -> tuple[int, ...]:
         )
     if isinstance(components, str) or not isinstance(components, Iterable):
         raise TypeError(f"components must be an iterable of counts, but is {show(components)}.")
-    given = list(itertools.islice(components, MOST_COUNTS + 1))
-    if not 1 <= len(given) <= MOST_COUNTS:
-        raise ValueError(f"components must hold 1 to {MOST_COUNTS} counts, not {show(given)}.")
+    given = list(itertools.islice(components, MAX_COUNTS + 1))
+    if not 1 <= len(given) <= MAX_COUNTS:
+        raise ValueError(f"components must hold 1 to {MAX_COUNTS} counts, not {show(given)}.")
     return tuple(sorted({check_count("Each of components", count) for count in given}))
 
 
 def _default_counts(estimator: LatentModel, data: Dataset) -> tuple[int, ...]:
     largest = check_count(
-        "n_components", estimator._largest_count(data.classes), maximum=MOST_COUNTS
+        "n_components", estimator._largest_count(data.classes), maximum=MAX_COUNTS
     )
     return tuple(range(1, largest + 1))
 
@@ -171,7 +171,7 @@ def _default_counts(estimator: LatentModel, data: Dataset) -> tuple[int, ...]:
 def compile_grid_points(
     points: list[GridPoint], data: Dataset, seed: int
 ) -> tuple[list[GridPoint], list["_core.Model"]]:
-    """The core's models, and their points. Grid points that give the same model run once."""
+    """Drop grid points that repeat a model. Return the rest, and the core's model for each."""
     kept: list[GridPoint] = []
     models: list[_core.Model] = []
     seen: list[tuple[Any, ...]] = []
@@ -187,7 +187,7 @@ def compile_grid_points(
         if point.steps_key is None:
             estimator._check_shape(data.X.shape)
             if (times := estimator._coordinates(data.X)) is not None:
-                model["grid"] = rising(times)
+                model["grid"] = as_increasing(times)
         else:
             seed_steps(point.pipeline, seed)
             if point.steps_key not in preprocessors:

@@ -1,8 +1,9 @@
-"""Whether neighbouring samples are alike in both y and X, as replicates and drifting runs are.
+"""Detects whether neighbouring samples are alike in both y and X, as with replicates or drift.
 
-Shuffled folds then test on near copies of training samples, and shuffled responses are too easy a
-null. The sign is a > 0 and a b > 0.2, where a is the lag-1 autocorrelation of y, and b that of the
-standardised X after y is regressed out. The units are rows, or group means in order of appearance.
+Shuffled folds then test on near copies of training samples, and permutation p-values are too small.
+The criterion is a > 0.2 and a * b > 0.2, where a is the lag-1 autocorrelation of y, and b that of
+the standardised X after y is regressed out. The units are rows, or group means in order of
+appearance.
 """
 
 import math
@@ -15,25 +16,25 @@ from .._data.dataset import Dataset
 from .._support.types import Array, Floats, Rows
 
 _THRESHOLD = 0.2
-_FEWEST_UNITS = 8
+_MIN_UNITS = 8
 # n units with autocorrelation a are worth n (1 - a) / (1 + a) independent ones.
-_FEWEST_INDEPENDENT = 7
-# Larger tables are judged on a part, which bounds the time.
-_MOST_ROWS, _RUNS, _MOST_COLUMNS = 4096, 64, 256
+_MIN_INDEPENDENT = 7
+# Larger tables are subsampled, to bound the time.
+_MAX_ROWS, _RUNS, _MAX_COLUMNS = 4096, 64, 256
 
 
 class Drift(NamedTuple):
     is_present: bool = False
-    is_trend: bool = False  # so slow that the ends of y, which a shift joins, are far apart
+    is_trend: bool = False  # y varies so slowly that even circular shifts are a poor null
 
 
 def measure_drift(data: Dataset) -> Drift:
     response = data.y if data.labels is None else data.labels
-    if response is None or data.X.table is None or data.n_units < _FEWEST_UNITS:
+    if response is None or data.X.table is None or data.n_units < _MIN_UNITS:
         return Drift()
     rows, units = _sampled_units(data)
     if units is None and data.response_rank == 1:
-        # Most tables are cleared here, in a few microseconds.
+        # Fast path: most data show no autocorrelation in y.
         column = response.ravel()[rows]
         if not _lag_correlation(column - column.sum() / len(column)) > _THRESHOLD:
             return Drift()
@@ -41,52 +42,52 @@ def measure_drift(data: Dataset) -> Drift:
     if units is not None:
         total = np.var(y, axis=0).sum()
         y = _unit_means(y, units)
-        if len(y) < _FEWEST_UNITS or np.var(y, axis=0).sum() <= total / 2:
-            return Drift()  # y varies mostly within groups, where their order has no say
+        if len(y) < _MIN_UNITS or np.var(y, axis=0).sum() <= total / 2:
+            return Drift()  # y varies mostly within groups, so their order is irrelevant
     design = _standardised(y) if data.classes is None else y - y.mean(axis=0)
-    of_y = _lag_correlation(design)
-    if not of_y > _THRESHOLD or _is_sorted(y, by_class=data.classes is not None):
+    y_lag = _lag_correlation(design)
+    if not y_lag > _THRESHOLD or _is_sorted(y, by_class=data.classes is not None):
         return Drift()
     x = _predictors(data, rows)
-    of_x = _residual_correlation(x if units is None else _unit_means(x, units), design)
-    independent = data.n_units * (1 - of_y) / (1 + of_y)
-    return Drift(of_y * of_x > _THRESHOLD, independent < _FEWEST_INDEPENDENT)
+    x_lag = _residual_correlation(x if units is None else _unit_means(x, units), design)
+    independent = data.n_units * (1 - y_lag) / (1 + y_lag)
+    return Drift(y_lag * x_lag > _THRESHOLD, independent < _MIN_INDEPENDENT)
 
 
 def drifts_within_groups(data: Dataset) -> bool:
-    """The same sign for each group's own rows about their mean, as in a subject's time course."""
+    """Whether rows drift about their own group's mean, as in a subject's time course."""
     if data.groups is None or data.X.table is None:
         return False
     rows = np.argsort(data.groups, kind="stable")[_runs(data.n_rows)]
     units = np.unique(data.groups[rows], return_inverse=True)[1]
     y = _responses(data, rows)
     design = _standardised(y - _unit_means(y, units)[units])
-    of_y = _lag_correlation(design)
+    y_lag = _lag_correlation(design)
     parts = np.split(y, np.flatnonzero(np.diff(units)) + 1)
-    if not of_y > _THRESHOLD or all(
+    if not y_lag > _THRESHOLD or all(
         _is_sorted(part, by_class=data.classes is not None) or not np.ptp(part, axis=0).any()
         for part in parts
     ):
         return False
     x = _predictors(data, rows)
-    return of_y * _residual_correlation(x - _unit_means(x, units)[units], design) > _THRESHOLD
+    return y_lag * _residual_correlation(x - _unit_means(x, units)[units], design) > _THRESHOLD
 
 
 def _responses(data: Dataset, rows: Rows) -> Floats:
-    """Some of the responses, or of the classes' 0/1 columns."""
+    """The responses or 0/1 class columns of `rows`, thinned if there are very many."""
     if data.labels is not None and data.classes is not None:
-        codes = _spread_out(len(data.classes), _MOST_COLUMNS)
+        codes = _spread_out(len(data.classes), _MAX_COLUMNS)
         return np.asarray(data.labels[rows, None] == codes, dtype=np.float64)
     assert data.y is not None
     y = data.y.reshape(data.n_rows, -1)
-    return y[rows][:, _spread_out(y.shape[1], _MOST_COLUMNS // 4)]
+    return y[rows][:, _spread_out(y.shape[1], _MAX_COLUMNS // 4)]
 
 
 def _predictors(data: Dataset, rows: Rows) -> Floats:
     """Some columns of X, standardised, with 0 where a value is missing."""
     X = data.X.table
     assert X is not None
-    columns = np.unravel_index(_spread_out(math.prod(X.shape[1:]), _MOST_COLUMNS), X.shape[1:])
+    columns = np.unravel_index(_spread_out(math.prod(X.shape[1:]), _MAX_COLUMNS), X.shape[1:])
     x = X[(rows[:, None], *columns)].astype(np.float64)
     frame = pd.DataFrame(np.where(np.isfinite(x), x, np.nan))
     return _standardised(frame.fillna(frame.mean()).fillna(0).to_numpy())
@@ -107,17 +108,17 @@ def _sampled_units(data: Dataset) -> tuple[Rows, Rows | None]:
         return rows[_runs(len(rows))], None
     units = pd.factorize(data.groups[rows])[0]
     kept = np.flatnonzero(np.isin(units, _runs(units.max() + 1)))
-    kept = kept[_spread_out(len(kept), 4 * _MOST_ROWS)]
+    kept = kept[_spread_out(len(kept), 4 * _MAX_ROWS)]
     return rows[kept], np.unique(units[kept], return_inverse=True)[1]
 
 
 def _runs(size: int) -> Rows:
-    """All places, or of very many some runs of neighbours that span them."""
-    if size <= _MOST_ROWS:
+    """The positions 0 to size - 1, or if there are very many, evenly spaced runs of them."""
+    if size <= _MAX_ROWS:
         return np.arange(size)
-    length = _MOST_ROWS // _RUNS
-    places: Rows = (np.arange(_RUNS)[:, None] * (size // _RUNS) + np.arange(length)).ravel()
-    return places
+    length = _MAX_ROWS // _RUNS
+    positions: Rows = (np.arange(_RUNS)[:, None] * (size // _RUNS) + np.arange(length)).ravel()
+    return positions
 
 
 def _spread_out(size: int, most: int) -> Rows:
@@ -143,7 +144,7 @@ def _lag_correlation(centred: Floats) -> float:
 
 
 def _is_sorted(y: Array, *, by_class: bool) -> bool:
-    """A table that was sorted by its response says nothing of the order of measurement."""
+    """Whether the rows are sorted by y, in which case their order is not that of measurement."""
     steps = np.diff(y, axis=0)
     if by_class:
         return bool(((steps > 0).sum(axis=0) + (y[0] > 0) <= 1).all())

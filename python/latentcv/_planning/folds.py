@@ -1,4 +1,4 @@
-"""Reading `cv`, `outer`, `inner` and `stratify`, and refusing what cannot work before any fit."""
+"""Reads `cv`, `outer` and `inner`, and refuses folds that cannot work before any fit."""
 
 import math
 from collections.abc import Iterable
@@ -15,13 +15,13 @@ from .._results.settings import FoldScheme
 from .._support.checks import check_count, show
 from .._support.text import counted, plain
 from .splitters import (
-    MOST_SPLITS,
+    MAX_SPLITS,
     FixedFolds,
-    ForeignSplitter,
     Grouping,
     InnerLabels,
     RefuseSingleRows,
     Splitter,
+    UserSplitter,
     shuffles,
     vectors_of_pairs,
 )
@@ -39,14 +39,16 @@ _SPLITTING_METHODS = (
 
 @dataclass(frozen=True)
 class Folds:
-    name: str  # of the argument
+    """The folds of one loop, and what is known of them before they are made."""
+
+    name: str  # the argument's name, for messages
     argument: int | Splitter  # what the core takes
     scheme: FoldScheme
-    can_differ: bool = False  # from one repeat to the next
+    can_differ: bool = False  # whether repeats give different folds
     is_explicit: bool = False  # the user chose each row's fold
     reads_x: bool = False  # a splitter that may look at X's values
     reads_y: bool = False  # a splitter whose folds may depend on the response
-    n_splits: int | None = None  # in one repeat, if that is known
+    n_splits: int | None = None  # per repeat, if known
     leaves_one_out: bool = False
 
 
@@ -54,7 +56,7 @@ def read_outer(name: str, given: Any, data: Dataset, seed: int) -> Folds:
     if data.n_units < 2:
         raise ValueError("groups holds a single group, so no split can keep it whole.")
     given = _unwrapped(given)
-    return _read_rule(name, given, data, seed) or _read_fixed(name, given, data)
+    return _read_strategy(name, given, data, seed) or _read_fixed(name, given, data)
 
 
 def check_repeats(repeats: int, outer: Folds, inner: Folds | None, data: Dataset) -> None:
@@ -75,11 +77,11 @@ def check_repeats(repeats: int, outer: Folds, inner: Folds | None, data: Dataset
     total = repeats
     for folds in (outer, inner) if inner else (outer,):
         total *= folds.n_splits or 1
-        if total > MOST_SPLITS and not isinstance(folds.argument, int):
+        if total > MAX_SPLITS and not isinstance(folds.argument, int):
             raise TooLargeError(
                 f"{folds.name} gives {folds.scheme.text}, which with repeats={repeats} makes about "
                 f"{Decimal(total):.2g} splits. That is too many to list: the most is "
-                f"{MOST_SPLITS:,}. Use a fold count, fewer repeats, or a splitter with fewer "
+                f"{MAX_SPLITS:,}. Use a fold count, fewer repeats, or a splitter with fewer "
                 "splits."
             )
 
@@ -94,7 +96,7 @@ def _unwrapped(given: Any) -> Any:
 
 def read_inner(given: Any, outer: Folds, data: Dataset, seed: int, repeats: int) -> Folds:
     given = _unwrapped(given)
-    if folds := _read_rule("inner", given, data, seed):
+    if folds := _read_strategy("inner", given, data, seed):
         return folds
     labels = as_array("inner", given) if not _is_pairs(given) else np.empty(0)
     if labels.ndim != 2 or labels.dtype.kind not in "iu":
@@ -118,7 +120,7 @@ def read_inner(given: Any, outer: Folds, data: Dataset, seed: int, repeats: int)
 
 
 def refuse_single_rows(folds: Folds, data: Dataset, who: str, within: Folds | None = None) -> Folds:
-    """`folds`, unless each tests one row. `within` are the outer folds of an inner loop."""
+    """Return `folds`, guarded against testing one row each. `within` is the enclosing loop."""
     message = (
         f"{who} needs folds of several rows, but each fold of {folds.name} tests a single one. "
         "Use fewer folds."
@@ -149,14 +151,14 @@ def _grouping(data: Dataset) -> Grouping | None:
     return Grouping(data.groups, data.group_names)
 
 
-def _read_rule(name: str, given: Any, data: Dataset, seed: int) -> Folds | None:
-    """The forms that can split any set of rows."""
+def _read_strategy(name: str, given: Any, data: Dataset, seed: int) -> Folds | None:
+    """Read a count, "loo" or a splitter, which can split any set of rows; else None."""
     if isinstance(given, str):
         if given != "loo":
             raise ValueError(f"{name}={given!r} is not known. Use {_COMMON_FORMS}, or fold labels.")
         return _own_folds(name, data.n_units, data)
     if hasattr(given, "split"):
-        return _foreign_folds(name, given, data, seed)
+        return _splitter_folds(name, given, data, seed)
     if not isinstance(given, Iterable):
         return _own_folds(name, check_count(name, given, 2, 2**63), data)
     return None
@@ -179,42 +181,49 @@ def _own_folds(name: str, count: int, data: Dataset) -> Folds:
     )
 
 
-def _foreign_folds(name: str, splitter: Any, data: Dataset, seed: int) -> Folds:
+def _splitter_folds(name: str, splitter: Any, data: Dataset, seed: int) -> Folds:
     if isinstance(splitter, type):
         raise TypeError(f"{name} must be a splitter, not its class. Pass {splitter.__name__}(...).")
     kinds = type(splitter).__mro__
     base = next((kind for kind in kinds if kind.__module__.startswith("sklearn.")), None)
     own_kinds = kinds[: kinds.index(base)] if base else kinds
-    is_stock = base is not None and not any(
+    is_builtin = base is not None and not any(
         name in vars(kind) for kind in own_kinds for name in _SPLITTING_METHODS
     )
     X, takes_groups = None, True
-    if is_stock:
-        # These read nothing of X but its length, and warn about groups that they do not use.
+    if is_builtin:
+        # scikit-learn's splitters read only X's length, and warn of groups that they do not use.
         takes_groups = bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
     else:
         X = data.X.source if data.X.table is None else data.X.table.reshape(-1, *data.X.shape)
     y = data.y_true if data.strata is None or data.strata is data.labels else data.strata
-    argument = ForeignSplitter(
-        name, splitter, X, y, _grouping(data), takes_groups, seed, base is not None and not is_stock
+    argument = UserSplitter(
+        name,
+        splitter,
+        X,
+        y,
+        _grouping(data),
+        takes_groups,
+        seed,
+        base is not None and not is_builtin,
     )
     n_splits = None
-    if is_stock and (data.groups is not None or not takes_groups):
+    if is_builtin and (data.groups is not None or not takes_groups):
         n_splits = int(splitter.get_n_splits(np.empty((data.n_rows, 0)), y, data.groups))
     if hasattr(splitter, "test_fold"):  # PredefinedSplit
         return Folds(
             name, argument, FoldScheme("labels", "given folds"), is_explicit=True, n_splits=n_splits
         )
-    stock_name = base.__name__ if base and is_stock else ""
+    builtin_name = base.__name__ if base and is_builtin else ""
     return Folds(
         name,
         argument,
         FoldScheme("splitter", f"folds from {plain(splitter)}"),
         can_differ=shuffles(splitter),
-        reads_x=not is_stock,
-        reads_y=not is_stock or "Stratified" in stock_name,
+        reads_x=not is_builtin,
+        reads_y=not is_builtin or "Stratified" in builtin_name,
         n_splits=n_splits,
-        leaves_one_out=stock_name.startswith("LeaveOne"),
+        leaves_one_out=builtin_name.startswith("LeaveOne"),
     )
 
 

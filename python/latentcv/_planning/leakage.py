@@ -1,4 +1,4 @@
-"""Columns and rows of X that are more likely slips in a table than measurements."""
+"""Refuses columns of X or of the covariates that would leak the response."""
 
 import re
 from typing import Any
@@ -16,42 +16,46 @@ from .candidates import GridPoint
 
 
 def refuse_leaking_columns(data: Dataset, points: list[GridPoint]) -> None:
-    """A column with the response's name and values, or the row numbers of a file."""
-    for place, name in enumerate(() if data.covariate_names is None else data.covariate_names):
+    """Refuse a column that has the response's name and values, or holds a file's row numbers."""
+    for position, name in enumerate(() if data.covariate_names is None else data.covariate_names):
         assert data.covariates is not None
-        if _is_response(name, data.covariates[:, place], data):
+        if _is_response(name, data.covariates[:, position], data):
             raise ValueError(
                 f"covariates holds the response, as its column {show(name)}, so any score would "
                 "be near perfect. Drop that column."
             )
-        if _is_row_numbers(str(name), data.covariates[:, place]):
+        if _is_row_numbers(str(name), data.covariates[:, position]):
             raise ValueError(
                 f"The covariate {show(name)} holds the row numbers of a file. Drop that column."
             )
     responses = {str(name) for name in (() if data.response_names is None else data.response_names)}
     keyword = "" if type(data.X.source).__module__.startswith("polars") else "columns="
-    for place, name in enumerate(() if data.X.columns is None else data.X.columns.tolist()):
+    for position, name in enumerate(() if data.X.columns is None else data.X.columns.tolist()):
         text = name if isinstance(name, str) else str(name)
         drop = f"Drop it, as X.drop({keyword}{show(name)}) does"
-        if text in responses and _is_response(name, _column(data, place), data):
+        if text in responses and _is_response(name, _column(data, position), data):
             problem = (
                 f"X holds the response, as its column {show(name)}, which would predict itself. "
                 f"{drop}."
             )
-        elif text.startswith("Unnamed: ") and _is_row_numbers(text, _column(data, place)):
+        elif text.startswith("Unnamed: ") and _is_row_numbers(text, _column(data, position)):
             problem = (
                 f"The column {show(name)} of X holds the row numbers of a file, which predict "
                 f"whatever its rows were sorted by. {drop}, or read the file with index_col=0."
             )
         else:
             continue
-        if reaches_a_model(place, data, points):
+        if reaches_a_model(position, data, points):
             raise ValueError(problem)
 
 
-def _column(data: Dataset, place: int) -> Array:
+def _column(data: Dataset, position: int) -> Array:
     X = data.X
-    return X.table[:, place] if X.table is not None else np.asarray(X.source.to_numpy())[:, place]
+    return (
+        X.table[:, position]
+        if X.table is not None
+        else np.asarray(X.source.to_numpy())[:, position]
+    )
 
 
 def _is_response(name: Any, values: Array, data: Dataset) -> bool:
@@ -64,7 +68,7 @@ def _is_response(name: Any, values: Array, data: Dataset) -> bool:
         if str(response) != str(name) or not known.any():
             continue
         if y.dtype.kind == "f":
-            # In any units, or as a logarithm, it rises or falls with y.
+            # Compare ranks, to catch a copy in other units or on a log scale.
             numbers = pd.to_numeric(pd.Series(values[known]), errors="coerce")
             ranks = np.array([numbers.rank(), pd.Series(y[known]).rank()])
             return bool(np.ptp(ranks, axis=1).all() and abs(np.corrcoef(ranks)[0, 1]) > 0.9999)
@@ -73,7 +77,7 @@ def _is_response(name: Any, values: Array, data: Dataset) -> bool:
 
 
 def _is_row_numbers(name: str, values: Array) -> bool:
-    """Rows may since have been sorted, dropped or joined from several files."""
+    """Whether a column is a CSV file's unnamed index, even after rows were sorted or dropped."""
     numbers = pd.to_numeric(pd.Series(values), errors="coerce")
     is_whole = bool((numbers % 1 == 0).all() and (numbers >= 0).all())
     is_counter = numbers.is_unique or bool((numbers.diff() == 1).mean() > 0.5)
@@ -81,7 +85,7 @@ def _is_row_numbers(name: str, values: Array) -> bool:
 
 
 def reaches_a_model(column: int, data: Dataset, points: list[GridPoint]) -> bool:
-    """False if every candidate has steps whose output does not depend on that column."""
+    """Whether a column of X reaches any model, or every candidate's steps ignore it."""
     if any(point.steps_key is None for point in points) or len(data.X.shape) > 1:
         return True
     rows = np.arange(data.n_rows)

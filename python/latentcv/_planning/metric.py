@@ -1,4 +1,4 @@
-"""Reading `metric` and `rule`, and wrapping users' functions for the core."""
+"""Reads the `metric` argument, and checks that it suits the models and the data."""
 
 from typing import Any, NamedTuple
 

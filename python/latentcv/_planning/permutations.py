@@ -1,4 +1,4 @@
-"""Choosing what a permutation test exchanges, and checking that it can change the response."""
+"""Chooses what a permutation test exchanges, and checks that this can change the response."""
 
 import math
 from collections.abc import Iterator
@@ -20,11 +20,13 @@ Unit: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
 Scheme: TypeAlias = Unit | Literal["shift"]
 _SHUFFLES: tuple[Unit, ...] = ("rows", "blocks", "groups", "within_groups")
 _FEW_ARRANGEMENTS = 100
-_MUCH_LEFT_IN_PLACE = 0.4  # of the response's variation
+_MUCH_LEFT_IN_PLACE = 0.4  # a share of the response's variation
 
 
 @dataclass(frozen=True)
 class PermutationPlan:
+    """How the permutation test shuffles the response, with any warnings about that."""
+
     scheme: Scheme
     unit: Unit  # what the core moves; the scheme itself, unless that is a shift
     class_frequencies_preserved: bool | None
@@ -36,7 +38,7 @@ def check_scheme(permute: Any) -> Scheme | None:
 
 
 def plan_permutations(scheme: Scheme | None, plan: ValidationPlan) -> PermutationPlan:
-    data = plan.data.scored_part()  # the others keep their place
+    data = plan.data.scored_part()  # rows of weight 0 are not permuted
     if data.y is None and data.labels is None:
         raise ValueError(
             "n_permutations needs a y to shuffle against X, and this model predicts none."
@@ -81,7 +83,7 @@ def plan_permutations(scheme: Scheme | None, plan: ValidationPlan) -> Permutatio
 
 
 def _shifted_unit(data: Dataset) -> Unit:
-    """Whole groups move if they can, so that the rows of each stay together in y as in X."""
+    """What a shift moves: whole groups where possible, so that their rows stay together."""
     if data.groups is None:
         return "rows"
     if not _sizes_differ(data):
@@ -90,7 +92,7 @@ def _shifted_unit(data: Dataset) -> Unit:
 
 
 def _count_shifts(unit: Unit, response: Array, data: Dataset) -> int:
-    """The period of the response, taken round a circle."""
+    """The number of distinct circular shifts of the response, which is its period."""
     if unit != "rows":
         assert data.groups is not None
         order = np.argsort(pd.factorize(data.groups)[0], kind="stable")
@@ -108,7 +110,7 @@ def _count_shifts(unit: Unit, response: Array, data: Dataset) -> int:
 
 
 def _weak_block_notes(data: Dataset) -> Iterator[str]:
-    """A swap gives a row the response at its own position in another group of the same size."""
+    """Warn if swapping groups of equal size, row for row, leaves much of the response unchanged."""
     groups = data.groups
     assert groups is not None
     sizes, order = np.bincount(groups), np.argsort(groups, kind="stable")
@@ -130,7 +132,7 @@ def _share_left(cells: Array, data: Dataset) -> float:
     ones, rows, sizes = np.ones(data.n_rows), np.arange(data.n_rows), np.bincount(cells)
     if data.y is None:
         assert data.labels is not None
-        sums = csr_array((ones, (cells, data.labels)))  # of the 0/1 column of each class
+        sums = csr_array((ones, (cells, data.labels)))  # (cells, classes) counts
         total, grand = data.n_rows, np.square(np.bincount(data.labels)).sum() / data.n_rows
     else:
         y = (data.y - data.y.mean(axis=0)).reshape(data.n_rows, -1)
@@ -140,7 +142,7 @@ def _share_left(cells: Array, data: Dataset) -> float:
 
 
 def _response_codes(data: Dataset) -> Array:
-    """Equal for rows with equal responses."""
+    """An (n,) code that is equal for rows with equal responses."""
     if data.y is None:
         assert data.labels is not None
         return data.labels
@@ -159,7 +161,7 @@ def _default_scheme(data: Dataset) -> Unit:
         return "groups"
     is_within = _varies_within_groups(data) == "y" and _share_left(data.groups, data) < 0.5 - 1e-9
     if is_within and not drifts_within_groups(data):
-        return "within_groups"  # most of the response's variation lies there
+        return "within_groups"  # most of the response's variation is within groups
     if data.labels is not None and data.classes is not None:
         n_classes = len(data.classes)
         if len(_cell_sizes(data.groups, data.labels)) == data.n_units * n_classes:
@@ -168,7 +170,7 @@ def _default_scheme(data: Dataset) -> Unit:
 
 
 def _varies_within_groups(data: Dataset) -> str | None:
-    """The first of the arguments that travel with the response to differ inside some group."""
+    """The name of the first argument that is permuted with y and varies in a group, or None."""
     assert data.groups is not None
     member = np.empty(data.n_units, dtype=np.intp)
     member[data.groups] = np.arange(data.n_rows)
@@ -209,12 +211,12 @@ def _cell_sizes(groups: Array, response: Array) -> Array:
 
 
 def _log_orders(totals: Any, repeats: Array) -> float:
-    """The log of how many orders some lists have, given their lengths and their ties."""
+    """The log of the number of distinct orderings of lists, given their lengths and tie counts."""
     return float(np.sum(gammaln(np.add(totals, 1))) - gammaln(repeats + 1).sum())
 
 
 def _count_arrangements(scheme: Unit, response: Array, data: Dataset) -> int:
-    """Distinct responses that the scheme can give. Large counts are capped."""
+    """The number of distinct responses that the scheme can give, capped at exp(20)."""
     groups = data.groups
     if groups is None:
         log_count = _log_orders(data.n_rows, np.bincount(response))

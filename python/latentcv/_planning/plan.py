@@ -1,4 +1,4 @@
-"""The arguments of one call, checked and turned into what the core takes."""
+"""Checks a `Request`, and turns it into the data, models and options that the core takes."""
 
 import os
 from dataclasses import dataclass
@@ -39,14 +39,16 @@ _OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 
 @dataclass
 class ValidationPlan:
+    """A checked request, ready for the core to run."""
+
     data: Dataset
     points: list[GridPoint]
-    models: list["_core.Model"]  # one per point
+    models: list["_core.Model"]  # one per grid point
     options: "_core.Options"
     scoring: Scoring
     outer: Folds
     inner: Folds | None  # None in a flat run, and with one candidate
-    positive: int  # of two classes, an index into them
+    positive: int  # the positive class's index, if there are two classes
 
     @cached_property
     def drift(self) -> Drift:
@@ -58,7 +60,7 @@ class ValidationPlan:
 
     @property
     def final_folds(self) -> Folds:
-        """Those on which the refit of a nested run makes its choice."""
+        """The folds on which a nested run selects its final model."""
         return self.outer if self.inner is None or self.inner.is_explicit else self.inner
 
 

@@ -1,7 +1,7 @@
-"""Users' own folds as the label vectors that the core takes.
+"""Converts the user's own folds to the label vectors that the core takes.
 
 In one vector, the rows labelled 0, 1, ... are tested in turn, TRAIN_ONLY rows always train, and
-UNUSED rows do nothing. Each class here is a `_Splitter` callback of the core.
+UNUSED rows do nothing. The callable classes here are `_Splitter` callbacks: see `_core.pyi`.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from .._support.checks import show, show_some
 from .._support.types import Array, Codes, Rows
 
 Splitter: TypeAlias = Callable[[Rows, Rows, int, int], Sequence[Codes]]
-MOST_SPLITS = 2_000_000  # that Python is asked to list, which takes minutes
+MAX_SPLITS = 2_000_000  # listing more in Python would take many minutes
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Grouping:
             used = vector != UNUSED
             members, labels = groups[used], vector[used]
             label_of_group[members] = labels
-            torn = label_of_group[members] != labels
-            if torn.any():
+            is_split = label_of_group[members] != labels
+            if is_split.any():
                 raise ValueError(
-                    f"{name} splits group {show_some(self.names[np.unique(members[torn])])} "
+                    f"{name} splits group {show_some(self.names[np.unique(members[is_split])])} "
                     "between training and test rows. Keep each group in one fold: pass a fold "
                     "count, or a splitter such as GroupKFold."
                 )
@@ -49,18 +49,19 @@ class Grouping:
 def vectors_of_pairs(
     name: str, pairs: Iterable[Any], n_rows: int, samples: Alignment | None = None
 ) -> list[Codes]:
-    """Consecutive pairs that test different rows and train on all the rest share one vector.
+    """Convert (train, test) pairs to label vectors.
 
-    Boolean masks with a pandas index must match that of `samples`.
+    Consecutive pairs that test different rows and train on all the rest share one vector. Boolean
+    masks with a pandas index must match that of `samples`.
     """
     vectors: list[Codes] = []
-    n_folds = 0  # in the last vector, while more can join it
+    n_folds = 0  # folds in the last vector; 0 once no more can join it
     for number, pair in enumerate(pairs):
         where = f"Split {number} of {name}"
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(f"{where} must be a (train, test) pair, but is {show(pair)}.")
-        if number == MOST_SPLITS:
-            raise ValueError(f"{name} holds over {MOST_SPLITS:,} splits. Use fewer.")
+        if number == MAX_SPLITS:
+            raise ValueError(f"{name} holds over {MAX_SPLITS:,} splits. Use fewer.")
         train, test = _mask(where, "train", pair[0], n_rows), _mask(where, "test", pair[1], n_rows)
         for part, given in zip(("train", "test"), pair, strict=True):
             if samples is not None and getattr(getattr(given, "dtype", None), "kind", "") == "b":
@@ -118,7 +119,7 @@ class InnerLabels:
     """One row of inner fold labels for each outer fold."""
 
     labels: Array
-    outer_tests: list[tuple[Codes, int]] | None  # if the outer folds are fixed
+    outer_tests: list[tuple[Codes, int]] | None  # None unless the outer folds are fixed
     grouping: Grouping | None
 
     def __call__(self, rows: Rows, y_rows: Rows, repeat: int, outer: int) -> list[Codes]:
@@ -149,7 +150,7 @@ def shuffles(splitter: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class ForeignSplitter:
+class UserSplitter:
     """A splitter with scikit-learn's `split(X, y, groups)`."""
 
     name: str
@@ -159,7 +160,7 @@ class ForeignSplitter:
     grouping: Grouping | None
     takes_groups: bool
     seed: int
-    hushes_groups: bool = False  # it inherits scikit-learn's warning that groups are ignored
+    silences_warning: bool = False  # silence an inherited warning that groups are ignored
 
     def __call__(self, rows: Rows, y_rows: Rows, repeat: int, outer: int) -> list[Codes]:
         X = np.empty((len(rows), 0)) if self.X is None else take_rows(self.X, rows)
@@ -167,7 +168,7 @@ class ForeignSplitter:
         grouping = self.grouping
         groups = grouping.names[grouping.codes[rows]] if grouping and self.takes_groups else None
         with contextlib.ExitStack() as stack:
-            if self.hushes_groups and groups is not None:
+            if self.silences_warning and groups is not None:
                 stack.enter_context(warnings.catch_warnings())
                 warnings.filterwarnings("ignore", "The groups parameter is ignored")
             pairs = self._seeded(repeat, outer).split(X, y, groups)
@@ -177,7 +178,7 @@ class ForeignSplitter:
         return vectors
 
     def _seeded(self, repeat: int, outer: int) -> Any:
-        """The first repeat keeps a user's seed, and so gives the splitter's own folds."""
+        """The splitter, seeded for this loop. The first repeat keeps the user's own seed."""
         if not shuffles(self.splitter):
             return self.splitter
         splitter = copy.deepcopy(self.splitter)

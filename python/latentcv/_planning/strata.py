@@ -11,7 +11,7 @@ from .._support.types import Array, Codes
 
 
 def read_strata(stratify: Any, data: Dataset, loops: Iterable[Any], seed: int) -> Codes | None:
-    """`loops` are the arguments that give the folds, the outermost first."""
+    """The (n,) stratum of each row, or None. `loops` are the fold arguments, outermost first."""
     if stratify is None:
         return data.labels
     if not isinstance(stratify, bool | np.bool_):

@@ -1,4 +1,4 @@
-"""What the results of flat and nested cross-validation share."""
+"""The base class of the results of flat and nested cross-validation."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -23,7 +23,7 @@ from .splits import Splits, split_masks
 _ROLES = ("train", "test", "outer_test", "unused")
 
 
-class table:
+class cached_table:
     """A property whose DataFrame is built once. Readers get copies, so the result cannot change."""
 
     def __init__(self, build: Callable[[Any], pd.DataFrame]) -> None:
@@ -43,7 +43,7 @@ class table:
 
 
 def masked(array: Array, missing: Array) -> Array:
-    """Read-only, and a masked array only if need be. `missing` covers the leading axes."""
+    """The array made read-only, and masked if anything is `missing` along its leading axes."""
     if not missing.any():
         return read_only(array)
     missing = missing.reshape(missing.shape + (1,) * (array.ndim - missing.ndim))
@@ -120,7 +120,7 @@ class Result:
 
     @property
     def positive(self) -> Any:
-        """Of two classes, the one that tables and figures point towards; else None."""
+        """The class that tables and figures point towards; None unless there are two classes."""
         if self.classes is None or len(self.classes) != 2:
             return None
         return self.classes.tolist()[self.settings.positive]
@@ -151,14 +151,14 @@ class Result:
         return Outcome(self.arrays)
 
     @cached_property
-    def _top(self) -> Rows:
-        """The places among all splits of this result's own folds: all but the inner ones."""
+    def _outer(self) -> Rows:
+        """The positions of this result's own folds among all splits, without any inner splits."""
         return np.arange(len(self._outcome.n_test))
 
     @cached_property
     def _fold_numbers(self) -> Array:
-        """Each of the own folds' number within its repeat."""
-        repeats = self._outcome.splits.repeat[self._top]
+        """The number of each outer fold within its repeat."""
+        repeats = self._outcome.splits.repeat[self._outer]
         firsts: Array = np.searchsorted(repeats, repeats)
         return np.arange(len(repeats)) - firsts
 
@@ -174,12 +174,12 @@ class Result:
 
     def _describe(self, candidates: Array) -> dict[str, Any]:
         """The table columns that identify candidates."""
-        places, counts = self._candidates[candidates].astype(np.int64).T
+        positions, counts = self._candidates[candidates].astype(np.int64).T
         models = np.array([entry.model for entry in self.settings.configurations])
         return {
-            "model": models[places],
+            "model": models[positions],
             "n_components": counts,
-            "params": [self._params(place) for place in places],
+            "params": [self._params(position) for position in positions],
         }
 
     def _was_fitted(self) -> Array:
@@ -193,7 +193,7 @@ class Result:
     @property
     def splits(self) -> Splits:
         """The (train, test) row numbers of each fold, repeat after repeat."""
-        splits, own = self._outcome.splits, self._top
+        splits, own = self._outcome.splits, self._outer
         return Splits(self._outcome.partitions, splits.partition[own], splits.fold[own])
 
     def split_table(self) -> pd.DataFrame:
@@ -204,12 +204,14 @@ class Result:
         role "outer_test".
         """
         columns, splits = {}, self._outcome.splits
-        for place, (partition, fold) in enumerate(zip(splits.partition, splits.fold, strict=True)):
+        for position, (partition, fold) in enumerate(
+            zip(splits.partition, splits.fold, strict=True)
+        ):
             labels = self._outcome.partitions[partition]
             roles = np.select(
                 [*split_masks(labels, fold), labels == _core.OUTER_TEST], [0, 1, 2], 3
             )
-            columns[place] = pd.Categorical.from_codes(
+            columns[position] = pd.Categorical.from_codes(
                 roles.astype(np.int8), categories=pd.Index(_ROLES)
             )
         header = pd.DataFrame(self._locate(np.arange(len(columns))))
@@ -230,7 +232,7 @@ class Result:
         counts = self._outcome.class_counts.min(axis=0)
         return dict(zip(self.classes.tolist(), counts.tolist(), strict=True))
 
-    @table
+    @cached_table
     def audit(self) -> pd.DataFrame:
         """One row per fit that was degenerate, ran out of rank or failed; `status` says which."""
         status, effective = self._outcome.status, self._outcome.effective

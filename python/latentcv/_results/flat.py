@@ -10,14 +10,14 @@ import pandas as pd
 from .. import _core
 from .._scoring.rules import check_rule_suits, read_rule
 from .._support.types import Array, Codes, Floats, Rows
-from .base import Result, masked, table
+from .base import Result, cached_table, masked
 from .outcome import FlatOutcome
 from .statuses import FIRST_FAILURE
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The candidate that a rule takes: `index` is its row in `curve`, `model` its model's place."""
+    """The candidate that a rule takes: `index` is its row in `curve`, `model` its model's index."""
 
     n_components: int
     params: dict[str, Any]
@@ -46,7 +46,7 @@ class CVResult(Result):
     def _outcome(self) -> FlatOutcome:
         return FlatOutcome(self.arrays)
 
-    @table
+    @cached_table
     def curve(self) -> pd.DataFrame:
         """One row per candidate, with its `pooled` score and the `mean` and `sd` of its folds'.
 
@@ -95,13 +95,15 @@ class CVResult(Result):
         return float(self._outcome.aggregated(self.settings.aggregate)[0, self._outcome.chosen[0]])
 
     def _choice(self, index: int) -> Choice:
-        place, count = self.settings.candidates[index]
-        return Choice(count, self._params(place), self.settings.configurations[place].model, index)
+        position, count = self.settings.candidates[index]
+        return Choice(
+            count, self._params(position), self.settings.configurations[position].model, index
+        )
 
     @property
     def _has_standard_errors(self) -> bool:
         settings = self.settings
-        return len(self._top) > (settings.repeats if settings.aggregate == "pooled" else 1)
+        return len(self._outer) > (settings.repeats if settings.aggregate == "pooled" else 1)
 
     def select(self, rule: Any) -> Choice:
         """What another rule would choose: "best", "one_se", "median" or a function.
@@ -110,13 +112,13 @@ class CVResult(Result):
         """
         argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
         check_rule_suits(argument, self._outcome.n_test, has_error=self._has_standard_errors)
-        places, counts = self._candidates.T.copy()
+        positions, counts = self._candidates.T.copy()
         index = _core.select(
             argument,
             self._outcome.aggregated(self.settings.aggregate)[0],
             self._outcome.se[0],
             self.fold_scores,
-            places,
+            positions,
             counts,
             self.settings.greater_is_better,
         )
@@ -154,13 +156,13 @@ class CVResult(Result):
             return None
         return self._masked(self._outcome.scores)
 
-    def _own_predictions(self) -> tuple[Rows, Floats]:
-        """The tested samples, with the chosen candidate's mean responses or curve errors."""
+    def _held_out_values(self) -> tuple[Rows, Floats]:
+        """The tested rows, and the chosen candidate's mean predictions or curve errors for them."""
         rows = np.flatnonzero(self._outcome.n_tested)
         return rows, self._outcome.values[self.choice.index, rows]
 
     def _mean_offsets(self) -> Array | None:
-        """(n, classes): what AUROC subtracts from the chosen candidate's `y_score`."""
+        """The (n, classes) offsets that AUROC subtracts from the chosen candidate's `y_score`."""
         if self._outcome.score_offsets is None:
             return None
         offsets = self._outcome.score_offsets[self.choice.index]

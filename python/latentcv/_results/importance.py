@@ -1,4 +1,4 @@
-"""Variable importance, from refits on the outer training sets that run on first use."""
+"""The stored form of variable importance, and its table."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,16 +16,16 @@ class Importance:
     """The table of `importance()` as plain arrays, or the reason why there is none."""
 
     columns: dict[str, Array] = field(default_factory=dict)
-    variables: Array | None = None  # None if they are those of X
+    variables: Array | None = None  # their names; None if they are X's own columns
     unavailable: str | None = None
-    lost: bool = False  # there was one to be had, but it could no longer be worked out
+    lost: bool = False  # computing it failed when the result was stored, as after a change to X
 
     def table(self, settings: Settings) -> pd.DataFrame:
         if self.unavailable is not None:
             raise ValueError(self.unavailable)
         names = settings.variable_names if self.variables is None else self.variables
         index = variable_index(names, settings.axes, len(self.columns["n_folds"]))
-        return say_towards(
+        return label_direction(
             pd.DataFrame(self.columns, index=index, copy=True), settings.classes, settings.positive
         )
 
@@ -36,8 +36,8 @@ class ImportanceSource(Protocol):
     def importance(self, training_sets: Iterable[Rows]) -> Importance: ...
 
 
-def say_towards(table: pd.DataFrame, classes: Array | None, positive: int) -> pd.DataFrame:
-    """Heads the columns with the class that the coefficients point towards."""
+def label_direction(table: pd.DataFrame, classes: Array | None, positive: int) -> pd.DataFrame:
+    """Name the table's column axis after the class that positive coefficients favour."""
     if classes is not None and len(classes) == 2:
         table.columns.name = f"towards {classes[positive]}"
     return table

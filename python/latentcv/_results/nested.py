@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._data.arrays import column_titles, read_only
 from .._support.types import Array, Floats, Rows
-from .base import Result, masked, table
+from .base import Result, cached_table, masked
 from .flat import CVResult
 from .importance import Importance, ImportanceSource
 from .outcome import NestedOutcome, inner_selection
@@ -48,7 +48,7 @@ class NestedCVResult(Result):
             read_only(self.permutation.null)
 
     def _state(self) -> dict[str, Any]:
-        """With the importance worked out, since neither X nor the callbacks are stored."""
+        """Compute the importance first, since neither X nor the callbacks are stored."""
         try:
             importance = self._resolve_importance()
         except Exception as error:
@@ -85,22 +85,22 @@ class NestedCVResult(Result):
     # Folds
 
     @cached_property
-    def _top(self) -> Rows:
+    def _outer(self) -> Rows:
         return np.flatnonzero(self._outcome.splits.inner < 0)
 
     @cached_property
     def _chosen(self) -> Array:
         chosen = self._outcome.chosen
-        return chosen if len(chosen) else np.zeros(len(self._top), dtype=np.int32)
+        return chosen if len(chosen) else np.zeros(len(self._outer), dtype=np.int32)
 
     def _was_fitted(self) -> Array:
         fitted = super()._was_fitted()
-        fitted[self._top] = False
-        fitted[self._top, self._chosen] = True
+        fitted[self._outer] = False
+        fitted[self._outer, self._chosen] = True
         return fitted
 
     def _locate(self, splits: Rows) -> dict[str, Any]:
-        """`inner` is -1 for the fit to a whole outer training set."""
+        """The table columns that identify splits. `inner` is -1 for an outer split."""
         all_splits = self._outcome.splits
         return {
             "repeat": all_splits.repeat[splits].astype(np.int64),
@@ -108,29 +108,29 @@ class NestedCVResult(Result):
             "inner": all_splits.inner[splits].astype(np.int64),
         }
 
-    @table
+    @cached_table
     def folds(self) -> pd.DataFrame:
         """One row per outer fold: its sizes, the candidate it chose, and its held-out score."""
-        place, choice = self._locate(self._top), self._describe(self._chosen)
+        position, choice = self._locate(self._outer), self._describe(self._chosen)
         return pd.DataFrame(
             {
-                "repeat": place["repeat"],
-                "fold": place["fold"],
-                "n_train": self._outcome.n_train[self._top],
-                "n_test": self._outcome.n_test[self._top],
+                "repeat": position["repeat"],
+                "fold": position["fold"],
+                "n_train": self._outcome.n_train[self._outer],
+                "n_test": self._outcome.n_test[self._outer],
                 "model": choice["model"],
                 "n_components": choice["n_components"],
-                "effective_components": self._outcome.effective[self._top, self._chosen].astype(
+                "effective_components": self._outcome.effective[self._outer, self._chosen].astype(
                     np.int64
                 ),
                 "params": choice["params"],
-                "score": self._outcome.fold_scores[self._top, self._chosen],
+                "score": self._outcome.fold_scores[self._outer, self._chosen],
             }
         )
 
     def _inner_spans(self) -> list[slice]:
-        ends = [*self._top[1:], len(self._outcome.n_test)]
-        return [slice(start + 1, end) for start, end in zip(self._top, ends, strict=True)]
+        ends = [*self._outer[1:], len(self._outcome.n_test)]
+        return [slice(start + 1, end) for start, end in zip(self._outer, ends, strict=True)]
 
     @cached_property
     def inner(self) -> tuple[CVResult, ...]:
@@ -151,17 +151,17 @@ class NestedCVResult(Result):
         or all the inner ones gave no model, as with a single class.
         """
         if self.settings.inner is None:
-            return read_only(np.zeros(len(self._top), dtype=bool))
+            return read_only(np.zeros(len(self._outer), dtype=bool))
         has_model = ~np.isin(self._outcome.status, NO_MODEL)
         inner_has = np.array([has_model[span].any() for span in self._inner_spans()])
         is_scored = np.isfinite(self._outcome.aggregated(self.settings.aggregate)).any(axis=1)
-        return read_only(has_model[self._top, self._chosen] & inner_has & is_scored)
+        return read_only(has_model[self._outer, self._chosen] & inner_has & is_scored)
 
     # Predictions
 
     @cached_property
     def _held_out(self) -> HeldOutPredictions:
-        return HeldOutPredictions(self.settings, self._outcome, self._top)
+        return HeldOutPredictions(self.settings, self._outcome, self._outer)
 
     def _per_sample(self, array: Array) -> Array:
         return masked(array, self._held_out.n_tested == 0)
@@ -190,12 +190,12 @@ class NestedCVResult(Result):
             return None
         return self._per_sample(self._held_out.average(self._outcome.scores))
 
-    def _own_predictions(self) -> tuple[Rows, Floats]:
-        """The sample of each held-out prediction, and its responses or its curve's error."""
+    def _held_out_values(self) -> tuple[Rows, Floats]:
+        """The row of each held-out prediction, and its predicted responses or curve error."""
         return self._outcome.rows, self._outcome.values
 
     def _mean_offsets(self) -> Array | None:
-        """(n, classes): what AUROC subtracts from `y_score`."""
+        """The (n, classes) offsets that AUROC subtracts from `y_score`."""
         offsets = self._held_out.offsets()
         return None if offsets is None else self._held_out.average(offsets)
 
@@ -211,7 +211,7 @@ class NestedCVResult(Result):
         """How often each sample was given each class, of shape (n, classes); else None."""
         return None if self.classes is None else self._held_out.votes
 
-    @table
+    @cached_table
     def predictions(self) -> pd.DataFrame:
         """One row per held-out prediction, and per `response` if there are several.
 
@@ -245,12 +245,12 @@ class NestedCVResult(Result):
 
     # Metrics
 
-    @table
+    @cached_table
     def metrics(self) -> pd.DataFrame:
         """One row per repeat, and one column per metric that suits the task."""
         return self._held_out.by_repeat()
 
-    @table
+    @cached_table
     def metrics_summary(self) -> pd.DataFrame:
         """One row per metric: its `median`, `low` and `high` over repeats, and that of `y_pred`.
 
@@ -264,7 +264,7 @@ class NestedCVResult(Result):
         summary["y_pred"] = pd.Series(self._held_out.combined(), dtype=float)
         return summary.rename_axis("metric")
 
-    @table
+    @cached_table
     def metrics_by_response(self) -> pd.DataFrame:
         """One row per response, or per class against the rest: medians over the repeats."""
         return self._held_out.by_response()
@@ -354,6 +354,6 @@ class NestedCVResult(Result):
     def _training_sets(self) -> Iterator[Rows]:
         splits = self.splits
         for fold in np.flatnonzero(
-            ~np.isin(self._outcome.status[self._top, self._chosen], NO_MODEL)
+            ~np.isin(self._outcome.status[self._outer, self._chosen], NO_MODEL)
         ).tolist():
             yield splits[fold][0]

@@ -1,4 +1,4 @@
-"""A nested run's held-out predictions: combined per sample, and scored by every metric."""
+"""Combines a nested run's held-out predictions per sample, and scores them by every metric."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,13 +18,13 @@ from .settings import Settings
 class Repeat(NamedTuple):
     """The predictions of one repeat that count in metrics."""
 
-    places: Rows  # among all the predictions
-    folds: Rows  # the outer folds that have any
-    sizes: Rows  # how many each of those has
+    positions: Rows  # their positions among all predictions
+    folds: Rows  # the outer folds that they come from
+    sizes: Rows  # their number in each of those folds
 
 
 class HeldOutPredictions:
-    """The predictions run by outer split and then by row, so each repeat's are adjacent."""
+    """A nested run's predictions, ordered by repeat, then by outer split, then by row."""
 
     def __init__(self, settings: Settings, outcome: NestedOutcome, outer: Rows) -> None:
         self.settings = settings
@@ -44,7 +44,7 @@ class HeldOutPredictions:
         return (self.n_tested > 0) & (True if scored is None else scored)
 
     def average(self, values: Floats) -> Floats:
-        """Of one row per prediction: per sample, over the times it was tested, or else NaN."""
+        """Average (predictions, k) values per sample, to (n, k). Untested samples get NaN."""
         totals = np.zeros((self.settings.n_rows, values.shape[1]))
         if self.n_tested.max() == 1:
             totals[self.rows] = values
@@ -84,27 +84,31 @@ class HeldOutPredictions:
     @cached_property
     def scored_repeats(self) -> list[Repeat]:
         folds = np.arange(len(self.sizes)).repeat(self.sizes)
-        places = np.flatnonzero(self.is_scored[self.rows])
-        ends = np.searchsorted(self.repeats[folds[places]], np.arange(1, self.settings.repeats))
+        positions = np.flatnonzero(self.is_scored[self.rows])
+        ends = np.searchsorted(self.repeats[folds[positions]], np.arange(1, self.settings.repeats))
         return [
             Repeat(own, *np.unique(folds[own], return_counts=True))
-            for own in np.split(places, ends)
+            for own in np.split(positions, ends)
         ]
 
     def _score_repeat(
         self, repeat: Repeat, names: Sequence[str], aggregate: str
     ) -> dict[str, float]:
-        given: dict[str, Array] = {"values": self.outcome.values[repeat.places]}
+        given: dict[str, Array] = {"values": self.outcome.values[repeat.positions]}
         if self.settings.classes is not None:
-            given["scores"] = self.outcome.scores[repeat.places]
-            given["predicted"] = self.outcome.labels[repeat.places]
+            given["scores"] = self.outcome.scores[repeat.positions]
+            given["predicted"] = self.outcome.labels[repeat.positions]
         given["training_means"] = self.outcome.training_means[repeat.folds]
         if self.outcome.score_offsets is not None:
             given["score_offsets"] = self.outcome.score_offsets[repeat.folds]
         if self.outcome.error_factors is not None:
             given["error_factors"] = self.outcome.error_factors[repeat.folds]
         return self._evaluate(
-            names, self.rows[repeat.places], fold_sizes=repeat.sizes, aggregate=aggregate, **given
+            names,
+            self.rows[repeat.positions],
+            fold_sizes=repeat.sizes,
+            aggregate=aggregate,
+            **given,
         )
 
     def by_repeat(self) -> pd.DataFrame:
@@ -141,7 +145,7 @@ class HeldOutPredictions:
         return scores
 
     def by_response(self, names: Sequence[str] | None = None) -> pd.DataFrame:
-        """Each in its own units. `names` picks some of a regression's metrics."""
+        """Metrics per class, or per response in its own units. `names` limits a regression's."""
         settings, repeats = self.settings, self.scored_repeats
         if settings.classes is not None:
             index = pd.Index(settings.classes, name="class")
@@ -161,12 +165,12 @@ class HeldOutPredictions:
     def _score_column(
         self, names: Sequence[str], observed: Array, column: int, repeat: Repeat
     ) -> dict[str, float]:
-        rows = self.rows[repeat.places]
+        rows = self.rows[repeat.positions]
         return self._evaluate(
             names,
             rows,
             y=observed[rows, None].astype(np.float64),
-            values=self.outcome.values[repeat.places, column, None],
+            values=self.outcome.values[repeat.positions, column, None],
             fold_sizes=repeat.sizes,
             training_means=self.outcome.training_means[repeat.folds, column, None],
             aggregate=self.settings.aggregate,
@@ -175,8 +179,8 @@ class HeldOutPredictions:
     def _score_class(self, column: int, repeat: Repeat) -> dict[str, float]:
         assert self.settings.labels is not None
         is_member = self.settings.labels == column
-        observed = is_member[self.rows[repeat.places]]
-        predicted = self.outcome.labels[repeat.places] == column
+        observed = is_member[self.rows[repeat.positions]]
+        predicted = self.outcome.labels[repeat.positions] == column
         record = {
             "sensitivity": _share(predicted[observed]),
             "specificity": _share(~predicted[~observed]),

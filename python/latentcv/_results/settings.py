@@ -1,4 +1,4 @@
-"""The record of what a run was asked to do, in plain values that are easy to report and store."""
+"""The record of what a run was asked to do, in plain values that can be reported and saved."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +15,13 @@ from .._support.types import Array, Codes, Floats, Task
 class Configuration:
     """One model at one grid point. Each of its counts is a candidate."""
 
-    model: int  # its place in the user's list
-    name: str  # the class
+    model: int  # its position in the user's list
+    name: str  # the name of its class
     parameters: dict[str, Any]  # all but n_components
     params: dict[str, Any]  # the grid point
     steps: tuple[str, ...]  # preprocessing, refitted on every training set
     counts: tuple[int, ...]
-    family: str  # the latentcv class, which differs from `name` for a user's subclass
+    family: str  # its key in the model registry, which differs from `name` for a subclass
 
 
 @dataclass(frozen=True)
@@ -41,20 +41,20 @@ class Settings:
     metric: str
     custom_metric: bool
     greater_is_better: bool
-    metrics: tuple[str, ...]  # the built-in ones that suit the models and the data
+    metrics: tuple[str, ...]  # the built-in metrics that suit the models and the data
     aggregate: Literal["pooled", "mean"]
     rule: str  # "best", "one_se", "median", or "function <name>"
     outer: FoldScheme  # also the folds of a flat run
     inner: FoldScheme | None  # None in a flat run, and with one candidate
-    repeats: int  # a repeated k-fold splitter's own repeats included
-    stratify: Literal["none", "classes", "given"]  # applies to our own folds
+    repeats: int  # includes a repeated k-fold splitter's own repeats
+    stratify: Literal["none", "classes", "given"]  # applies only to folds given as a count
     weights: Literal["none", "given", "function"]
     seed: int
     version: str
     backend: str
     operators: tuple[str, ...]
     n_rows: int
-    shape: tuple[int, ...]  # of one sample
+    shape: tuple[int, ...]  # the shape of one sample
     n_extra_responses: int
     n_covariates: int
     # Names are None where the input had none.
@@ -68,16 +68,16 @@ class Settings:
     classes: Array | None
     groups: Codes | None  # indices into `group_names`
     group_names: Array | None
-    positive: int = 1  # of two classes, an index into `classes`
+    positive: int = 1  # the positive class's index, if there are two classes
     scored: Array | None = None  # False for the rows of weight 0; None if there are none
     scales_errors: bool = False  # pooled metrics count each response in its training SD
 
     @cached_property
     def candidates(self) -> list[tuple[int, int]]:
-        """Each candidate's place in `configurations`, and its count."""
+        """Each candidate's position in `configurations`, and its count."""
         return [
-            (place, count)
-            for place, configuration in enumerate(self.configurations)
+            (position, count)
+            for position, configuration in enumerate(self.configurations)
             for count in configuration.counts
         ]
 

@@ -1,4 +1,4 @@
-"""The core's plan of folds, seen as (train, test) index arrays."""
+"""Presents the core's fold labels as (train, test) row numbers."""
 
 from collections.abc import Sequence
 from typing import overload
@@ -8,6 +8,7 @@ from .._support.types import Array, Codes, Rows
 
 
 def split_masks(labels: Codes, fold: int) -> tuple[Array, Array]:
+    """The (train, test) masks of one fold of a partition."""
     test = labels == fold
     return ~test & ((labels >= 0) | (labels == TRAIN_ONLY)), test
 

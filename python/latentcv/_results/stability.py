@@ -1,4 +1,4 @@
-"""How well functional principal components survive resampling."""
+"""The result of the bootstrap of functional principal components."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

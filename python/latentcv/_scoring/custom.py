@@ -52,6 +52,8 @@ class Metric:
 
 @dataclass(frozen=True)
 class MetricCall:
+    """A user's metric, in the form that the core calls."""
+
     metric: Metric
     y_true: Array
     classes: Array | None

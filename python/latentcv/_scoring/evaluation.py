@@ -48,7 +48,7 @@ def evaluate(y_true: Any, y_pred: Any, *, task: str, y_score: Any = None) -> dic
 
 
 def _check_responses(observed: Array | None, predicted: Array | None) -> None:
-    """Predictions may be named otherwise, but a name that both have must be in the same place."""
+    """Refuse a y_pred that shares column names with y_true, but in another order."""
     if (
         observed is not None
         and predicted is not None

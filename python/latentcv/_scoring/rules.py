@@ -14,6 +14,8 @@ _RULES: tuple[Literal["best", "one_se", "median"], ...] = ("best", "one_se", "me
 
 @dataclass(frozen=True)
 class RuleCall:
+    """A user's selection rule, in the form that the core calls."""
+
     function: Callable[[Floats], Any]
 
     def __call__(self, fold_scores: Floats) -> int:
@@ -29,7 +31,7 @@ class RuleCall:
 def read_rule(
     rule: Any, metric: str, *, has_error: bool = True
 ) -> Literal["best", "one_se", "median"] | RuleCall:
-    """`has_error` says whether the selecting folds can give a standard error."""
+    """The rule in the core's form. `has_error` says if the folds can give a standard error."""
     if rule is None:
         return "one_se" if metric == "gap_rmse" and has_error else "best"
     return RuleCall(rule) if callable(rule) else check_choice("rule", rule, _RULES, "a function")

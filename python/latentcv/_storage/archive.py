@@ -1,4 +1,4 @@
-"""The saved file: an uncompressed ZIP archive of one JSON manifest and NumPy `.npy` arrays."""
+"""Writes and reads saved files: uncompressed ZIP archives of a JSON manifest and `.npy` arrays."""
 
 import functools
 import io
@@ -122,7 +122,7 @@ def load(path: FilePath) -> Any:
             manifest, archive = _open(file)
             if manifest["format"] in range(1, FORMAT + 1):
                 read = functools.cache(functools.partial(_read_array, archive))
-                return _whole(decode(manifest["content"], read, manifest["format"]))
+                return _check_loaded(decode(manifest["content"], read, manifest["format"]))
             if not manifest["format"] > FORMAT:
                 raise ValueError(f"there is no format {show(manifest['format'])}")
         except Exception as error:  # damage can surface as nearly any type
@@ -148,7 +148,7 @@ def _open(file: BinaryIO) -> tuple[dict[str, Any], zipfile.ZipFile]:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Checks the member's CRC. Without compression, no member is larger than the file."""
+    """Read a member, checking its CRC. Refusing compression bounds its size by the file's."""
     if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
         raise ValueError(f"{name} was compressed after it was saved")
     return archive.read(name)
@@ -159,7 +159,7 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> Array:
     return np.lib.format.read_array(member, allow_pickle=False)
 
 
-def _whole(item: Any) -> Any:
+def _check_loaded(item: Any) -> Any:
     if not isinstance(item, Result | FPCAStability):
         final_step(item)
     return item

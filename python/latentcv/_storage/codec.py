@@ -79,7 +79,7 @@ def _model(name: str, parameters: dict[str, Any], fitted: Fitted | None, output:
     model = _allowed(MODELS, name)(**parameters)
     if output is not None:
         model._sklearn_output_config = output
-    return model if fitted is None else model._adopt(fitted)
+    return model if fitted is None else model._set_fitted(fitted)
 
 
 _BUILDERS: dict[str, Callable[..., Any]] = {name: entry[2] for name, entry in VALUES.items()} | {
@@ -112,7 +112,7 @@ class Encoder:
         self._numbers: dict[int, int] = {}
 
     def encode(self, value: Any, where: str) -> Any:
-        """`where` names the value in an error."""
+        """The value as JSON. `where` names it in an error."""
         kind = type(value)
         if kind in (str, int, bool, type(None)) or (kind is float and math.isfinite(value)):
             return value

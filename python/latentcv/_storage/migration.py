@@ -9,7 +9,7 @@ from .._results.predictions import cross_count
 
 
 def upgrade(file_format: int, name: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of one record, whose own parts have been upgraded already."""
+    """Upgrade the fields of one record. Any records nested in it are upgraded already."""
     if file_format == 1 and name in _FROM_FORMAT_1:
         _FROM_FORMAT_1[name](fields)
     return fields

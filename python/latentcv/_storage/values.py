@@ -16,7 +16,7 @@ from .._data.axes import Axis
 
 
 def _zone(moment: dt.datetime) -> str | None:
-    """The name of its time zone. The offset travels in the ISO text."""
+    """The name of the time zone. The UTC offset is already in the ISO text."""
     return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
 
 
@@ -39,7 +39,7 @@ def _period(ordinal: int, frequency: str) -> pd.Period:
     return pd.Period(ordinal=ordinal, freq=frequency)
 
 
-# What can be a label, a name or a parameter: its type, its parts, and how they rebuild it.
+# By saved name: the type, a function that splits a value into parts, and one that rebuilds it.
 VALUES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
     "float": (float, lambda x: [repr(x)], float),
     "bytes": (bytes, lambda x: [x.hex()], bytes.fromhex),

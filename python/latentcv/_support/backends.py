@@ -1,4 +1,4 @@
-"""Which device runs a model. Nothing falls back to the CPU."""
+"""Resolves a model's `backend` argument, and opens that device. Nothing falls back to the CPU."""
 
 import contextlib
 import functools
@@ -42,13 +42,13 @@ def resolve_backend(backend: str | None) -> str:
 
 
 def device_of(backend: str | None) -> Callable[[], object] | None:
-    """How the core reaches a GPU; None for the CPU. A worker that unpickles it opens its own."""
+    """A picklable function that opens the GPU, so each worker opens its own; None for CPU."""
     name = resolve_backend(backend)
     return None if name == "cpu" else functools.partial(_open, name)
 
 
 def on_backend(model: "_core.Model", backend: str | None) -> "_core.Model":
-    """A copy of the core's model that runs there."""
+    """A copy of the core's model, with the device of that back end."""
     placed = model.copy()
     if device := device_of(backend):
         placed["device"] = device
@@ -56,7 +56,7 @@ def on_backend(model: "_core.Model", backend: str | None) -> "_core.Model":
 
 
 def _open(name: str) -> object:
-    """The device's capsule. The tests' switch puts both back ends on the host's processor."""
+    """The device's capsule. LATENTCV_TEST_ON_HOST=1 emulates the GPU on the CPU, for tests."""
     return _open_module(name, os.environ.get("LATENTCV_TEST_ON_HOST") == "1")
 
 

@@ -35,7 +35,7 @@ def is_integer(value: object) -> bool:
 
 
 def check_choice(name: str, value: Any, choices: Collection[_Choice], other: str = "") -> _Choice:
-    """`other` describes a further accepted form that the caller has already ruled out."""
+    """Return the matching choice. `other` names a further accepted form, for the message."""
     if value is None or isinstance(value, str):
         for choice in choices:
             if choice == value:
@@ -73,7 +73,7 @@ def check_flag(name: str, value: Any) -> bool:
 
 
 def check_seed(random_state: Any) -> int:
-    """None and NumPy generators give a fresh seed, which the result records."""
+    """The integer seed. None and NumPy generators give a fresh one, which the result records."""
     if random_state is None:
         return secrets.randbits(32)
     if isinstance(random_state, np.random.Generator | np.random.RandomState):

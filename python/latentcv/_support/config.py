@@ -1,4 +1,4 @@
-"""What this installation is made of."""
+"""Prints the build options and package versions of this installation."""
 
 import platform
 from importlib.metadata import version

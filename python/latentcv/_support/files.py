@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the earlier one in place."""
+"""Writes a file atomically, so that a failure leaves the earlier one intact."""
 
 import contextlib
 import os

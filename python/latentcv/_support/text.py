@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _PLAIN = (str, int, float, bool, type(None))
 
 
 def plain(value: Any) -> Any:
-    """Numbers, text, None, and lists and dicts of them. Anything else becomes its description."""
+    """The value as numbers, text, None, lists and dicts. Any other object becomes a description."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, np.generic):
@@ -34,6 +34,6 @@ def counted(number: int, noun: str) -> str:
 def listed(items: Iterable[Any], conjunction: str = "and") -> str:
     """The items as in "a, b and c", with a count in place of a long tail."""
     texts = [str(item) for item in items]
-    if len(texts) > _MOST_LISTED:
-        texts[_MOST_LISTED - 1 :] = [f"{len(texts) - _MOST_LISTED + 1} more"]
+    if len(texts) > _MAX_LISTED:
+        texts[_MAX_LISTED - 1 :] = [f"{len(texts) - _MAX_LISTED + 1} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -1,4 +1,4 @@
-"""Permutation draws, here or in blocks on a `concurrent.futures.Executor`."""
+"""Runs the draws of a permutation test, in this process or in blocks on an Executor."""
 
 import contextlib
 import math
@@ -21,7 +21,7 @@ from .._support.types import Floats
 
 # An executor may serialise X as soon as a block is submitted, so limit the bytes that wait.
 _BYTES_IN_FLIGHT = 2**30
-_FEWEST_IN_FLIGHT = 4
+_MIN_IN_FLIGHT = 4
 
 
 class NullScores(NamedTuple):
@@ -40,7 +40,7 @@ def check_executor(executor: Any) -> None:
 
 @dataclass(frozen=True)
 class PermutationRunner:
-    """All that a worker needs. A draw depends only on the seed and its own number."""
+    """Everything that a worker needs. A draw depends only on the seed and its own number."""
 
     data: Dataset
     models: list["_core.Model"]
@@ -58,7 +58,7 @@ class PermutationRunner:
         size = math.ceil(math.sqrt(self.total))
         waiting = list(reversed(range(0, self.total, size)))
         n_bytes = 8 * self.data.n_rows * math.prod(self.data.X.shape)
-        most = max(_FEWEST_IN_FLIGHT, _BYTES_IN_FLIGHT // n_bytes)
+        most = max(_MIN_IN_FLIGHT, _BYTES_IN_FLIGHT // n_bytes)
         portable = wrap_non_picklable_objects(self, keep_wrapper=False)  # also pickles lambdas
         running: dict[Future[NullScores], int] = {}
         scores, errors, n_done = np.empty(self.total), [], 0

@@ -1,4 +1,4 @@
-"""The two public ways to choose and assess a model."""
+"""`cross_validate` and `nested_cv`: plan the run, call the core, and build the result."""
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
@@ -29,12 +29,12 @@ from .importance import Refitter
 from .permutations import PermutationRunner, check_executor, record_test
 from .settings import record_settings
 
-_MOST_PERMUTATIONS = 10**8
+_MAX_PERMUTATIONS = 10**8
 _REFIT_WORK = 0.2  # the final selection's time relative to a nested run's, for the progress bar
 
 
 class _Notes(list[str]):
-    def announce(self, notes: Iterable[str]) -> None:
+    def warn_and_keep(self, notes: Iterable[str]) -> None:
         for note in notes:
             self.append(note)
             warn(note)
@@ -154,14 +154,14 @@ def cross_validate(
     plan = plan_validation(request)
     bar = Progress(progress, "Cross-validation", 1)
     notes = _Notes()
-    notes.announce(design_notes(plan))
+    notes.warn_and_keep(design_notes(plan))
     with bar, plan.data.X.naming_cells():
         options = plan.options | {"progress": bar.stage(1)}
         outcome = _core.cross_validate(plan.data.core, plan.models, options)
     settings, arrays = _unpack(plan, outcome)
     observed = CVResult(settings, arrays)
     chosen = observed._outcome.chosen.tolist()
-    notes.announce(run_notes(plan, observed, chosen, None))
+    notes.warn_and_keep(run_notes(plan, observed, chosen, None))
     fitted = _refit(plan, settings, chosen[0], notes) if refit else None
     return CVResult(settings, arrays, fitted, tuple(notes), _grid(plan))
 
@@ -258,12 +258,12 @@ def nested_cv(
     )
     plan = plan_validation(request)
     scheme = check_scheme(permute)
-    n_draws = check_count("n_permutations", n_permutations, 0, _MOST_PERMUTATIONS)
+    n_draws = check_count("n_permutations", n_permutations, 0, _MAX_PERMUTATIONS)
     check_executor(executor)
     bar = Progress(progress, "Nested cross-validation", 1 + (_REFIT_WORK if refit else 0) + n_draws)
     permutations = plan_permutations(scheme, plan) if n_draws else None
     notes = _Notes()
-    notes.announce([*design_notes(plan), *(permutations.notes if permutations else ())])
+    notes.warn_and_keep([*design_notes(plan), *(permutations.notes if permutations else ())])
     fitted = selection = test = None
     with bar, plan.data.X.naming_cells():
         outcome = _core.nested_cv(
@@ -272,7 +272,7 @@ def nested_cv(
         settings, arrays = _unpack(plan, outcome)
         observed = NestedCVResult(settings, arrays)
         choices = observed._chosen.tolist()
-        notes.announce(
+        notes.warn_and_keep(
             run_notes(plan, observed, choices, permutations.scheme if permutations else None)
         )
         chosen = int(np.bincount(choices).argmax())
@@ -280,14 +280,14 @@ def nested_cv(
             selection = _select_on_all_rows(plan, settings, bar.stage(_REFIT_WORK))
             chosen = 0 if selection is None else selection.choice.index
             if not any(edge_notes(plan, observed, choices, "")):  # one such note is enough
-                notes.announce(edge_notes(plan, observed, [chosen], "The final model's count"))
+                notes.warn_and_keep(edge_notes(plan, observed, [chosen], "The final model's count"))
             fitted = _refit(plan, settings, chosen, notes)
         if permutations is not None:
             runner = PermutationRunner(plan.data, plan.models, plan.options, permutations, n_draws)
             report = bar.stage(n_draws)
             null = runner.run_here(report) if executor is None else runner.run_on(executor, report)
             test = record_test(permutations, null, observed.score, settings.greater_is_better)
-            notes.announce(permutation_notes(test))
+            notes.warn_and_keep(permutation_notes(test))
     return NestedCVResult(
         settings,
         arrays,
@@ -332,7 +332,7 @@ def _select_on_all_rows(
 
 
 def _refit(plan: ValidationPlan, settings: Settings, candidate: int, notes: _Notes) -> Any:
-    place, count = settings.candidates[candidate]
-    fitted = plan.points[place].fit(count, plan.data, plan.options["threads"])
-    notes.announce(final_step(fitted)._fit_notes())
+    position, count = settings.candidates[candidate]
+    fitted = plan.points[position].fit(count, plan.data, plan.options["threads"])
+    notes.warn_and_keep(final_step(fitted)._fit_notes())
     return fitted

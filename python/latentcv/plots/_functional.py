@@ -10,7 +10,7 @@ from .._results.stability import FPCAStability
 from .._support.checks import check_count, check_real
 from .._support.types import Array
 from . import _style as style
-from ._sources import expect, model_of, output_of, place_of, positive_of
+from ._sources import expect, model_of, output_of, position_of, positive_of
 
 _STABILITY = "the result of fpca_stability"
 
@@ -29,26 +29,26 @@ def _grid_label(model: Any) -> str:
 
 
 def _channel_names(model: Any) -> list[Any]:
-    """Those of an xarray's last axis, or else their numbers."""
+    """The coordinates of an xarray's channel axis, or else the channels' numbers."""
     axes = list(model._fitted.axes or ())
     return list(axes[1].values) if len(axes) > 1 else list(range(len(model.scale_)))
 
 
 def _channel(model: Any, channel: Any) -> tuple[int, str]:
-    """Its place, and its label, which is empty for a nameless only one."""
+    """A channel's position and label. The label is empty for a single unnamed channel."""
     names = _channel_names(model)
-    place = place_of("channel", channel, names, by_index=True)
+    position = position_of("channel", channel, names, by_index=True)
     if names != list(range(len(names))):
-        return place, style.short(names[place], 20)
-    return place, f"channel {place + 1}" if len(names) > 1 else ""
+        return position, style.short(names[position], 20)
+    return position, f"channel {position + 1}" if len(names) > 1 else ""
 
 
 def _with_channel(label: str, channel: str) -> str:
     return f"{label}, {channel}" if channel else label
 
 
-def _along(model: Any, curves: Array, channel: int) -> Array:
-    """(curves, points) of one channel."""
+def _channel_values(model: Any, curves: Array, channel: int) -> Array:
+    """The values of one channel, of shape (curves, points)."""
     return curves.reshape(-1, len(model.grid_), len(model.scale_))[..., channel]
 
 
@@ -87,8 +87,10 @@ def modes_of_variation(
 ) -> Axes:
     """The mean curve of one channel, moved both ways along a component by `multiple` SDs."""
     model, step = _functional(source), check_real("multiple", multiple, 0, strict=True)
-    place, name = _channel(model, channel)
-    above, mean, below = _along(model, model.mode_of_variation(component, [step, 0, -step]), place)
+    position, name = _channel(model, channel)
+    above, mean, below = _channel_values(
+        model, model.mode_of_variation(component, [step, 0, -step]), position
+    )
     ax, grid = style.axes(ax), model.grid_
     legend = [
         (ax.plot(grid, mean, color="black")[0], "mean"),
@@ -107,8 +109,10 @@ def coefficient_function(source: Any, *, channel: Any = None, ax: Axes | None = 
     names = _channel_names(model) if channel is None else [channel]
     channels = [_channel(model, entry) for entry in names]
     ax, legend = style.axes(ax), []
-    for number, (place, name) in enumerate(channels):
-        curve = _along(model, model.coef_function_, place)[0] * (1 if positive_of(source) else -1)
+    for number, (position, name) in enumerate(channels):
+        curve = _channel_values(model, model.coef_function_, position)[0] * (
+            1 if positive_of(source) else -1
+        )
         legend.append((ax.plot(model.grid_, curve, **style.line_style(number))[0], name))
     if len(legend) > len(style.COLOURS):
         legend = [(legend[0][0], f"one line for each of {len(legend)} channels")]
@@ -152,11 +156,15 @@ def component_envelope(
     """An eigenfunction and the pointwise range of its matches. That is not a confidence band."""
     model = expect(result, FPCAStability, _STABILITY).model
     index = check_count("component", component, 0, model.n_components_ - 1)
-    place, name = _channel(model, channel)
-    low, _, high = (_along(model, curves, place)[index] for curves in result.envelope(level))
+    position, name = _channel(model, channel)
+    low, _, high = (
+        _channel_values(model, curves, position)[index] for curves in result.envelope(level)
+    )
     ax = style.axes(ax)
     band = ax.fill_between(model.grid_, low, high, color=style.BLUE, alpha=0.25, lw=0)
-    (line,) = ax.plot(model.grid_, _along(model, model.components_, place)[index], c=style.BLUE)
+    (line,) = ax.plot(
+        model.grid_, _channel_values(model, model.components_, position)[index], c=style.BLUE
+    )
     ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
     legend = [(line, "all curves"), (band, f"central {100 * level:g}% of resamples")]
     label = _with_channel("Eigenfunction", name)

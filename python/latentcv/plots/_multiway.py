@@ -10,9 +10,9 @@ from .._support.checks import check_count
 from .._support.text import counted
 from .._support.types import Array
 from . import _style as style
-from ._sources import axes_of, linear_model_of, model_of, orientation, output_of, place_of
+from ._sources import axes_of, linear_model_of, model_of, orientation, output_of, position_of
 
-_MOST_PROFILES = 4
+_MAX_PROFILES = 4
 
 
 def mode_weights(
@@ -32,10 +32,10 @@ def mode_weights(
             f"This {type(model).__name__} has no mode weights. They need N-CPLS with "
             "multilinear=True."
         )
-    place = place_of("mode", mode, [axis.name for axis in axes], by_index=True)
-    weights, axis = model.mode_weights_[place], axes[place]
+    position = position_of("mode", mode, [axis.name for axis in axes], by_index=True)
+    weights, axis = model.mode_weights_[position], axes[position]
     if components is None:
-        components = range(min(model.n_components_, _MOST_PROFILES))
+        components = range(min(model.n_components_, _MAX_PROFILES))
     wanted = [check_count("Each of components", k, 0, model.n_components_ - 1) for k in components]
     ax, legend = style.axes(ax), []
     x = style.positions(ax, "x", axis)
@@ -73,15 +73,15 @@ def coefficient_surface(
         False shows only what the last of those components adds.
     """
     model = _two_way(source)
-    fitted, count = model._fitted, model._prefix(n_components)
+    fitted, count = model._fitted, model._resolve_count(n_components)
     surfaces = model.coefficients(count)[0].reshape(-1, *fitted.shape)
     if not cumulative and count > 1:
         surfaces = surfaces - model.coefficients(count - 1)[0].reshape(surfaces.shape)
-    place, name = output_of("response", response, source, len(surfaces))
+    position, name = output_of("response", response, source, len(surfaces))
     if fitted.classes is not None and len(fitted.classes) == 2:
         surfaces = np.concatenate([np.zeros_like(surfaces), surfaces])
-        against = fitted.classes[1 - place] if against is None else against
-    surface, label = surfaces[place], style.short(name, 18)
+        against = fitted.classes[1 - position] if against is None else against
+    surface, label = surfaces[position], style.short(name, 18)
     if against is not None:
         other, other_name = output_of("against", against, source, len(surfaces))
         surface, label = surface - surfaces[other], f"{label} vs {style.short(other_name, 18)}"
@@ -125,7 +125,7 @@ def _surface(ax: Axes | None, source: Any, values: Array, title: str, label: str
 
 
 def _edges(centres: Array) -> Array:
-    """Halfway between neighbours. A single entry still gets a width."""
+    """Cell edges, halfway between neighbouring centres. A single cell gets a width of 1."""
     halves = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
     inner = centres[:-1] + halves[: len(centres) - 1]
     return np.concatenate([centres[:1] - halves[0], inner, centres[-1:] + halves[-1]])

@@ -19,8 +19,8 @@ from . import _functional, _multiway, _predictions, _samples, _selection, _varia
 from ._sources import held_out, importance_table, model_of, result_of
 from ._style import PANEL_INCHES
 
-_Panel = Callable[..., Any]  # takes `ax`
-_MOST_ALIKE = 3  # panels that differ only in their response or mode
+_Panel = Callable[..., Any]  # a function that draws on its `ax` argument
+_MAX_ALIKE = 3  # the most panels that differ only in their response or mode
 
 
 def overview(source: Any) -> Figure:
@@ -31,7 +31,7 @@ def overview(source: Any) -> Figure:
 
 
 def detached_overview(source: Any) -> Figure:
-    """A figure that pyplot does not know, so that it is neither shown nor kept."""
+    """The overview on a figure that pyplot does not track, so that it is neither shown nor kept."""
     return _draw(source, Figure)
 
 
@@ -62,7 +62,7 @@ def _panels(source: Any) -> Iterator[_Panel]:
 @_panels.register
 def _stability_panels(stability: FPCAStability) -> Iterator[_Panel]:
     yield partial(_functional.stability, stability)
-    for index in range(min(stability.model.n_components_, _MOST_ALIKE)):
+    for index in range(min(stability.model.n_components_, _MAX_ALIKE)):
         yield partial(_functional.component_envelope, stability, index)
 
 
@@ -96,9 +96,9 @@ def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
         names: Any = settings.response_names
         if names is None or len(set(names)) < n_responses:
             names = range(n_responses)
-        for name in names[: n_responses if n_responses <= _MOST_ALIKE else 1]:
+        for name in names[: n_responses if n_responses <= _MAX_ALIKE else 1]:
             yield partial(_predictions.predicted_observed, result, name)
-        if n_responses > _MOST_ALIKE and isinstance(result, NestedCVResult):
+        if n_responses > _MAX_ALIKE and isinstance(result, NestedCVResult):
             yield partial(_predictions.response_scores, result)
 
 
@@ -121,7 +121,7 @@ def _model_panels(source: Any, model: Any) -> Iterator[_Panel]:
     yield partial(_samples.scores, source)
     n_modes = len(model._fitted.shape)
     if n_modes > 1 and getattr(model, "mode_weights_", None) is not None:
-        for axis in model.axes_[:_MOST_ALIKE]:
+        for axis in model.axes_[:_MAX_ALIKE]:
             yield partial(_multiway.mode_weights, source, axis.name)
     if hasattr(model, "vip_"):
         if n_modes == 2:

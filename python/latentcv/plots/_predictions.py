@@ -15,9 +15,9 @@ from .._results.predictions import cross_count
 from .._scoring.evaluation import evaluate
 from .._support.types import Array
 from . import _style as style
-from ._sources import expect, held_out, output_of, place_of, result_of
+from ._sources import expect, held_out, output_of, position_of, result_of
 
-_MOST_NUMBERED = 12  # the most classes whose counts still fit in the cells
+_MAX_NUMBERED = 12  # the most classes whose counts still fit in the cells
 
 
 def _title(result: CVResult | NestedCVResult, title: str) -> str:
@@ -70,7 +70,7 @@ def response_scores(result: NestedCVResult, metric: str = "q2y", *, ax: Axes | N
     if result.y_true is None:
         raise ValueError("A reconstruction has no responses to show.")
     table = result.metrics_by_response
-    values = table.iloc[:, place_of("metric", metric, list(table), by_index=False)]
+    values = table.iloc[:, position_of("metric", metric, list(table), by_index=False)]
     values, noun = values.where(np.isfinite(values)), str(table.index.name).capitalize()
     ax, title = style.axes(ax), f"Held-out score by {table.index.name}"
     label = "Q²Y" if metric == "q2y" else metric
@@ -94,7 +94,7 @@ def confusion(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> A
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = style.axes(ax)
     image = ax.imshow(shares, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="nearest")
-    if len(classes) <= _MOST_NUMBERED:
+    if len(classes) <= _MAX_NUMBERED:
         size = "medium" if len(classes) <= 6 else "x-small"
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if shares[row, column] > 55 else "black"
@@ -162,9 +162,9 @@ def _repeat_curves(ax: Axes, result: NestedCVResult, code: int) -> tuple[Any, st
     scores = result._outcome.scores - (0 if offsets is None else offsets)
     margins, is_positive = scores[:, code] - scores[:, 1 - code], labels[predictions.rows] == code
     curves = [
-        np.column_stack(roc_curve(is_positive[repeat.places], margins[repeat.places])[:2])
+        np.column_stack(roc_curve(is_positive[repeat.positions], margins[repeat.positions])[:2])
         for repeat in predictions.scored_repeats
-        if np.ptp(is_positive[repeat.places].astype(int))
+        if np.ptp(is_positive[repeat.positions].astype(int))
     ]
     lines = LineCollection(curves, colors=style.LIGHT, linewidths=0.6, zorder=1)
     ax.add_collection(lines)

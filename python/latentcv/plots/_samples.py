@@ -17,9 +17,9 @@ from .._results.nested import NestedCVResult
 from .._support.checks import check_count, check_real, show, show_some
 from .._support.types import Array
 from . import _style as style
-from ._sources import linear_model_of, model_of, orientation, output_of, place_of, preprocessed
+from ._sources import linear_model_of, model_of, orientation, output_of, position_of, preprocessed
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 def _names(source: Any, n_rows: int) -> Any:
@@ -119,14 +119,14 @@ def _shown_classes(
     y: Any, codes: Array, classes: list[Any], order: Sequence[Any] | None
 ) -> list[int]:
     if order is not None:
-        return [place_of("order", label, classes, by_index=False) for label in order]
+        return [position_of("order", label, classes, by_index=False) for label in order]
     largest = sorted(np.argsort(-np.bincount(codes), kind="stable")[: len(style.MARKERS)].tolist())
     if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype):
         largest.sort(key=lambda code: dtype.categories.tolist().index(classes[code]))
     return largest
 
 
-def _looks(
+def _styles(
     name: str, given: Any, labels: list[Any], classes: list[Any], defaults: Sequence[str]
 ) -> list[Any]:
     """A colour or marker for each of `labels`."""
@@ -151,17 +151,17 @@ def _looks(
 def _by_class(
     ax: Axes, first: Array, second: Array, y: Any, size: int, order: Any, colors: Any, markers: Any
 ) -> tuple[list[tuple[Any, str]], dict[Any, Any]]:
-    """The classes that are shown have a colour and a marker each; any others are grey."""
+    """Draw the points by class, and return the legend and colours. Classes not shown are grey."""
     codes, levels = encode("y", y)
     classes = levels.tolist()
     shown = _shown_classes(y, codes, classes, order)
     labels = [classes[code] for code in shown]
     colours = dict(
-        zip(labels, _looks("colors", colors, labels, classes, style.COLOURS), strict=True)
+        zip(labels, _styles("colors", colors, labels, classes, style.COLOURS), strict=True)
     )
     legend = []
     for code, marker in zip(
-        shown, _looks("markers", markers, labels, classes, style.MARKERS), strict=True
+        shown, _styles("markers", markers, labels, classes, style.MARKERS), strict=True
     ):
         own, width = codes == code, 0 if MarkerStyle(marker).is_filled() else 1
         points = ax.scatter(
@@ -207,7 +207,7 @@ def _flag(
     class_scores, labels = np.asarray(result.y_score)[rows], result.settings.labels
     assert labels is not None
     margins = class_scores.max(axis=1) - class_scores[np.arange(len(rows)), labels[rows]]
-    worst = rows[np.lexsort((-margins, -rate[rows]))[:_MOST_NAMED]]
+    worst = rows[np.lexsort((-margins, -rate[rows]))[:_MAX_NAMED]]
     texts = [
         f"{style.short(table.index[i], 12)} → "
         + "/".join(
@@ -215,7 +215,7 @@ def _flag(
         )
         for i in worst
     ]
-    style.call_out_beside(ax, first[worst], second[worst], texts)
+    style.annotate_beside(ax, first[worst], second[worst], texts)
     key = ax.scatter([], [], 80, "none", edgecolors=style.GREY)
     return [(key, f"{len(rows)} flagged")]
 
@@ -250,9 +250,9 @@ def distances(
     ax.locator_params(nbins=6)
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = np.fmax(found.t2 / found.t2_limit, found.q / found.q_limit)
-    worst = np.argsort(-excess)[: min(outside.sum(), _MOST_NAMED)]
+    worst = np.argsort(-excess)[: min(outside.sum(), _MAX_NAMED)]
     texts = [style.short(names[row], 16) for row in worst]
-    style.call_out_beside(ax, found.q[worst], found.t2[worst], texts)
+    style.annotate_beside(ax, found.q[worst], found.t2[worst], texts)
     legend = [
         (inside, f"{np.sum(~outside)} inside"),
         (beyond, f"{outside.sum()} outside"),

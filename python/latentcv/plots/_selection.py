@@ -15,7 +15,7 @@ from .._support.types import Array
 from . import _style as style
 from ._sources import expect, metric_label, result_of
 
-_MOST_CONFIGURATIONS = 4  # that get a colour and a legend entry
+_MAX_CONFIGURATIONS = 4  # that get a colour and a legend entry
 _Legend = list[tuple[Any, str]]
 
 
@@ -32,10 +32,10 @@ def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None
     if isinstance(result, NestedCVResult) and settings.inner is None:
         raise ValueError("This run had one candidate, so there is no selection to show.")
     ax, legend = style.axes(ax), []
-    places, counts = np.array(settings.candidates).T
+    positions, counts = np.array(settings.candidates).T
     # With one count each, as when OPLS is tuned, the configurations make the curve.
     by_count = len(settings.configurations) == 1 or len(counts) > len(settings.configurations)
-    x, lines = (counts, places) if by_count else (places, np.zeros_like(places))
+    x, lines = (counts, positions) if by_count else (positions, np.zeros_like(positions))
     flat = result if isinstance(result, CVResult) else result.final_selection
     if flat is not None:
         legend += _flat_curves(ax, flat, x, lines)
@@ -61,7 +61,7 @@ def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
     score, se = _finite(outcome.aggregated(settings.aggregate)[0]), _finite(outcome.se[0])
     sign = -1 if settings.greater_is_better else 1
     ranked = dict.fromkeys([lines[chosen], *lines[np.argsort(sign * score)]])
-    coloured = sorted(list(ranked)[:_MOST_CONFIGURATIONS])
+    coloured = sorted(list(ranked)[:_MAX_CONFIGURATIONS])
     legend: _Legend = []
     for number, line in enumerate(coloured):
         own = lines == line
@@ -132,8 +132,8 @@ def _value(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _name(settings: Settings, place: int) -> str:
-    entry = settings.configurations[place]
+def _name(settings: Settings, position: int) -> str:
+    entry = settings.configurations[position]
     parts = [f"{key.split('__')[-1]}={_value(value)}" for key, value in entry.params.items()]
     if settings.configurations[-1].model > 0:
         parts.insert(0, f"{entry.model + 1}: {re.sub('Regressor|Classifier', '', entry.name)}")
@@ -145,7 +145,7 @@ def _configuration_axis(settings: Settings) -> tuple[str, list[str]]:
     keys = {tuple(entry.params) for entry in entries}
     if entries[-1].model == 0 and len(keys) == 1 and len(only := keys.pop()) == 1:
         return style.short(only[0], 40), [_value(entry.params[only[0]]) for entry in entries]
-    return "Configuration", [_name(settings, place) for place in range(len(entries))]
+    return "Configuration", [_name(settings, position) for position in range(len(entries))]
 
 
 def fold_scores(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> Axes:

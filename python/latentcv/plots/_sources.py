@@ -1,4 +1,4 @@
-"""What a plot needs, taken from a result, a model or a pipeline."""
+"""Extracts what a plot needs from a result, a model or a pipeline."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from .._pipelines.steps import final_step, real_steps
 from .._pipelines.variables import labels_of, trace
 from .._results.base import Result
 from .._results.flat import CVResult
-from .._results.importance import say_towards, variable_index
+from .._results.importance import label_direction, variable_index
 from .._results.nested import NestedCVResult
 from .._results.settings import Settings, metric_name
 from .._support.checks import is_integer, show, show_some
@@ -95,7 +95,7 @@ def variables_of(source: Any) -> "pd.Index[Any]":
 
 
 def importance_table(source: Any) -> pd.DataFrame:
-    """Over the outer folds for a nested result, and otherwise of the one model."""
+    """The importance over a nested result's outer folds, or else that of the one fitted model."""
     if isinstance(source, NestedCVResult):
         return source.importance()
     model = model_of(source)
@@ -105,7 +105,7 @@ def importance_table(source: Any) -> pd.DataFrame:
             "variables to y."
         )
     table = pd.DataFrame(columns, index=variables_of(source))
-    return say_towards(table, model._fitted.classes, positive_of(source))
+    return label_direction(table, model._fitted.classes, positive_of(source))
 
 
 def positive_of(source: Any) -> int:
@@ -116,12 +116,12 @@ def positive_of(source: Any) -> int:
 def orientation(source: Any, component: int) -> tuple[int, str]:
     """The sign that makes a PLS component rise with the default output, and that output's name."""
     loadings = model_of(source).y_loadings_
-    place, name = output_of("response", None, source, len(loadings))
-    return -1 if loadings[place, component] < 0 else 1, str(name)
+    position, name = output_of("response", None, source, len(loadings))
+    return -1 if loadings[position, component] < 0 else 1, str(name)
 
 
 def held_out(result: CVResult | NestedCVResult, name: str) -> tuple[Array, Array]:
-    """The chosen candidate's `y_pred` or `y_score` for the scored rows, and which those are."""
+    """The chosen candidate's `y_pred` or `y_score` for the scored rows, and their mask."""
     values = getattr(result, name)
     if values is None:
         raise ValueError(
@@ -136,18 +136,18 @@ def held_out(result: CVResult | NestedCVResult, name: str) -> tuple[Array, Array
     return np.ma.getdata(values)[tested], tested
 
 
-def place_of(argument: str, value: Any, names: Sequence[Any] | Array, *, by_index: bool) -> int:
-    """Where a name is among `names`. With `by_index`, its number will do too."""
-    for place, name in enumerate(names):
+def position_of(argument: str, value: Any, names: Sequence[Any] | Array, *, by_index: bool) -> int:
+    """The position of `value` among `names`. With `by_index`, `value` may be a position itself."""
+    for position, name in enumerate(names):
         if name == value:
-            return place
+            return position
     if by_index and is_integer(value) and 0 <= value < len(names):
         return int(value)
     raise ValueError(f"{argument}={show(value)} is not among {show_some(names, 10)}.")
 
 
 def output_of(argument: str, value: Any, source: Any, n_responses: int) -> tuple[int, Any]:
-    """The place and name of a response or class of a result or model.
+    """The position and name of a response or class of a result or model.
 
     By default that is the first one, or the positive one of two classes.
     """
@@ -159,7 +159,7 @@ def output_of(argument: str, value: Any, source: Any, n_responses: int) -> tuple
         names = range(n_responses) if record.response_names is None else record.response_names
         default = 0
     if value is not None:
-        default = place_of(argument, value, names, by_index=record.classes is None)
+        default = position_of(argument, value, names, by_index=record.classes is None)
     if isinstance(names, range):
         return default, "y" if n_responses == 1 else f"response {default}"
     return default, names[default]

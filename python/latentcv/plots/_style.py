@@ -1,4 +1,4 @@
-"""Colours, and text that stays plain and never lies on the data or on other text."""
+"""Colours, and helpers that place labels, ticks and legends without overlap."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ PANEL_INCHES = (5.6, 4.4)
 # Otherwise matplotlib would typeset, or fail on, a name with dollar signs.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LEGEND_CHARACTERS = 66  # the width of a panel
-_MOST_TICKS = {"x": 20, "y": 25}
+_MAX_TICKS = {"x": 20, "y": 25}
 _LINE_HEIGHT = 0.052  # an annotation's height, as a share of the axes
 
 
@@ -39,7 +39,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def short(value: Any, width: int = 24) -> str:
-    """One line. It keeps both ends, since similar names tend to differ at one of them."""
+    """The value on one line, shortened in the middle: similar names tend to differ at an end."""
     text = " ".join(str(value).split())
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
 
@@ -98,15 +98,15 @@ def whole_ticks(ax: Axes, side: Literal["x", "y"] = "x") -> None:
 
 
 def named_ticks(ax: Axes, side: Literal["x", "y"], names: Any, width: int = 22) -> None:
-    """Names at 0, 1, ...; of a long list only every so many."""
-    places = np.arange(0, len(names), math.ceil(len(names) / _MOST_TICKS[side]))
-    texts = [short(names[place], width) for place in places]
+    """Put names at the ticks 0, 1, ..., thinning a long list."""
+    positions = np.arange(0, len(names), math.ceil(len(names) / _MAX_TICKS[side]))
+    texts = [short(names[position], width) for position in positions]
     if side == "y":
         size = "small" if len(texts) <= 20 else "x-small"
-        ax.set_yticks(places, texts, fontsize=size, **PLAIN)
+        ax.set_yticks(positions, texts, fontsize=size, **PLAIN)
     else:
         is_crowded = len(texts) * (max(map(len, texts)) + 2) > 40
-        ax.set_xticks(places, texts, fontsize="small", rotation=90 if is_crowded else 0, **PLAIN)
+        ax.set_xticks(positions, texts, fontsize="small", rotation=90 if is_crowded else 0, **PLAIN)
 
 
 def numeric(values: Any) -> Array | None:
@@ -121,14 +121,14 @@ def numeric(values: Any) -> Array | None:
 
 
 def positions(ax: Axes, side: Literal["x", "y"], axis: Axis) -> Array:
-    """Where a mode's entries go; names become ticks."""
-    places = numeric(axis.values)
-    if places is None:
+    """The position of each entry of a mode along one side. Names become ticks."""
+    positions = numeric(axis.values)
+    if positions is None:
         named_ticks(ax, side, axis.values, 16)
         return np.arange(len(axis.values))
-    if (places % 1 == 0).all():
+    if (positions % 1 == 0).all():
         whole_ticks(ax, side)
-    return places
+    return positions
 
 
 def axis_label(axis: Axis) -> str:
@@ -141,10 +141,10 @@ def colour_bar(ax: Axes, image: Any, label: str) -> Any:
     return bar
 
 
-def call_out(
+def annotate(
     ax: Axes, x: Array, y: Array, texts: Sequence[str], column: float, span: tuple[float, float]
 ) -> None:
-    """Stack texts in an empty strip, each with a line to its point. Places are axes fractions."""
+    """Stack labels in an empty strip, with lines to their points. Places are axes fractions."""
     if not len(texts):
         return
     order, (bottom, top), is_left = np.argsort(y, kind="stable"), ax.get_ylim(), column < 0.5
@@ -167,10 +167,10 @@ def call_out(
         )
 
 
-def call_out_beside(ax: Axes, x: Array, y: Array, texts: Sequence[str]) -> None:
+def annotate_beside(ax: Axes, x: Array, y: Array, texts: Sequence[str]) -> None:
     """Widen the axes on the right, and name points there."""
     if len(texts):
         share = min(0.05 + 0.0155 * max(map(len, texts)), 0.45)
         left, right = ax.get_xlim()
         ax.set_xlim(left, left + (right - left) / (1 - share))
-        call_out(ax, x, y, texts, 1.02 - share, (0, 1))
+        annotate(ax, x, y, texts, 1.02 - share, (0, 1))

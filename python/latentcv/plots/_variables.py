@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .._data.axes import Axis
-from .._models.pls_base import column_ends
+from .._models.pls_base import column_suffixes
 from .._results.base import Result
 from .._results.nested import NestedCVResult
 from .._support.checks import check_count
@@ -25,7 +25,7 @@ from ._sources import (
     variables_of,
 )
 
-_MOST_BARS = 25
+_MAX_BARS = 25
 _NAMED_PER_SIDE = 5
 
 
@@ -70,25 +70,25 @@ def coefficients(
     # Each response has a selectivity ratio, followed in a nested result by its standard deviation.
     n_ratios = table.columns.str.startswith("selectivity_ratio").sum()
     count = max(1, n_ratios // 2 if "n_folds" in table else n_ratios)
-    place, name = output_of("response", response, source, count)
-    end = column_ends(names, count)[place if count > 1 else 0]
+    position, name = output_of("response", response, source, count)
+    end = column_suffixes(names, count)[position if count > 1 else 0]
     raw, scaled = f"coefficient{end}", f"coefficient_scaled{end}"
-    if count == 1 and record.classes is not None and place != positive_of(source):
+    if count == 1 and record.classes is not None and position != positive_of(source):
         table[table.columns.intersection([raw, scaled])] *= -1
     label = f"Coefficient for {style.short(name)}"
-    if scaled in table and _profile_places(table, top) is None:
+    if scaled in table and _profile_positions(table, top) is None:
         return _per_variable(ax, source, table, scaled, top, f"{label}, per SD", 0)
     return _per_variable(ax, source, table, raw, top, label, 0)
 
 
-def _profile_places(table: pd.DataFrame, top: int | None) -> Array | None:
+def _profile_positions(table: pd.DataFrame, top: int | None) -> Array | None:
     """Where the variables lie on a numeric scale, if they are to be drawn as a profile."""
-    places = None if top or len(table) <= _MOST_BARS else style.numeric(table.index)
-    if places is None:
+    positions = None if top or len(table) <= _MAX_BARS else style.numeric(table.index)
+    if positions is None:
         return None
-    steps = np.abs(np.diff(places))
+    steps = np.abs(np.diff(positions))
     # No line should join a scattered selection of variables.
-    return places if np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) >= 0.8 else None
+    return positions if np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) >= 0.8 else None
 
 
 def _per_variable(
@@ -104,19 +104,19 @@ def _per_variable(
     values, index = table[column].to_numpy(), table.index
     is_averaged = "n_folds" in table and table["n_folds"].any()
     spread = table[f"{column}_sd"].to_numpy() if is_averaged else None
-    places = _profile_places(table, top)
+    positions = _profile_positions(table, top)
     ax, legend = style.axes(ax), []
     title = "Variable importance" if column == "vip" else "Coefficients"
     artist: Any
-    if places is not None:
+    if positions is not None:
         # The line breaks where variables were left out.
-        steps = np.abs(np.diff(places))
+        steps = np.abs(np.diff(positions))
         gaps = np.flatnonzero((steps > 1.9 * np.median(steps)) & has_steps(source)) + 1
-        places, values = (np.insert(a.astype(float), gaps, np.nan) for a in (places, values))
+        positions, values = (np.insert(a.astype(float), gaps, np.nan) for a in (positions, values))
         spread = None if spread is None else np.insert(spread, gaps, np.nan)
-        (artist,) = ax.plot(places, values, color=style.BLUE, lw=1)
+        (artist,) = ax.plot(positions, values, color=style.BLUE, lw=1)
         if spread is not None:
-            band = ax.fill_between(places, values - spread, values + spread, alpha=0.3, lw=0)
+            band = ax.fill_between(positions, values - spread, values + spread, alpha=0.3, lw=0)
             band.set_facecolor(style.BLUE)
             legend = [((band, artist), "mean ± SD over the outer folds")]
         ax.axhline(reference, color=style.GREY, ls="--", lw=1)
@@ -191,7 +191,7 @@ def s_plot(source: Any, X: Any, *, component: int = 0, ax: Axes | None = None) -
         ends = ends[sign * covariance[ends] > 0]
         texts = [style.short(_name(variable), 26) for variable in names[ends]]
         ax.scatter(covariance[ends], correlation[ends], 18, style.RED, lw=0)
-        style.call_out(ax, covariance[ends], correlation[ends], texts, column, span)
+        style.annotate(ax, covariance[ends], correlation[ends], texts, column, span)
     noun = f"component {index + 1}"
     title = f"S-plot, towards {style.short(name, 30)}"
     return style.finish(ax, title, f"Covariance with {noun}", f"Correlation with {noun}")
