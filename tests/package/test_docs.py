@@ -8,7 +8,7 @@ from pathlib import Path
 import latentcv as lcv
 import matplotlib
 import pytest
-from latentcv._metrics import DEFINITIONS
+from latentcv._scoring.metrics import METRICS
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[2]
@@ -55,7 +55,7 @@ def test_links_lead_to_files(page):
     ("page", "names"),
     [
         ("docs/reference.md", [name for name in lcv.__all__ if name != "__version__"]),
-        ("docs/numbers.md", list(DEFINITIONS)),
+        ("docs/numbers.md", list(METRICS)),
         ("docs/output.md", [name for name in lcv.plots.__all__ if name != "overview"]),
     ],
     ids=["interface", "metrics", "plots"],

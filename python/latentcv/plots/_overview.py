@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from .._candidates import final_step
-from .._cv_result import CVResult
-from .._fpca import FunctionalModel
-from .._fpca_stability import FPCAStability
-from .._nested_result import NestedCVResult
-from .._result import Result
+from .._models.fpca import FunctionalModel
+from .._pipelines.steps import final_step
+from .._results.base import Result
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import is_functional
+from .._results.stability import FPCAStability
 from . import _functional, _multiway, _predictions, _samples, _selection, _variables
 from ._sources import held_out, importance_table, model_of, result_of
 from ._style import PANEL_INCHES
 
-_Panel = Callable[..., Any]  # takes `ax`
-_MOST_ALIKE = 3  # panels that differ only in their response or mode
+_Panel = Callable[..., Any]  # a function that draws on its `ax` argument
+_MAX_ALIKE = 3  # the most panels that differ only in their response or mode
 
 
 def overview(source: Any) -> Figure:
@@ -30,7 +31,7 @@ def overview(source: Any) -> Figure:
 
 
 def detached_overview(source: Any) -> Figure:
-    """A figure that pyplot does not know, so that it is neither shown nor kept."""
+    """The overview on a figure that pyplot does not track, so that it is neither shown nor kept."""
     return _draw(source, Figure)
 
 
@@ -47,22 +48,28 @@ def _draw(source: Any, new_figure: Callable[..., Figure]) -> Figure:
     return figure
 
 
+@singledispatch
 def _panels(source: Any) -> Iterator[_Panel]:
-    if isinstance(source, FPCAStability):
-        yield partial(_functional.stability, source)
-        for index in range(min(source.model.n_components_, _MOST_ALIKE)):
-            yield partial(_functional.component_envelope, source, index)
-    elif isinstance(source, FunctionalModel):
-        yield partial(_functional.reconstruction_error, source)
-        yield from _model_panels(source, model_of(source))
-    else:
-        result = result_of(source)
-        yield from _validation_panels(result)
-        yield from _prediction_panels(result)
-        if _has_vip(result):
-            yield partial(_variables.vip, result)
-        if result.model is not None and final_step(result.model).n_components_:
-            yield from _model_panels(result, model_of(result))
+    result = result_of(source)
+    yield from _validation_panels(result)
+    yield from _prediction_panels(result)
+    if _has_vip(result):
+        yield partial(_variables.vip, result)
+    if result.model is not None and final_step(result.model).n_components_:
+        yield from _model_panels(result, model_of(result))
+
+
+@_panels.register
+def _stability_panels(stability: FPCAStability) -> Iterator[_Panel]:
+    yield partial(_functional.stability, stability)
+    for index in range(min(stability.model.n_components_, _MAX_ALIKE)):
+        yield partial(_functional.component_envelope, stability, index)
+
+
+@_panels.register
+def _fpca_panels(model: FunctionalModel) -> Iterator[_Panel]:
+    yield partial(_functional.reconstruction_error, model)
+    yield from _model_panels(model, model_of(model))
 
 
 def _validation_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
@@ -89,14 +96,14 @@ def _prediction_panels(result: CVResult | NestedCVResult) -> Iterator[_Panel]:
         names: Any = settings.response_names
         if names is None or len(set(names)) < n_responses:
             names = range(n_responses)
-        for name in names[: n_responses if n_responses <= _MOST_ALIKE else 1]:
+        for name in names[: n_responses if n_responses <= _MAX_ALIKE else 1]:
             yield partial(_predictions.predicted_observed, result, name)
-        if n_responses > _MOST_ALIKE and isinstance(result, NestedCVResult):
+        if n_responses > _MAX_ALIKE and isinstance(result, NestedCVResult):
             yield partial(_predictions.response_scores, result)
 
 
 def _has_vip(result: Result) -> bool:
-    if all(entry.family.startswith("FPCA") for entry in result.settings.configurations):
+    if is_functional(result.settings):
         return False
     try:
         return "vip" in importance_table(result)
@@ -105,7 +112,7 @@ def _has_vip(result: Result) -> bool:
 
 
 def _model_panels(source: Any, model: Any) -> Iterator[_Panel]:
-    if isinstance(model, FunctionalModel):
+    if model._is_functional:
         if hasattr(model, "coef_function_"):
             yield partial(_functional.coefficient_function, source)
         yield partial(_functional.explained_variance, source)
@@ -114,7 +121,7 @@ def _model_panels(source: Any, model: Any) -> Iterator[_Panel]:
     yield partial(_samples.scores, source)
     n_modes = len(model._fitted.shape)
     if n_modes > 1 and getattr(model, "mode_weights_", None) is not None:
-        for axis in model.axes_[:_MOST_ALIKE]:
+        for axis in model.axes_[:_MAX_ALIKE]:
             yield partial(_multiway.mode_weights, source, axis.name)
     if hasattr(model, "vip_"):
         if n_modes == 2:

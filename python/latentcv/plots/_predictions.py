@@ -9,20 +9,21 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, roc_curve
 
-from .._cv_result import CVResult
-from .._held_out import cross_count
-from .._metrics import evaluate
-from .._nested_result import NestedCVResult
-from .._types import Array
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.predictions import cross_count
+from .._scoring.evaluation import evaluate
+from .._support.types import Array
 from . import _style as style
-from ._sources import expect, held_out, output_of, place_of, result_of
+from ._sources import expect, held_out, output_of, position_of, result_of
 
-_MOST_NUMBERED = 12  # classes whose counts fit in the cells
+_MAX_NUMBERED = 12  # the most classes whose counts still fit in the cells
 
 
 def _title(result: CVResult | NestedCVResult, title: str) -> str:
     repeats = result.settings.repeats
-    return f"{title} (held out{f', {repeats} repeats combined' * (repeats > 1)})"
+    combined = f", {repeats} repeats combined" if repeats > 1 else ""
+    return f"{title} (held out{combined})"
 
 
 def _labels(result: CVResult | NestedCVResult) -> tuple[Array, Array]:
@@ -69,7 +70,7 @@ def response_scores(result: NestedCVResult, metric: str = "q2y", *, ax: Axes | N
     if result.y_true is None:
         raise ValueError("A reconstruction has no responses to show.")
     table = result.metrics_by_response
-    values = table.iloc[:, place_of("metric", metric, list(table), by_index=False)]
+    values = table.iloc[:, position_of("metric", metric, list(table), by_index=False)]
     values, noun = values.where(np.isfinite(values)), str(table.index.name).capitalize()
     ax, title = style.axes(ax), f"Held-out score by {table.index.name}"
     label = "Q²Y" if metric == "q2y" else metric
@@ -93,7 +94,7 @@ def confusion(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> A
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax = style.axes(ax)
     image = ax.imshow(shares, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="nearest")
-    if len(classes) <= _MOST_NUMBERED:
+    if len(classes) <= _MAX_NUMBERED:
         size = "medium" if len(classes) <= 6 else "x-small"
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if shares[row, column] > 55 else "black"
@@ -136,14 +137,14 @@ def roc(result: CVResult | NestedCVResult, positive: Any = None, *, ax: Axes | N
     areas = [auc(*curve) for curve in curves.values()]
     is_few = len(curves) <= len(style.COLOURS)
     area = "AUC" if result.settings.aggregate == "pooled" else "pooled AUC"
-    area += " of mean scores" * (result.settings.repeats > 1)
+    if result.settings.repeats > 1:
+        area += " of mean scores"
+    prefix = "positive: " if len(wanted) == 1 else ""
     for number, (code, curve) in enumerate(curves.items()):
         look = style.line_style(number) if is_few else {"color": style.GREY, "alpha": 0.3, "lw": 1}
         (line,) = ax.plot(*curve, **look)
         name = style.short(classes[code], 30 if len(curves) == 1 else 14)
-        legend.append(
-            (line, f"{'positive: ' * (len(wanted) == 1)}{name}, {area} {areas[number]:.3f}")
-        )
+        legend.append((line, f"{prefix}{name}, {area} {areas[number]:.3f}"))
     if not is_few:
         legend = [(line, f"{len(curves)} classes, {area} {min(areas):.3f} to {max(areas):.3f}")]
     if isinstance(result, NestedCVResult) and result.settings.repeats > 1 and len(classes) == 2:
@@ -158,12 +159,12 @@ def _repeat_curves(ax: Axes, result: NestedCVResult, code: int) -> tuple[Any, st
     """The curve of each repeat, with the median that the summary gives."""
     predictions, labels = result._held_out, _labels(result)[1]
     offsets = predictions.offsets()
-    scores = result.arrays["scores"] - (0 if offsets is None else offsets)
+    scores = result._outcome.scores - (0 if offsets is None else offsets)
     margins, is_positive = scores[:, code] - scores[:, 1 - code], labels[predictions.rows] == code
     curves = [
-        np.column_stack(roc_curve(is_positive[repeat.places], margins[repeat.places])[:2])
+        np.column_stack(roc_curve(is_positive[repeat.positions], margins[repeat.positions])[:2])
         for repeat in predictions.scored_repeats
-        if np.ptp(is_positive[repeat.places].astype(int))
+        if np.ptp(is_positive[repeat.positions].astype(int))
     ]
     lines = LineCollection(curves, colors=style.LIGHT, linewidths=0.6, zorder=1)
     ax.add_collection(lines)

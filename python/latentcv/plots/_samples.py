@@ -8,18 +8,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.markers import MarkerStyle
 
-from .._alignment import Alignment
-from .._arrays import row_index
-from .._checks import check_count, check_real, show, show_some
-from .._labels import encode
-from .._nested_result import NestedCVResult
-from .._numbers import as_finite
-from .._result import Result
-from .._types import Array
+from .._data.alignment import Alignment
+from .._data.arrays import row_index
+from .._data.labels import encode
+from .._data.numbers import as_finite
+from .._results.base import Result
+from .._results.nested import NestedCVResult
+from .._support.checks import check_count, check_real, show, show_some
+from .._support.types import Array
 from . import _style as style
-from ._sources import linear_model_of, model_of, orientation, output_of, place_of, preprocessed
+from ._sources import linear_model_of, model_of, orientation, output_of, position_of, preprocessed
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 def _names(source: Any, n_rows: int) -> Any:
@@ -119,14 +119,14 @@ def _shown_classes(
     y: Any, codes: Array, classes: list[Any], order: Sequence[Any] | None
 ) -> list[int]:
     if order is not None:
-        return [place_of("order", label, classes, by_index=False) for label in order]
+        return [position_of("order", label, classes, by_index=False) for label in order]
     largest = sorted(np.argsort(-np.bincount(codes), kind="stable")[: len(style.MARKERS)].tolist())
     if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype):
         largest.sort(key=lambda code: dtype.categories.tolist().index(classes[code]))
     return largest
 
 
-def _looks(
+def _styles(
     name: str, given: Any, labels: list[Any], classes: list[Any], defaults: Sequence[str]
 ) -> list[Any]:
     """A colour or marker for each of `labels`."""
@@ -151,17 +151,17 @@ def _looks(
 def _by_class(
     ax: Axes, first: Array, second: Array, y: Any, size: int, order: Any, colors: Any, markers: Any
 ) -> tuple[list[tuple[Any, str]], dict[Any, Any]]:
-    """The classes that are shown have a colour and a marker each; any others are grey."""
+    """Draw the points by class, and return the legend and colours. Classes not shown are grey."""
     codes, levels = encode("y", y)
     classes = levels.tolist()
     shown = _shown_classes(y, codes, classes, order)
     labels = [classes[code] for code in shown]
     colours = dict(
-        zip(labels, _looks("colors", colors, labels, classes, style.COLOURS), strict=True)
+        zip(labels, _styles("colors", colors, labels, classes, style.COLOURS), strict=True)
     )
     legend = []
     for code, marker in zip(
-        shown, _looks("markers", markers, labels, classes, style.MARKERS), strict=True
+        shown, _styles("markers", markers, labels, classes, style.MARKERS), strict=True
     ):
         own, width = codes == code, 0 if MarkerStyle(marker).is_filled() else 1
         points = ax.scatter(
@@ -196,13 +196,18 @@ def _flag(
     edges = [colours.get(label, style.LIGHT) for label in mistaken[rows]]
     is_few = len(rows) <= 50
     ax.scatter(
-        first[rows], second[rows], 110 if is_few else 55, "none", edgecolors=edges, lw=0.6 + is_few
+        first[rows],
+        second[rows],
+        110 if is_few else 55,
+        "none",
+        edgecolors=edges,
+        lw=1.6 if is_few else 0.6,
     )
     # Among equal rates, the clearest mistakes come first.
     class_scores, labels = np.asarray(result.y_score)[rows], result.settings.labels
     assert labels is not None
     margins = class_scores.max(axis=1) - class_scores[np.arange(len(rows)), labels[rows]]
-    worst = rows[np.lexsort((-margins, -rate[rows]))[:_MOST_NAMED]]
+    worst = rows[np.lexsort((-margins, -rate[rows]))[:_MAX_NAMED]]
     texts = [
         f"{style.short(table.index[i], 12)} → "
         + "/".join(
@@ -210,7 +215,7 @@ def _flag(
         )
         for i in worst
     ]
-    style.call_out_beside(ax, first[worst], second[worst], texts)
+    style.annotate_beside(ax, first[worst], second[worst], texts)
     key = ax.scatter([], [], 80, "none", edgecolors=style.GREY)
     return [(key, f"{len(rows)} flagged")]
 
@@ -238,16 +243,16 @@ def distances(
     inside = ax.scatter(found.q[~outside], found.t2[~outside], size, style.BLUE, alpha=0.7, lw=0)
     beyond = ax.scatter(found.q[outside], found.t2[outside], size, style.RED, marker="^", lw=0)
     limit = ax.axvline(found.q_limit, color=style.GREY, ls="--", lw=1)
-    if np.isfinite(found.t2_limit):  # it stops short of the names
+    if np.isfinite(found.t2_limit):  # the line must end before the sample names
         ends = min(found.q.min(), found.q_limit), max(found.q.max(), found.q_limit)
         ax.plot(ends, [found.t2_limit] * 2, color=style.GREY, ls="--", lw=1)
     ax.autoscale_view()
     ax.locator_params(nbins=6)
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = np.fmax(found.t2 / found.t2_limit, found.q / found.q_limit)
-    worst = np.argsort(-excess)[: min(outside.sum(), _MOST_NAMED)]
+    worst = np.argsort(-excess)[: min(outside.sum(), _MAX_NAMED)]
     texts = [style.short(names[row], 16) for row in worst]
-    style.call_out_beside(ax, found.q[worst], found.t2[worst], texts)
+    style.annotate_beside(ax, found.q[worst], found.t2[worst], texts)
     legend = [
         (inside, f"{np.sum(~outside)} inside"),
         (beyond, f"{outside.sum()} outside"),

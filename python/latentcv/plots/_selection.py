@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._cv_result import CVResult
-from .._nested_result import NestedCVResult
-from .._settings import Settings
-from .._types import Array
-from .._wording import counted
+from .._results.flat import CVResult
+from .._results.nested import NestedCVResult
+from .._results.settings import Settings
+from .._support.text import counted
+from .._support.types import Array
 from . import _style as style
 from ._sources import expect, metric_label, result_of
 
-_MOST_CONFIGURATIONS = 4  # with a colour and a legend entry
+_MAX_CONFIGURATIONS = 4  # that get a colour and a legend entry
 _Legend = list[tuple[Any, str]]
 
 
@@ -32,10 +32,10 @@ def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None
     if isinstance(result, NestedCVResult) and settings.inner is None:
         raise ValueError("This run had one candidate, so there is no selection to show.")
     ax, legend = style.axes(ax), []
-    places, counts = np.array(settings.candidates).T
+    positions, counts = np.array(settings.candidates).T
     # With one count each, as when OPLS is tuned, the configurations make the curve.
     by_count = len(settings.configurations) == 1 or len(counts) > len(settings.configurations)
-    x, lines = (counts, places) if by_count else (places, np.zeros_like(places))
+    x, lines = (counts, positions) if by_count else (positions, np.zeros_like(positions))
     flat = result if isinstance(result, CVResult) else result.final_selection
     if flat is not None:
         legend += _flat_curves(ax, flat, x, lines)
@@ -50,17 +50,18 @@ def selection_curve(result: CVResult | NestedCVResult, *, ax: Axes | None = None
         style.named_ticks(ax, "x", names)
     margin = max(0.5, 0.03 * np.ptp(x))
     ax.set_xlim(x.min() - margin, x.max() + margin)
-    where = " in each outer fold" if flat is None else " on all samples" * (flat is not result)
-    title = f"Selection{where}"
+    title = "Selection"
+    if flat is not result:
+        title += " in each outer fold" if flat is None else " on all samples"
     return style.finish(ax, title, label, metric_label(settings), legend)
 
 
 def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
-    settings, chosen = result.settings, result.choice.index
-    score, se = (_finite(result.arrays[name][0]) for name in (settings.aggregate, "se"))
+    settings, outcome, chosen = result.settings, result._outcome, result.choice.index
+    score, se = _finite(outcome.aggregated(settings.aggregate)[0]), _finite(outcome.se[0])
     sign = -1 if settings.greater_is_better else 1
     ranked = dict.fromkeys([lines[chosen], *lines[np.argsort(sign * score)]])
-    coloured = sorted(list(ranked)[:_MOST_CONFIGURATIONS])
+    coloured = sorted(list(ranked)[:_MAX_CONFIGURATIONS])
     legend: _Legend = []
     for number, line in enumerate(coloured):
         own = lines == line
@@ -84,7 +85,7 @@ def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
     legend.append((ring, "choice"))
     if len(failed := np.unique(x[np.isnan(score)])):
         edge = ax.get_xaxis_transform()
-        crosses = ax.plot(failed, 0 * failed, "kx", ms=5, transform=edge, clip_on=False)
+        crosses = ax.plot(failed, np.zeros_like(failed), "kx", ms=5, transform=edge, clip_on=False)
         legend.append((crosses[0], "no score"))
     best = result.select("best").index
     if len(x) > 1 and np.isfinite(limit := score[best] + sign * se[best]):
@@ -95,7 +96,10 @@ def _flat_curves(ax: Axes, result: CVResult, x: Array, lines: Array) -> _Legend:
 def _inner_curves(
     ax: Axes, result: NestedCVResult, x: Array, lines: Array, *, mark: bool
 ) -> _Legend:
-    scores, chosen = _finite(result.arrays[result.settings.aggregate]), result.arrays["chosen"]
+    scores, chosen = (
+        _finite(result._outcome.aggregated(result.settings.aggregate)),
+        result._outcome.chosen,
+    )
     segments = [
         np.column_stack([x, row])[lines == lines[choice]]
         for row, choice in zip(scores, chosen, strict=True)
@@ -128,8 +132,8 @@ def _value(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _name(settings: Settings, place: int) -> str:
-    entry = settings.configurations[place]
+def _name(settings: Settings, position: int) -> str:
+    entry = settings.configurations[position]
     parts = [f"{key.split('__')[-1]}={_value(value)}" for key, value in entry.params.items()]
     if settings.configurations[-1].model > 0:
         parts.insert(0, f"{entry.model + 1}: {re.sub('Regressor|Classifier', '', entry.name)}")
@@ -141,7 +145,7 @@ def _configuration_axis(settings: Settings) -> tuple[str, list[str]]:
     keys = {tuple(entry.params) for entry in entries}
     if entries[-1].model == 0 and len(keys) == 1 and len(only := keys.pop()) == 1:
         return style.short(only[0], 40), [_value(entry.params[only[0]]) for entry in entries]
-    return "Configuration", [_name(settings, place) for place in range(len(entries))]
+    return "Configuration", [_name(settings, position) for position in range(len(entries))]
 
 
 def fold_scores(result: CVResult | NestedCVResult, *, ax: Axes | None = None) -> Axes:
@@ -202,7 +206,7 @@ def _bins(null: Array, observed: float) -> Array:
     low, high = null.min(), null.max()
     reach = np.ptp([low, high, observed if np.isfinite(observed) else low]) or abs(low) or 1.0
     width = max((high - low) / min(30, 2 * np.sqrt(len(null))), reach / 80)
-    # Shares of a count lie on a lattice. Bins that hold unequal numbers of its points make a comb.
+    # Scores such as accuracy are discrete. Give every bin the same number of possible values.
     step = np.diff(np.unique(np.round((null - low) / reach, 9))).min(initial=1) * reach
     step = step if step < min(reach, 4 * width) else width
     width = step * np.ceil(width / step)

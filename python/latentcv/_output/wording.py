@@ -1,0 +1,136 @@
+"""Describes models, their parameters and their grids in words, for the methods paragraph."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._models.base import LatentModel
+from .._models.registry import family_class
+from .._results.settings import Configuration, Settings
+from .._support.text import counted, listed
+
+# The phrase for each value of a parameter; "" omits it. Any other is written as "name = value".
+_PHRASES: dict[str, dict[Any, str]] = {
+    "algorithm": {
+        "simpls": "the SIMPLS algorithm",
+        "nipals": "the NIPALS algorithm",
+        "svd": "the SVD algorithm",
+        "direct": "the direct algorithm",
+    },
+    "kernel": {
+        "rbf": "a radial basis kernel",
+        "poly": "a polynomial kernel",
+        "linear": "a linear kernel, which is plain SIMPLS",
+    },
+    "gamma": {None: "gamma near one over the total variance of the scaled training samples"},
+    "multilinear": {True: "multilinear weights", False: "unfolded weights"},
+    "orthogonalize_modes": {True: "orthogonalised mode weights", False: ""},
+    "center_y": {True: "", False: "uncentred responses"},
+    "max_iter": {500: ""},
+    "tol": {1e-10: ""},
+    "scaling": {
+        "center": "mean centring",
+        "autoscale": "autoscaling",
+        "pareto": "Pareto scaling",
+        "scale": "scaling to unit variance without centring",
+        "none": "no centring or scaling of the variables",
+        "dimension_sd": "centred curves, each channel scaled to the same integrated variance",
+    },
+    "scale_y": {False: "", True: "responses scaled to unit variance"},
+    "penalty": {None: "no penalty", "firth": "Firth's penalty"},
+    "decision": {
+        "lda": "classes assigned by linear discriminant analysis of the scores",
+        "argmax": "classes assigned by the largest predicted indicator",
+    },
+    "class_weight": {None: "", "balanced": "balanced class weights"},
+}
+
+
+def _counts_text(counts: Sequence[int], noun: str) -> str:
+    if len(counts) == 1:
+        return counted(counts[0], noun)
+    if len(counts) > 2 and counts[-1] - counts[0] + 1 == len(counts):
+        return f"{counts[0]} to {counts[-1]} {noun}s"
+    return f"{listed(counts, 'or')} {noun}s"
+
+
+def settings_text(
+    family: type[LatentModel], parameters: Mapping[str, Any], unused: Iterable[str] = ()
+) -> str:
+    """The parameters that have an effect, as a list in words. `unused` names more to leave out."""
+    skipped = {"backend", "axes", "grid", "n_components", *unused}
+    skipped.update(family._unused_parameters(parameters))
+    order = dict.fromkeys(["kernel", "gamma", "degree", "coef0", "n_orthogonal", *_PHRASES])
+    keys = [key for key in order | dict(parameters) if key in parameters and key not in skipped]
+    return listed(filter(None, (_phrase(family, key, parameters[key]) for key in keys)))
+
+
+def _phrase(family: type[LatentModel], key: str, value: Any) -> str:
+    if key == "n_orthogonal":
+        return counted(value, "orthogonal component")
+    if key == "gap_blocks":
+        return f"held-out curves cut into at most {value} blocks"
+    if key == "gap_buffer":
+        return f"a buffer of {counted(value, 'block')} on either side of the one predicted"
+    if family._is_functional and (key, value) == ("scaling", "none"):
+        return "centred, unscaled curves"
+    if key == "class_weight" and isinstance(value, dict):
+        weights = ", ".join(f"{weight} for class {label}" for label, weight in value.items())
+        return f"class weights ({weights})" if value else ""
+    if isinstance(value, dict | list):
+        return f"{key} = {value}"
+    return _PHRASES.get(key, {}).get(value, f"{key} = {value}")
+
+
+def model_sentences(settings: Settings) -> Iterator[str]:
+    """Describe each model in the user's list, with its preprocessing and its grid."""
+    models: dict[tuple[int, str], list[Configuration]] = {}
+    for entry in settings.configurations:
+        models.setdefault((entry.model, entry.name), []).append(entry)
+    unused = () if settings.metric == "gap_rmse" else ("gap_blocks", "gap_buffer")
+    for number, entries in enumerate(models.values(), 1):
+        first = entries[0]
+        fixed = {
+            key: value
+            for key, value in first.parameters.items()
+            if all(entry.parameters[key] == value for entry in entries)
+        }
+        subject = "The model" if len(models) == 1 else f"Model {number}"
+        family = family_class(first.family)
+        sentence = f"{subject} was {family._description or first.name}"
+        if details := settings_text(family, fixed, unused):
+            sentence += f", with {details}"
+        yield f"{sentence}."
+        variants = _distinct(", then ".join(entry.steps) or "none" for entry in entries)
+        if variants != ["none"]:
+            one_of = "one of: " if len(variants) > 1 else ""
+            yield f"Its preprocessing was {one_of}{_some(variants)}."
+        grid = [
+            f"{key} ({listed(values, 'or')})"
+            for key in _distinct(key for entry in entries for key in entry.params)
+            if len(values := _distinct(_value(entry, key) for entry in entries)) > 1
+        ]
+        tried = sorted({count for entry in entries for count in entry.counts})
+        counts = _counts_text(tried, family._component_noun)
+        if grid:
+            yield f"It was tried with {counts}, over {len(entries)} settings of {listed(grid)}."
+        else:
+            yield f"It {'was tried with' if len(settings.candidates) > 1 else 'had'} {counts}."
+
+
+def _value(entry: Configuration, key: str) -> Any:
+    """A parameter's value at a grid point, which is the model's own if the grid leaves it out."""
+    return entry.params.get(key, entry.parameters.get(key, "as given"))
+
+
+def _some(variants: list[str]) -> str:
+    more = f"; or {len(variants) - 4} more" if len(variants) > 4 else ""
+    return "; ".join(variants[:4]) + more
+
+
+def _distinct(values: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(map(str, values)))
+
+
+def curves_text(n_rows: int, shape: tuple[int, ...]) -> str:
+    channels = f" and {counted(shape[1], 'channel')}" if len(shape) > 1 else ""
+    return f"{n_rows} curves of {shape[0]} points{channels}"

@@ -1,0 +1,166 @@
+"""Checks a `Request`, and turns it into the data, models and options that the core takes."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._data.dataset import Dataset, read_dataset
+from .._data.predictors import read_pipeline_input, read_predictors, widen_source
+from .._scoring.metrics import UNDEFINED_ON_ONE_ROW
+from .._scoring.rules import read_rule
+from .._support.backends import resolve_backend
+from .._support.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_seed,
+    show,
+    show_some,
+    thread_count,
+)
+from .._support.types import Array
+from .candidates import GridPoint, compile_grid_points, read_grid_points
+from .drift import Drift, measure_drift
+from .folds import Folds, check_repeats, read_inner, read_outer, refuse_single_rows
+from .leakage import refuse_leaking_columns
+from .metric import Scoring, read_metric
+from .request import Request
+from .strata import read_strata
+
+_AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
+# The core's operators, which LATENTCV_OPERATOR can force.
+_OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
+
+
+@dataclass
+class ValidationPlan:
+    """A checked request, ready for the core to run."""
+
+    data: Dataset
+    points: list[GridPoint]
+    models: list["_core.Model"]  # one per grid point
+    options: "_core.Options"
+    scoring: Scoring
+    outer: Folds
+    inner: Folds | None  # None in a flat run, and with one candidate
+    positive: int  # the positive class's index, if there are two classes
+
+    @cached_property
+    def drift(self) -> Drift:
+        return measure_drift(self.data)
+
+    @property
+    def scales_errors(self) -> bool:
+        return self.data.response_rank > 1 and any(model.get("scale_y") for model in self.models)
+
+    @property
+    def final_folds(self) -> Folds:
+        """The folds on which a nested run selects its final model."""
+        return self.outer if self.inner is None or self.inner.is_explicit else self.inner
+
+
+def _read_positive(positive: Any, y: Any, classes: Array | None) -> int:
+    if classes is None or len(classes) != 2:
+        if positive is None:
+            return 1
+        found = "the model is not a classifier" if classes is None else f"y has {len(classes)}"
+        raise ValueError(f"positive={show(positive)} needs two classes, but {found}. Leave it out.")
+    labels = classes.tolist()
+    if positive is None:
+        dtype: Any = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+        # Enum is polars' categorical type.
+        is_ordered = isinstance(dtype, pd.CategoricalDtype) or type(dtype).__name__ == "Enum"
+        order = [label for label in dtype.categories if label in labels] if is_ordered else []
+        return labels.index(order[-1]) if order else 1
+    if np.ndim(positive) or positive not in labels:
+        raise ValueError(
+            f"positive={show(positive)} is not a class of y. Use one of {show_some(labels)}."
+        )
+    return int(labels.index(positive))
+
+
+def _read_data(points: list[GridPoint], request: Request, seed: int) -> Dataset:
+    extras = {
+        "sample_weight": request.sample_weight,
+        "y_extra": request.y_extra,
+        "covariates": request.covariates,
+    }
+    for point in points:
+        point.estimator._check_extras(**extras)
+    X, task = request.X, points[0].estimator._task
+    is_direct = [point.steps_key is None for point in points]
+    if all(is_direct):
+        predictors = read_predictors(X)
+    else:
+        predictors = read_pipeline_input(X, numeric=any(is_direct))
+        # Metal takes only single precision.
+        if all(resolve_backend(point.estimator.backend) != "metal" for point in points):
+            widen_source(predictors)
+    data = read_dataset(X, predictors, request.y, task, groups=request.groups, **extras)
+    data.reads_table = any(is_direct)
+    data.strata = read_strata(request.stratify, data, (request.outer, request.inner), seed)
+    return data
+
+
+def plan_validation(request: Request) -> ValidationPlan:
+    """Check every argument, and refuse whatever cannot work before any model is fitted."""
+    seed, repeats = check_seed(request.random_state), check_count("repeats", request.repeats)
+    aggregate = check_choice("aggregate", request.aggregate, _AGGREGATES)
+    refit = check_flag("refit", request.refit)
+    points = read_grid_points(request.model, request.param_grid, request.components)
+    data = _read_data(points, request, seed)
+    positive = _read_positive(request.positive, request.y, data.classes)
+    points, models = compile_grid_points(points, data, seed)
+    scoring = read_metric(request.metric, [point.estimator for point in points], data)
+
+    outer = read_outer(request.outer_name, request.outer, data, seed)
+    inner = read_inner(request.inner, outer, data, seed, repeats) if request.is_nested else None
+    selects = len(points) > 1 or len(points[0].counts) > 1
+    plan = ValidationPlan(
+        data, points, models, {}, scoring, outer, inner if selects else None, positive
+    )
+    check_repeats(repeats, outer, plan.inner, data)
+    rule = read_rule(request.rule, scoring.name, has_error=(plan.inner or outer).n_splits != 1)
+    if plan.inner is not None and data.n_units < 3:
+        units = "rows" if data.groups is None else "groups"
+        raise ValueError(
+            f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
+            "Fix one candidate, as with components=[2]."
+        )
+    if aggregate == "mean" and scoring.name in UNDEFINED_ON_ONE_ROW:
+        _refuse_single_rows(plan, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
+    elif rule == "median" and selects:
+        outer_selects = plan.inner is None or (refit and plan.final_folds is outer)
+        _refuse_single_rows(plan, "rule='median'", outer=outer_selects)
+
+    plan.options = {
+        "outer": plan.outer.argument,
+        "outer_reads_y": plan.outer.reads_y,
+        "repeats": repeats,
+        "metric": scoring.argument,
+        "aggregate": aggregate,
+        "rule": rule if selects else "best",
+        "seed": seed,
+        "threads": thread_count(request.n_threads),
+    }
+    if plan.outer.reads_x or (plan.inner is not None and plan.inner.reads_x):
+        plan.options["splits_by_x"] = True
+    if plan.inner is not None:
+        plan.options["inner"] = plan.inner.argument
+        plan.options["inner_reads_y"] = plan.inner.reads_y
+    if operator := os.environ.get("LATENTCV_OPERATOR"):
+        plan.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
+    refuse_leaking_columns(data, points)
+    return plan
+
+
+def _refuse_single_rows(plan: ValidationPlan, who: str, *, outer: bool) -> None:
+    if plan.inner is not None:
+        plan.inner = refuse_single_rows(plan.inner, plan.data, who, within=plan.outer)
+    if outer:
+        plan.outer = refuse_single_rows(plan.outer, plan.data, who)

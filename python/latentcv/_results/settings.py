@@ -1,0 +1,98 @@
+"""The record of what a run was asked to do, in plain values that can be reported and saved."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from .._data.arrays import read_only
+from .._data.axes import Axis
+from .._models.registry import family_class
+from .._scoring.metrics import METRICS
+from .._support.types import Array, Codes, Floats, Task
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One model at one grid point. Each of its counts is a candidate."""
+
+    model: int  # its position in the user's list
+    name: str  # the name of its class
+    parameters: dict[str, Any]  # all but n_components
+    params: dict[str, Any]  # the grid point
+    steps: tuple[str, ...]  # preprocessing, refitted on every training set
+    counts: tuple[int, ...]
+    family: str  # its key in the model registry, which differs from `name` for a subclass
+
+
+@dataclass(frozen=True)
+class FoldScheme:
+    """How one loop's folds were made. "k-fold" and "leave-one-out" keep groups whole."""
+
+    kind: Literal["k-fold", "leave-one-out", "splitter", "labels", "pairs"]
+    text: str  # a noun phrase, such as "5 stratified folds"
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """What was run, and on what. It holds no X."""
+
+    task: Task
+    configurations: tuple[Configuration, ...]
+    metric: str
+    custom_metric: bool
+    greater_is_better: bool
+    metrics: tuple[str, ...]  # the built-in metrics that suit the models and the data
+    aggregate: Literal["pooled", "mean"]
+    rule: str  # "best", "one_se", "median", or "function <name>"
+    outer: FoldScheme  # also the folds of a flat run
+    inner: FoldScheme | None  # None in a flat run, and with one candidate
+    repeats: int  # includes a repeated k-fold splitter's own repeats
+    stratify: Literal["none", "classes", "given"]  # applies only to folds given as a count
+    weights: Literal["none", "given", "function"]
+    seed: int
+    version: str
+    backend: str
+    operators: tuple[str, ...]
+    n_rows: int
+    shape: tuple[int, ...]  # the shape of one sample
+    n_extra_responses: int
+    n_covariates: int
+    # Names are None where the input had none.
+    sample_names: Array | None
+    variable_names: Array | None
+    axes: tuple[Axis, ...] | None  # always there if X is multiway
+    response_names: Array | None
+    covariate_names: Array | None
+    y: Floats | None  # regression: (n,) or (n, q), as given
+    labels: Codes | None  # classification: indices into `classes`
+    classes: Array | None
+    groups: Codes | None  # indices into `group_names`
+    group_names: Array | None
+    positive: int = 1  # the positive class's index, if there are two classes
+    scored: Array | None = None  # False for the rows of weight 0; None if there are none
+    scales_errors: bool = False  # pooled metrics count each response in its training SD
+
+    @cached_property
+    def candidates(self) -> list[tuple[int, int]]:
+        """Each candidate's position in `configurations`, and its count."""
+        return [
+            (position, count)
+            for position, configuration in enumerate(self.configurations)
+            for count in configuration.counts
+        ]
+
+    @cached_property
+    def y_true(self) -> Array | None:
+        """The response in the form it was given in; None for a reconstruction."""
+        return self.y if self.classes is None else read_only(self.classes[self.labels])
+
+
+def metric_name(settings: Settings) -> str:
+    if settings.custom_metric:
+        return settings.metric
+    return METRICS[settings.metric].label or settings.metric.replace("_", " ")
+
+
+def is_functional(settings: Settings) -> bool:
+    """Whether every model of the run treats its samples as curves."""
+    return all(family_class(entry.family)._is_functional for entry in settings.configurations)
