@@ -1,3 +1,4 @@
+// NumPy arrays as the core's tables and back, and calls across the GIL.
 #pragma once
 
 #include <pybind11/numpy.h>

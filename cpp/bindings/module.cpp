@@ -38,19 +38,25 @@ void bind_tables(py::module_& module) {
     statuses.append(status.name);
     if (status.failed) advice[status.name] = status.advice;
   }
+  using enum MetricInfo::Trait;
+  constexpr std::pair<const char*, MetricInfo::Trait> kTraits[] = {
+      {"greater_is_better", greater_is_better},
+      {"report_only", report_only},
+      {"two_classes", two_classes},
+      {"probabilities", probabilities},
+      {"pools_responses", pools_responses},
+      {"needs_spread", needs_spread},
+      {"leave_one_out_bias", leave_one_out_bias}};
   for (const MetricInfo& metric : built_in_metrics()) {
-    using enum MetricInfo::Trait;
-    const Problem problem = metric.problem;
-    metrics[py::str(metric.name)] = py::dict(
-        "regression"_a = problem == Problem::regression || problem == Problem::either,
-        "classification"_a = problem == Problem::classes || problem == Problem::either,
-        "reconstruction"_a = problem == Problem::curves,
-        "greater_is_better"_a = metric.has(greater_is_better),
-        "report_only"_a = metric.has(report_only), "two_classes"_a = metric.has(two_classes),
-        "probabilities"_a = metric.has(probabilities),
-        "pools_responses"_a = metric.has(pools_responses),
-        "needs_spread"_a = metric.has(needs_spread),
-        "leave_one_out_bias"_a = metric.has(leave_one_out_bias));
+    py::set traits;
+    const bool either = metric.problem == Problem::either;
+    if (either || metric.problem == Problem::regression) traits.add("regression");
+    if (either || metric.problem == Problem::classes) traits.add("classes");
+    if (metric.problem == Problem::curves) traits.add("curves");
+    for (const auto& [name, trait] : kTraits) {
+      if (metric.has(trait)) traits.add(name);
+    }
+    metrics[py::str(metric.name)] = traits;
   }
   module.attr("STATUSES") = statuses;
   module.attr("FAILURE_ADVICE") = advice;

@@ -150,8 +150,11 @@ void bind_validation(py::module_& module) {
       },
       "rule"_a, "n_test"_a, "repeats"_a, "aggregate"_a);
   module.def(
-      "greater_is_better", [](const std::string& name) { return greater_is_better({name}); },
-      "metric"_a);
+      "class_rates",
+      [](Object labels, Object predicted, Code classes) {
+        return to_numpy(class_rates(to_vector<Code>(labels), to_vector<Code>(predicted), classes));
+      },
+      "labels"_a, "predicted"_a, "n_classes"_a);
   module.def(
       "p_value",
       [](Object null, double observed, bool upper) {

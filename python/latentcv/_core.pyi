@@ -37,10 +37,12 @@ _Rule: TypeAlias = Literal["best", "one_se", "median"] | Callable[[_Floats], int
 OUTER_TEST: int
 TRAIN_ONLY: int
 UNUSED: int
-# What the codes of `Outcome["status"]` mean: "ok", "no_components", "one_class", "missing_class",
-# "not_converged", and the failures, which score NaN: "separated", "diverged", "rank_deficient",
-# "single_class", "hidden_window".
-STATUSES: list[str]
+STATUSES: list[str]  # the name of each code in `Outcome["status"]`
+FAILURE_ADVICE: dict[str, str]  # the way out of each status that makes a candidate score NaN
+# Each metric's traits, in the order of tables: what it scores ("regression", "classes", "curves"),
+# and the names of `MetricInfo::Trait` in latentcv/scoring.hpp.
+METRICS: dict[str, set[str]]
+OPERATORS: list[str]
 BUILD: dict[str, str]  # level, instructions, threading, compiler, eigen
 __version__: str
 
@@ -53,13 +55,15 @@ class CellError(ValueError):
     column: int  # in a flattened sample
 
 class Model(TypedDict, total=False):
+    """The options of one method, as in latentcv/model.hpp. Any other key is refused."""
+
     method: Literal["simpls", "nipals", "svd", "opls", "ncpls", "fpca"]
     counts: Sequence[int]  # ascending; `fit` uses the last
     scaling: Literal["none", "center", "autoscale", "pareto", "scale", "dimension_sd"]
     scale_y: bool
     n_orthogonal: int
     # A kernel with "nipals" is Rosipal and Trejo's model, and with "simpls" the direct one.
-    kernel: Literal["linear", "rbf", "poly"]
+    kernel: Literal["rbf", "poly"]
     gamma: float  # 0 means about one over the total variance
     degree: int
     coef0: float
@@ -124,8 +128,7 @@ class Options(TypedDict, total=False):
     seed: int  # 0..2**64-1
     threads: int
     predictions: bool  # False leaves those of `cross_validate` empty
-    # "raw", "factor", "gram", "panel", "fold", "basis" or "moments", for the models it can serve.
-    operator: str
+    operator: str  # one of OPERATORS, for the models that it can serve
     # Gets the share done, on the calling thread, about ten times a second. Ctrl-C needs no help.
     progress: Callable[[float], None] | None
 
@@ -154,7 +157,7 @@ class Outcome(TypedDict):
     status: _Codes  # (splits, candidates), likewise
     # `cross_validate`: one selection. `nested_cv`: one per outer split, none with one candidate.
     curves: Curves
-    operators: list[str]  # those that ran
+    operators: dict[str, int]  # each that ran, with the number of fits that it finished
 
 class Flat(Outcome):
     n_tested: _Codes  # (n,)
@@ -206,7 +209,12 @@ def select(
     counts: _Codes,
     greater_is_better: bool,
 ) -> int: ...
-def greater_is_better(metric: str) -> bool: ...
+def check_rule(rule: _Rule, n_test: _Ints, repeats: int, aggregate: str) -> None:
+    """Raises ValueError if the rule cannot select on folds with these numbers of test rows."""
+
+def class_rates(labels: _Codes, predicted: _Codes, n_classes: int) -> _Floats:
+    """(G, 3): each class's sensitivity, specificity and precision; NaN where undefined."""
+
 def evaluate(
     metrics: Sequence[str],  # those of `Options`, and "bias", "sep" and "mre"
     *,

@@ -8,7 +8,7 @@ from pathlib import Path
 import latentcv as lcv
 import matplotlib
 import pytest
-from latentcv._scoring.metrics import METRICS
+from latentcv._core import METRICS
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[2]

@@ -6,6 +6,8 @@ import oracle
 import oracle_cv
 import pytest
 from cases import assert_same, make_model, make_problem, make_weights
+from latentcv import _core
+from latentcv._scoring.metrics import DEFINITIONS
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle_cv import CLASS_METRICS, LOSSES, METRICS, REGRESSION_METRICS
 from sklearn import metrics
@@ -194,3 +196,7 @@ def test_a_users_metric_equals_the_built_in_one(target, name, function, options,
     assert theirs.score == pytest.approx(ours.score)
     assert_allclose(theirs.permutation.null, ours.permutation.null)
     assert theirs.permutation.p_value == ours.permutation.p_value
+
+
+def test_every_metric_of_the_core_has_a_definition():
+    assert set(DEFINITIONS) == set(_core.METRICS)

@@ -1,3 +1,4 @@
+// How this copy of the core was compiled.
 #pragma once
 
 #include <string>

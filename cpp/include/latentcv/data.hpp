@@ -1,3 +1,4 @@
+// The arrays of a study, checked once for any number of runs.
 #pragma once
 
 #include <memory>
@@ -9,17 +10,17 @@ namespace latentcv {
 /// Borrowed arrays with one entry, or one C-ordered row, per sample. Only `x` is required.
 struct Inputs {
   Table x;                   ///< N-way samples are flattened in C order.
-  std::vector<Index> shape;  ///< Of one sample; by default its columns.
+  std::vector<Index> shape;  ///< The shape of one sample; by default its columns.
   std::span<const double> y;
   std::span<const Code> labels;  ///< 0..classes-1, instead of `y`.
   Code classes = 0;
   /// A row of weight 0 is predicted, but neither fitted, scored nor permuted. Where the positive
   /// weights of a training set average under 1, they are scaled to average 1.
   std::span<const double> weights;
-  /// Instead of `weights`: those of one training set, given its rows.
+  /// Replaces `weights`: gives the weights of one training set from its rows.
   std::function<std::vector<double>(std::span<const Code>)> weights_of;
   std::span<const double> y_extra;     ///< N-CPLS's additional responses.
-  std::span<const double> covariates;  ///< Of FPCA regression.
+  std::span<const double> covariates;  ///< Further predictors of an FPCA regression.
   std::span<const Code> groups;        ///< From 0. No fold of ours splits a group.
   std::span<const Code> strata;        ///< From 0. Our folds spread each stratum evenly.
 };
@@ -44,7 +45,7 @@ class Data {
 
   /// (pairs, 2): each row of X that repeats an earlier one, and that earlier row.
   Array<Index> duplicates() const;
-  /// Among the rows of positive weight.
+  /// Screens the rows of positive weight.
   Suspects suspects() const;
   /// A hash of X's present values.
   std::uint64_t fingerprint() const;

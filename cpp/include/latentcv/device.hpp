@@ -1,3 +1,4 @@
+// The table of functions that a GPU module gives the core.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Fits one model to all rows, and applies it to new ones.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@ namespace latentcv {
 
 /// A fitted model: named matrices, with a vector as one column.
 using State = std::map<std::string, Array<double>>;
-/// The same, borrowed, as row-major tables of doubles.
+/// A borrowed `State`, as row-major tables of doubles.
 using StateView = std::map<std::string, Table>;
 
 StateView view(const State& state);
@@ -21,13 +22,13 @@ struct ExecutionOptions {
   std::function<void(double)> poll = {};
 };
 
-/// For each of the model's counts: (counts, rows, ...).
+/// `values` and `scores` are (counts, rows, responses or classes), and `labels` (counts, rows).
 struct Predictions {
   Array<double> values, scores;
   Array<Code> labels;
 };
 
-/// Which of those to make. The others stay empty, which saves time.
+/// The parts of `Predictions` to make. The others stay empty, which saves time.
 struct Outputs {
   bool values = true, scores = true, labels = true;
 };
@@ -42,7 +43,9 @@ struct Distances {
   std::vector<double> hotelling_t2, q_residuals;
 };
 
+/// Fits all rows with the last of the model's counts.
 State fit(const Data& data, const Model& model, const ExecutionOptions& execution = {});
+/// The (rows, components) scores of new rows.
 Array<double> transform(const Model& model, const StateView& state, const Table& x,
                         const ExecutionOptions& execution = {});
 Predictions predict(const Model& model, const StateView& state, const Table& x,
@@ -50,9 +53,12 @@ Predictions predict(const Model& model, const StateView& state, const Table& x,
                     Outputs outputs = {});
 
 // These three need a linear PLS model.
-/// With `discriminant`, those of LDA's class scores rather than of the indicators.
+/// The coefficients with `count` components. `discriminant` asks for LDA's class scores, in place
+/// of the 0/1 columns.
 Coefficients coefficients(const StateView& state, Index count, bool discriminant = false);
+/// (responses, columns): the variance that the fitted values explain, over the rest.
 Array<double> selectivity_ratio(const StateView& state);
+/// Hotelling's T2 and the Q residual of each new row.
 Distances distances(const StateView& state, const Table& x, const ExecutionOptions& execution = {});
 
 }  // namespace latentcv

@@ -1,3 +1,4 @@
+// How the rows are split into training and test sets.
 #pragma once
 
 #include "latentcv/types.hpp"
@@ -21,7 +22,7 @@ struct Split {
 
 /// Our own shuffled folds, or a `splitter` of yours.
 struct Folds {
-  /// As many as there are groups, or more, leaves one group out.
+  /// A count of at least the number of groups leaves one group out.
   Index count = 5;
   /// Returns partitions of `rows`. `responses` holds the row of y that each row of X now carries,
   /// and `outer` is -1 in the outer loop. Several partitions that each test every row count as

@@ -1,3 +1,4 @@
+// The calls that only functional PCA has.
 #pragma once
 
 #include "latentcv/fitted.hpp"

@@ -1,3 +1,4 @@
+// The whole public interface, but for latentcv/device.hpp, which only GPU modules need.
 #pragma once
 
 #include "latentcv/build.hpp"

@@ -1,3 +1,4 @@
+// Metrics, selection rules and the p-value.
 #pragma once
 
 #include <string>
@@ -12,8 +13,8 @@ struct Metric {
   std::string name = "rmse";
   /// Gets the rows of y and, for each, its predictions, its class code or its class scores.
   std::function<double(std::span<const Code>, const Array<double>&)> function = {};
-  bool greater_is_better = false;  ///< Of `function`.
-  bool uses_scores = false;        ///< Of `function`.
+  bool greater_is_better = false;  ///< Applies only to `function`.
+  bool uses_scores = false;        ///< Applies only to `function`.
 };
 
 bool greater_is_better(const Metric& metric);
@@ -26,11 +27,11 @@ enum class Problem { regression, classes, either, curves };
 struct MetricInfo {
   enum Trait : unsigned {
     greater_is_better = 1,
-    report_only = 2,        ///< It describes errors, and is not meant to select a candidate.
-    two_classes = 4,        ///< It needs exactly two.
-    probabilities = 8,      ///< It needs class scores that are probabilities.
-    pools_responses = 16,   ///< The response with the largest variance dominates it.
-    needs_spread = 32,      ///< It is undefined on a single row.
+    report_only = 2,          ///< It describes errors, and is not meant to select a candidate.
+    two_classes = 4,          ///< It needs exactly two.
+    probabilities = 8,        ///< It needs class scores that are probabilities.
+    pools_responses = 16,     ///< The response with the largest variance dominates it.
+    needs_spread = 32,        ///< It is undefined on a single row.
     leave_one_out_bias = 64,  ///< Pooling it over one-row folds makes it too low.
   };
   std::string_view name;
@@ -49,7 +50,7 @@ enum class Aggregate { pooled, mean };
 struct Rule {
   enum Kind { best, one_se, median };
   Kind kind = best;
-  /// Instead of `kind`: a candidate, given the (folds, candidates) scores.
+  /// Replaces `kind`: gives a candidate from the (folds, candidates) scores.
   std::function<Index(const Array<double>&)> function = {};
 };
 
@@ -57,7 +58,7 @@ struct Rule {
 /// rows, which form `repeats` repeats.
 void check_rule(Rule::Kind kind, std::span<const Index> n_test, Index repeats, Aggregate aggregate);
 
-/// What a rule looks at, with one entry per candidate. A NaN score cannot be chosen.
+/// The scores that a rule compares, with one entry per candidate. A NaN score cannot be chosen.
 struct CandidateScores {
   std::span<const double> aggregate;
   std::span<const Code> models;
@@ -86,6 +87,11 @@ struct MetricInputs {
 };
 
 double evaluate(const std::string& metric, const MetricInputs& inputs, Aggregate aggregate);
+
+/// (classes, 3): each class's sensitivity, specificity and precision, or NaN where one is
+/// undefined.
+Array<double> class_rates(std::span<const Code> labels, std::span<const Code> predicted,
+                          Code classes);
 
 /// (1 + b) / (1 + B), where B null scores are finite and b of them reach or tie the observed one.
 double p_value(std::span<const double> null, double observed, bool upper);

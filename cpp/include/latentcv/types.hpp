@@ -1,3 +1,4 @@
+// The tables, arrays and errors of the public interface.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Cross-validation, nested cross-validation and the permutation test.
 #pragma once
 
 #include <array>
@@ -20,7 +21,7 @@ enum class OperatorKind {
   gram,     ///< One Gram or kernel matrix of all the rows.
   panel,    ///< X, applied twice with each fit's scales in between.
   fold,     ///< A Gram or kernel matrix per fold.
-  basis,    ///< That matrix in tridiagonal form.
+  basis,    ///< A tridiagonalised Gram or kernel matrix per fold.
   moments,  ///< Sums of products of the columns, per cell of rows.
 };
 inline constexpr std::array kOperatorNames{"raw",  "factor", "gram",   "panel",
@@ -111,7 +112,7 @@ struct Draws {
 
 struct NullScores {
   std::vector<double> scores;
-  std::vector<std::pair<Index, std::string>> errors;  ///< Of the draws that scored NaN.
+  std::vector<std::pair<Index, std::string>> errors;  ///< Each draw that scored NaN, and why.
   bool folds_rebuilt = false;                         ///< Whether each draw made its folds anew.
 };
 

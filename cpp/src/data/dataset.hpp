@@ -1,3 +1,4 @@
+// The checked inputs of a run.
 #pragma once
 
 #include "data/predictors.hpp"

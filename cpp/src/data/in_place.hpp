@@ -1,3 +1,5 @@
+// Products of X and X' with a few vectors. They read X where it lies, since copying it would cost
+// as much again.
 #pragma once
 
 #include "data/table.hpp"
@@ -10,7 +12,6 @@ struct Patch {
   Index first_row, rows, first_col, cols;
 };
 
-// Products with a few vectors, which read X where it lies: copying it would cost as much again.
 // Vectors are indexed by the rows and columns of the whole table.
 
 using Vectors = const Eigen::Ref<const Matrix>&;

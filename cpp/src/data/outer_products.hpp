@@ -1,10 +1,9 @@
+// Sums of outer products, a panel of vectors at a time, so that X is never copied.
 #pragma once
 
 #include "data/table.hpp"
 
 namespace latentcv {
-
-// Passes over some rows of X, a panel at a time, so that X is never copied.
 
 /// Writes vectors first..first+count-1 to `out`, `stride` apart.
 using LoadVectors = std::function<void(Index first, Index count, double* out, Index stride)>;

@@ -1,3 +1,4 @@
+// X, with its typical row, Gram matrix and triangular factor.
 #pragma once
 
 #include <map>
@@ -22,7 +23,7 @@ class Predictors {
 
   /// A typical row if the model centres, else zeros.
   const Vector& shift(bool centred) const;
-  /// Of the typical row. Call `shift(true)` first.
+  /// The squared norm of the typical row. Call `shift(true)` first.
   double typical_squared_norm() const { return typical_squared_norm_; }
   /// Checks every value. Distances are from the typical row.
   const RowScan& scan(Team& team) const;

@@ -1,3 +1,4 @@
+// The responses or classes in an orthonormal basis of the fewest columns.
 #pragma once
 
 #include "support/parallel.hpp"

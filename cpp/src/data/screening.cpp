@@ -1,3 +1,4 @@
+// Finds duplicate rows, copies of the response, counters and far rows in X.
 // Looks through X for what would mislead a study: duplicate rows, copies of y, counters, far rows.
 
 #include <bit>
@@ -132,8 +133,7 @@ Array<Index> Data::duplicates() const {
   const std::size_t mask = std::bit_ceil(static_cast<std::size_t>(2 * table.rows)) - 1;
   Codes slots(mask + 1, -1);
   for (Code row = 0; row < table.rows; ++row) {
-    simd::prefetch(
-        &slots[hash_of(prints[std::min<Index>(row + 32, table.rows - 1)]) & mask]);
+    simd::prefetch(&slots[hash_of(prints[std::min<Index>(row + 32, table.rows - 1)]) & mask]);
     std::size_t slot = hash_of(prints[row]) & mask;
     for (int probe = 0; probe < kMostProbes; ++probe, slot = (slot + 1) & mask) {
       const Code earlier = slots[slot];

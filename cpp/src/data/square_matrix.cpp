@@ -3,7 +3,7 @@
 namespace latentcv {
 namespace {
 
-// Of a panel whose square is being formed.
+// The most rows of a panel that stay in the cache while its square is formed.
 constexpr Index kCachedRows = 1600;
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Gram matrices of the rows of a table.
 #pragma once
 
 #include "data/table.hpp"

@@ -177,7 +177,7 @@ void load_columns(const Shifted& x, RowSet rows, Index first_col, Index cols, do
 }
 
 Vector typical_row(const Table& table, RowSet rows) {
-  // The median of three medians of three. Dealing the rows out keeps a repeated one in the
+  // The median of three medians of three. Interleaving the rows keeps a repeated one in the
   // minority.
   Code picks[9];
   for (Index i = 0; i < 9; ++i) picks[i] = static_cast<Code>(rows[(2 * i + 1) * rows.count / 18]);

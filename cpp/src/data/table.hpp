@@ -1,3 +1,4 @@
+// Reading, checking and projecting a borrowed table of any layout.
 #pragma once
 
 #include "linalg/gemm.hpp"
@@ -46,7 +47,8 @@ struct Shifted {
 /// Copies `cols` columns from `first_col`, with each row contiguous, `stride` apart.
 void load_rows(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
                Index stride);
-/// The same with each column contiguous, and zeros up to a whole packet.
+/// Copies `cols` columns from `first_col`, with each column contiguous and zeros up to a whole
+/// packet.
 void load_columns(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
                   Index stride);
 
@@ -56,8 +58,8 @@ Vector typical_row(const Table& table, RowSet rows);
 /// (rows, cols of `weights`): the rows times `weights`.
 Matrix project(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights, Team& team);
 
-/// The same without holding it all. Any thread may get a tile, which has a column for each of some
-/// rows, with the position of the first.
+/// Makes the product of `project` without holding it all. Any thread may get a tile, which has a
+/// column for each of some rows, with the position of the first.
 using UseTile = std::function<void(Index first, const Eigen::Ref<const Matrix>& tile)>;
 void project_tiles(const Shifted& x, RowSet rows, const Eigen::Ref<const Matrix>& weights,
                    Team& team, const UseTile& use);

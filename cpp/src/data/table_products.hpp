@@ -1,3 +1,4 @@
+// Products of X and X' with many vectors at once.
 #pragma once
 
 #include "data/table.hpp"
@@ -22,12 +23,14 @@ class TableProducts {
     Codes rows;
   };
 
+  /// X times `variables`, which has a row per column of X.
   Matrix times(const Eigen::Ref<const Matrix>& variables, Team& team) const;
+  /// X' times `samples`. `supports` lets it skip rows that are zero.
   Matrix transposed_times(const Matrix& samples, Team& team,
                           std::span<const Support> supports = {}) const;
   /// X' w above (X o X)' w, for each column w.
   Matrix column_sums(const Matrix& weights, Team& team) const;
-  /// The same for weights that are 1 on an ascending list of rows.
+  /// The column sums for weights that are 1 on an ascending list of rows.
   Matrix column_sums(std::span<const Codes> rows, Team& team) const;
 
   /// X diag(scales) X' samples, with a column of scales for each sample vector.

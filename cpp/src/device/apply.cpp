@@ -1,3 +1,4 @@
+// Scores and residuals of a fitted model, on a device.
 #include "device/columns.hpp"
 #include "device/device.hpp"
 

@@ -1,3 +1,4 @@
+// Chooses the operators that run on a device.
 #include "device/device.hpp"
 #include "device/runner.hpp"
 
@@ -45,7 +46,7 @@ class DeviceMoments final : public Operator {
   std::unique_ptr<Operator> moments_;
 };
 
-// The squared forms that can serve the view, the best first.
+// The squared forms that can serve these lanes, the best first.
 std::vector<Form> squared_forms(const LaneConfig& config, const ProductCounts& counts,
                                 const Workload& workload) {
   if (!can_square(config, counts)) return {};
@@ -85,7 +86,8 @@ std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts
            "unless it has multilinear=False and one response or two classes. Use backend='cpu'.");
   }
   const std::vector<Form> squared = squared_forms(config, counts, workload);
-  const auto forced = std::ranges::find_if(squared, [&](const Form& form) { return form.kind == workload.forced_operator; });
+  const auto forced = std::ranges::find_if(
+      squared, [&](const Form& form) { return form.kind == workload.forced_operator; });
   // A tall X has variable vectors shorter than n, so squaring it would only cost digits.
   const bool wide = table.cols > table.rows && workload.forced_operator != OperatorKind::raw;
   std::vector<Form> forms;

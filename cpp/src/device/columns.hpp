@@ -1,3 +1,4 @@
+// Column statistics and kernels, computed on a device.
 #pragma once
 
 #include "device/transfer_buffer.hpp"

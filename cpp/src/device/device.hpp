@@ -1,14 +1,14 @@
+// The host's side of a GPU run. Every function throws BackendError if it cannot serve.
 #pragma once
 
 #include "operators/choice.hpp"
 
-// What the models call when `LaneSettings::device` is set. All throw BackendError if it cannot serve.
 namespace latentcv::device {
 
 /// Refuses a device of another version, and any device if there is a reason `why_cpu_only`.
 void check_support(const Device& device, const char* why_cpu_only);
 
-/// As `choose_operators`. Every operator of the chain runs on the device.
+/// The device's counterpart of `choose_operators`, whose operators all run on the device.
 std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts,
                            const Workload& workload);
 

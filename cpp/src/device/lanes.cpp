@@ -11,7 +11,8 @@ using namespace precision;
 
 // The rounding of the rows of a product with K partly cancels.
 double square_resolution(const OperatorLane& lane) {
-  return (lane.config.has_kernel() ? kFloatKernelResolution : kFloatGramResolution) / std::sqrt(lane.fold.n_train);
+  return (lane.config.has_kernel() ? kFloatKernelResolution : kFloatGramResolution) /
+         std::sqrt(lane.fold.n_train);
 }
 
 bool is_single(const LaneConfig& config) { return config.device->single_precision; }
@@ -25,8 +26,8 @@ ErrorGrowthProbe::ErrorGrowthProbe(OperatorLane& lane, bool wanted)
 
 void ErrorGrowthProbe::mark(OperatorLane& lane) {
   const OperatorLane::Request& request = lane.request;
-  for (Index k = 0; size_ > 0 && request.product == OperatorLane::Product::forward && k < request.count;
-       ++k)
+  for (Index k = 0;
+       size_ > 0 && request.product == OperatorLane::Product::forward && k < request.count; ++k)
     VectorMap(request.out + (k + 1) * lane.samples.length - size_, size_).setUnit(marks_++ % size_);
 }
 
@@ -35,7 +36,8 @@ double ErrorGrowthProbe::gain(const OperatorLane& lane) const {
 }
 
 DeviceColumnLane::DeviceColumnLane(const LaneConfig& config, Fold given)
-    : ColumnLane(config, std::move(given), config.source.x.table.cols), probe_(*this, is_single(config)) {}
+    : ColumnLane(config, std::move(given), config.source.x.table.cols),
+      probe_(*this, is_single(config)) {}
 
 bool DeviceColumnLane::serve() {
   probe_.mark(*this);
@@ -43,7 +45,7 @@ bool DeviceColumnLane::serve() {
 }
 
 bool DeviceColumnLane::weight_above_noise(const double* vector, double squared_norm, double source,
-                                    bool sets_direction) {
+                                          bool sets_direction) {
   if (!OperatorLane::weight_above_noise(vector, squared_norm, source, sets_direction)) return false;
   lost_precision |= is_single(config) && sets_direction && config.needs_weak_directions &&
                     !(squared_norm / z_squared_norm > square(kFloatResolution) * source);
@@ -66,9 +68,9 @@ bool DeviceKernelLane::serve() {
 }
 
 bool DeviceKernelLane::weight_above_noise(const double* vector, double squared_norm, double source,
-                                    bool sets_direction) {
+                                          bool sets_direction) {
   if (is_single(config) && !config.direct_kernel) {
-    // As in double precision, u' K u is only as good as eps |K| |u| times the largest that u has
+    // The product u' K u is only as good as eps |K| |u| times the largest that u has
     // been. If u itself has all but vanished, the fit has converged.
     const double now = ConstVectorMap(vector + variables.dot_offset, variables.dot_length).norm(),
                  start = std::sqrt(source);

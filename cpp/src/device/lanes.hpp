@@ -1,12 +1,13 @@
+// The lanes of a device. In single precision they give up on a fit much sooner than the CPU's do.
 #pragma once
 
 #include "operators/kernel_lane.hpp"
 
-// The lanes of a device. In single precision they doubt a fit much sooner than the CPU's do.
 namespace latentcv::device {
 
 /// Measures how much the orthogonalisation of scores magnifies the rounding of their products. Each
-/// product marks one of a few entries at the end of its sample vector, which then ride along.
+/// product marks one of a few entries at the end of its sample vector, which then take part in the
+/// linear combinations.
 class ErrorGrowthProbe {
  public:
   /// Lengthens the lane's sample vectors if `wanted`.
@@ -14,15 +15,13 @@ class ErrorGrowthProbe {
 
   /// Call once for each forward request.
   void mark(OperatorLane& lane);
-  /// For the score that the lane asked for last, in squares.
+  /// The growth of the squared error in the score that the lane asked for last.
   double gain(const OperatorLane& lane) const;
 
  private:
   Index size_, marks_ = 0;
 };
 
-/// A lane whose variable vectors are plain. If the view keeps, the variable vector that a sample
-/// vector is the image of follows its rows.
 class DeviceColumnLane final : public ColumnLane {
  public:
   DeviceColumnLane(const LaneConfig& config, Fold fold);

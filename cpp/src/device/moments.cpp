@@ -1,3 +1,4 @@
+// The moments operator's two products with X, on a device.
 #include "device/device.hpp"
 #include "device/tensor.hpp"
 

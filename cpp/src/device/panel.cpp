@@ -1,3 +1,4 @@
+// The `panel` operator on a device.
 #include "device/columns.hpp"
 #include "device/lanes.hpp"
 #include "device/runner.hpp"
@@ -23,7 +24,8 @@ class PanelForm {
 
   TransferBuffer& buffer;
 
-  // As `scale_columns`, except that a variance that cancels leaves its lane to the raw form.
+  // Does the work of `scale_columns`, except that a variance that cancels leaves its lane to the
+  // raw form.
   Task prepare(Block<DeviceKernelLane>& block) {
     const std::vector<const Fold*> folds = folds_of(block);
     const Index count = std::ssize(folds);
@@ -37,12 +39,18 @@ class PanelForm {
     squares_.set_product(columns_.squares, shares);
     const bool single_precision = buffer.session.device.single_precision,
                centred = config_.centred();
-    scales_.set({Formula::Kind::scale,
-                 {square(constant_tolerance(columns_.raw.cols())),
-                  single_precision ? precision::kSmallestFloatVariance : precision::kSmallestVariance, centred ? 0.0 : 1.0},
-                 config_.scaling == Scaling::pareto},
-                {&work_, &squares_, &shift_, &out_});
-    work_.set({Formula::Kind::mean_square, {1 / (single_precision ? precision::kMostFloatVarianceCancellation : precision::kMostCancellation), HUGE_VAL}, centred},
+    scales_.set(
+        {Formula::Kind::scale,
+         {square(constant_tolerance(columns_.raw.cols())),
+          single_precision ? precision::kSmallestFloatVariance : precision::kSmallestVariance,
+          centred ? 0.0 : 1.0},
+         config_.scaling == Scaling::pareto},
+        {&work_, &squares_, &shift_, &out_});
+    work_.set({Formula::Kind::mean_square,
+               {1 / (single_precision ? precision::kMostFloatVarianceCancellation
+                                      : precision::kMostCancellation),
+                HUGE_VAL},
+               centred},
               {&work_, &squares_, &shift_, &scales_});
     out_.set_inner_products(ones_, work_);
     const auto mean_squares = co_await buffer.fetch(out_);
@@ -58,7 +66,9 @@ class PanelForm {
     Index rounds = 0;
     for (const DeviceKernelLane* lane : waiting) rounds = std::max(rounds, lane->request.count);
     for (Index round = 0; round < rounds; ++round) {
-      const auto asks = [&](const OperatorLane& lane) { return lane.paused && round < lane.request.count; };
+      const auto asks = [&](const OperatorLane& lane) {
+        return lane.paused && round < lane.request.count;
+      };
       work_.set_product(x, buffer.send(x.cols(), count, [&](Index k, double* values) {
         const DeviceKernelLane& lane = *block.lanes[k];
         if (asks(lane)) lane.scatter(lane.input(round), values);

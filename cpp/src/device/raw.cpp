@@ -1,3 +1,4 @@
+// The `raw` operator on a device.
 #include "device/columns.hpp"
 #include "device/lanes.hpp"
 #include "device/runner.hpp"
@@ -24,7 +25,9 @@ class RawForm {
     if (unbatched_) own_.centre_on(folds[0]->x_train());
     std::vector<Scaled> scalings;
     co_await columns_.measure(buffer, folds, out_, scalings);
-    const double most_inflation = buffer.session.device.single_precision ? precision::kMostFloatCancellation : precision::kMostCancellation;
+    const double most_inflation = buffer.session.device.single_precision
+                                      ? precision::kMostFloatCancellation
+                                      : precision::kMostCancellation;
     for (std::size_t i = 0; i < folds.size(); ++i) {
       DeviceColumnLane& lane = *block.lanes[i];
       lane.lost_precision = !unbatched_ && scalings[i].shifted_squared_norm >
@@ -38,7 +41,8 @@ class RawForm {
     const std::vector<RequestedVector<DeviceColumnLane>> all = requested_vectors(waiting);
     std::vector<RequestedVector<DeviceColumnLane>> by_direction[2];
     for (const auto& vector : all)
-      by_direction[vector.lane->request.product == OperatorLane::Product::forward].push_back(vector);
+      by_direction[vector.lane->request.product == OperatorLane::Product::forward].push_back(
+          vector);
     for (int forward = 0; forward < 2; ++forward) {
       for (RequestedVectors rest = by_direction[forward]; !rest.empty();) {
         const RequestedVectors requested = rest.first(std::min(width_, std::ssize(rest)));

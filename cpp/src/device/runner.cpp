@@ -24,7 +24,7 @@ std::vector<Codes> Run::blocks(Index width) const {
   for (Index job = 0; sharing == Sharing::fold && job < count; ++job)
     group_of[job] = static_cast<Code>(jobs[job].split - jobs[job].draw->plan->splits.data());
   const Buckets groups(group_of);
-  // One group is cut into an even number of blocks, so that both stations stay busy to the end.
+  // One group is cut into an even number of blocks, so that both buffers stay busy to the end.
   const Index step = groups.size() == 1 ? buffers() : 1;
   std::vector<Codes> blocks;
   for (Index group = 0; group < groups.size(); ++group) {

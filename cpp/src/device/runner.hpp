@@ -1,3 +1,4 @@
+// Runs blocks of lanes on a device, two at a time.
 #pragma once
 
 #include <deque>
@@ -16,21 +17,21 @@ struct Run {
   std::span<const Job> jobs;
   const LaneCallbacks& callbacks;
   Sharing sharing;
-  /// Whether no more stable form follows, so that a doubted lane ends the call.
+  /// Whether no more stable form follows, so that a lane that loses precision ends the call.
   bool last;
 
   double rows() const { return static_cast<double>(config.source.x.table.rows); }
   double cols() const { return static_cast<double>(config.source.x.table.cols); }
   Index buffers() const { return std::min<Index>(std::ssize(jobs), 2); }
-  /// The copies of what lanes share: one in all, or one per station.
+  /// The copies of what lanes share: one in all, or one per transfer buffer.
   double copies() const { return sharing == Sharing::all ? 1 : static_cast<double>(buffers()); }
 
-  /// The lanes, and so the vectors, that a station takes at once. The device needs `fixed` values
+  /// The lanes, and so the vectors, that a buffer takes at once. The device needs `fixed` values
   /// for `what` and `each` per lane, and a lane's variable vectors have `length` entries.
   Index width(double fixed, double each, double length, const char* what) const;
   /// The jobs of each block.
   std::vector<Codes> blocks(Index width) const;
-  /// Throws BackendError if the lane is doubted and nothing follows.
+  /// Throws BackendError if the lane has lost precision and nothing follows.
   void check(const OperatorLane& lane) const;
 };
 
@@ -53,8 +54,7 @@ Task work_through(const Run& run, Form& form, const std::vector<Codes>& blocks, 
   while (next < blocks.size()) {
     const Codes& jobs = blocks[next++];
     Block<LaneType> block(std::ssize(jobs), run.session.team, seconds, [&](Index i) {
-      return std::make_unique<LaneType>(config,
-                                        config.fold(run.jobs[jobs[i]]));
+      return std::make_unique<LaneType>(config, config.fold(run.jobs[jobs[i]]));
     });
     co_await form.prepare(block);
     block.start(run.callbacks);
@@ -70,8 +70,8 @@ Task work_through(const Run& run, Form& form, const std::vector<Codes>& blocks, 
   }
 }
 
-/// Runs all the jobs in blocks of at most `width`, with a Form(run, station, shared...) per
-/// station.
+/// Runs all the jobs in blocks of at most `width`, with a Form(run, buffer, shared...) per
+/// transfer buffer.
 template <class Form, class... Shared>
 void run_blocks(const Run& run, Index width, const Shared&... shared) {
   const std::vector<Codes> blocks = run.blocks(width);

@@ -1,3 +1,4 @@
+// The `gram` and `fold` operators on a device.
 #include "device/columns.hpp"
 #include "device/lanes.hpp"
 #include "device/runner.hpp"
@@ -18,7 +19,8 @@ struct Square {
       set_norms(*config.device, norms, work, true);
       diagonal = norms.values();
     }
-    if (config.has_kernel(Kernel::poly)) apply_kernel(*config.kernel, gamma, diagonal, {}, {}, team);
+    if (config.has_kernel(Kernel::poly))
+      apply_kernel(*config.kernel, gamma, diagonal, {}, {}, team);
     set_kernel(config, gamma, matrix, work, work);
   }
 
@@ -96,7 +98,9 @@ class SquareForm {
     ColumnScaling& scaling = scalings[0].columns;
     own_.build(config_, columns_.raw,
                config_.has_kernel(Kernel::rbf) ? columns_.shift : scaling.mean, scaling.factor,
-               config_.kernel ? kernel_gamma(*config_.kernel, scaling.total_variance, scaling.mean.size()) : 0,
+               config_.kernel
+                   ? kernel_gamma(*config_.kernel, scaling.total_variance, scaling.mean.size())
+                   : 0,
                columns_.shifted, buffer.session.team);
     if (config_.for_final_model) lane.columns = std::move(scaling);
   }
@@ -120,8 +124,7 @@ void run_square(const Run& run) {
   Square shared(run.session.device);
   if (run.sharing == Sharing::all) {
     // Distances do not depend on the centre, so every fold has the same radial kernel.
-    const bool shifted =
-        config.has_kernel() ? config.has_kernel(Kernel::rbf) : config.centred();
+    const bool shifted = config.has_kernel() ? config.has_kernel(Kernel::rbf) : config.centred();
     Tensor work(run.session.device);
     shared.build(config, raw, config.source.x.shift(shifted), Vector::Ones(raw.rows()),
                  config.kernel ? config.kernel->gamma : 0, work, run.session.team);

@@ -1,3 +1,4 @@
+// Matrices in a device's memory, and the lock on the devices.
 #pragma once
 
 #include <mutex>
@@ -31,16 +32,17 @@ class Tensor {
   Matrix values();
 
   void set_product(const Tensor& left, const Tensor& right);
-  /// To left' right.
+  /// Sets it to left' right.
   void set_inner_products(const Tensor& left, const Tensor& right);
   /// The first operand gives the shape; a single row or column of the others repeats.
   void set(const Formula& formula, std::initializer_list<const Tensor*> operands);
-  /// To the element-wise product.
+  /// Sets it to the element-wise product.
   void set_scaled(const Tensor& values, const Tensor& factors);
-  /// To (values - centre) * factor, row by row, without rounding `centre` to the device's
+  /// Sets it to (values - centre) * factor, row by row, without rounding `centre` to the device's
   /// precision.
   void set_standard(const Tensor& values, const Vector& centre, const Vector& factor);
-  /// To some columns of `values` as rows, each less `shift` and times its factor. Needs doubles.
+  /// Sets it to some columns of `values` as rows, each less `shift` and times its factor. Needs
+  /// doubles.
   void set_picked(const Tensor& values, Rows columns, const Vector& shift, const Vector& factors);
 
  private:

@@ -1,3 +1,4 @@
+// Double buffering of the vectors that go to a device and back.
 #pragma once
 
 #include "device/tensor.hpp"
@@ -17,7 +18,7 @@ class TransferBuffer {
   using Fill = std::function<void(Index column, double* values)>;
   /// Sends `count` vectors, to be multiplied by something. `fetch` must precede the next.
   Tensor& send(Index length, Index count, const Fill& fill);
-  /// The same for each lane's weights by row of X, scaled to sum to 1. Any function may follow.
+  /// Sends each lane's weights by row of X, scaled to sum to 1. Any function may follow.
   Tensor& send_shares(Index length, std::span<const Fold* const> folds);
 
   struct [[nodiscard]] Fetch {
@@ -29,7 +30,7 @@ class TransferBuffer {
     void await_suspend(std::coroutine_handle<> handle) const { buffer.paused = handle; }
     Eigen::Map<Matrix> await_resume();
   };
-  /// Lets the other station run, and then gives the values, which last until the next `fetch`.
+  /// Lets the other buffer run, and then gives the values, which last until the next `fetch`.
   Fetch fetch(Tensor& tensor);
 
   /// Runs body(0..count-1), each of which moves about `length` values.
@@ -42,10 +43,10 @@ class TransferBuffer {
 
   Staging outgoing_, incoming_;
   Tensor sent_;
-  Vector sizes_;  // By which the vectors in flight were divided, if they were.
+  Vector sizes_;  // The divisors of the vectors in flight, if any.
 };
 
-/// Resumes each station's task in turn until all have ended, and rethrows the first failure.
+/// Resumes each buffer's task in turn until all have ended, and rethrows the first failure.
 void take_turns(std::span<const std::pair<TransferBuffer*, Task>> tasks);
 
 template <class LaneType>

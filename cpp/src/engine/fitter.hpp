@@ -1,3 +1,4 @@
+// Hands each job to the learners, with any preprocessing first.
 #pragma once
 
 #include "model/learner.hpp"

@@ -1,3 +1,4 @@
+// Cross-validation with one loop.
 #include "engine/fitter.hpp"
 #include "engine/outcome_writer.hpp"
 
@@ -143,7 +144,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
       };
       if (waits) search.team.checkpoint();
       search.team.for_each_fit(
-          waits * (end - first), add_split,
+          waits ? end - first : 0, add_split,
           5 * kRates.step * search.data.rows * search.columns() * search.scorer.responses);
       first = end;
     }

@@ -1,3 +1,4 @@
+// The candidates of a run, their metric and the selection rule.
 #pragma once
 
 #include "model/learner.hpp"
@@ -8,7 +9,7 @@ namespace latentcv {
 /// The candidates of one call, and how they are scored and chosen.
 class ModelSearch {
  public:
-  /// Checks the arguments and X. With `baseline`, ledgers have one more column, after the
+  /// Checks the arguments and X. With `baseline`, score tables have one more column, after the
   /// candidates, for the first model without components.
   ModelSearch(const Dataset& data, std::span<const Model> models, const Options& options,
               bool baseline);
@@ -18,7 +19,7 @@ class ModelSearch {
   const Options& options;
   const Scorer scorer;
   Team team;
-  /// Of each candidate.
+  /// The model and the component count of each candidate.
   Codes model_of, count_of;
 
   Index candidates() const { return std::ssize(model_of); }

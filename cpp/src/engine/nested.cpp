@@ -22,11 +22,11 @@ Codes vote(const NestedOutcome& outcome, const Dataset& data) {
 
 }  // namespace
 
-// The outer loop of one draw. Its ledger holds the chosen candidate, then any baseline.
+// The outer loop of one draw. Its table holds the chosen candidate, then any baseline.
 struct Nested::DrawState {
   const Draw& draw;
   ScoreTable score_table;
-  std::vector<std::string> errors;  // Of each outer split.
+  std::vector<std::string> errors;  // One per outer split.
 };
 
 // One outer split of one draw. Every model is fitted on it along with the inner splits, as one

@@ -1,3 +1,4 @@
+// Nested cross-validation of a batch of draws.
 #pragma once
 
 #include "engine/fitter.hpp"
@@ -19,9 +20,9 @@ class Nested {
 
   struct Result {
     double score = kNaN;
-    std::string error;  ///< Of a draw that had no usable fit.
+    std::string error;  ///< Why the draw had no usable fit, if so.
   };
-  /// In the observed run that error is thrown instead.
+  /// The score of each draw. The observed run throws its error instead.
   std::vector<Result> run(std::span<const Draw> draws);
 
  private:

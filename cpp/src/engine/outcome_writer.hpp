@@ -1,3 +1,4 @@
+// Fills the `Outcome` of the observed run.
 #pragma once
 
 #include "engine/model_search.hpp"

@@ -1,3 +1,4 @@
+// The null scores of a permutation test.
 #include "engine/nested.hpp"
 
 namespace latentcv {
@@ -39,7 +40,8 @@ class NullRun {
 
   void run_together(Index first, Index count) {
     std::vector<Draw> draws(count);
-    const double seconds = sampler_.calls_splitter() ? 0 : 10 * kRates.step * search_.data.rows * count;
+    const double seconds =
+        sampler_.calls_splitter() ? 0 : 10 * kRates.step * search_.data.rows * count;
     search_.team.parallel_for(
         count, [&](Index i) { draws[i] = sampler_.draw(first + i); }, seconds);
     for (Nested::Result& result : nested_.run(draws)) add(first++, std::move(result));

@@ -1,3 +1,4 @@
+// The eigenfunctions of one set of curves.
 #pragma once
 
 #include "data/table.hpp"

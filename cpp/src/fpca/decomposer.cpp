@@ -29,9 +29,11 @@ Decomposer::Decomposer(const Predictors& x, const Fpca& options, const Decomposi
   const auto matrices = static_cast<double>(scale_channels ? grid.channels : 1);
   const double pass = pass_seconds(train, p);
   const Cost costs[] = {
-      {OperatorKind::raw, 0, squaring_seconds(side, train + p - side) + eigen_seconds(side) + 3 * pass, 0},
+      {OperatorKind::raw, 0,
+       squaring_seconds(side, train + p - side) + eigen_seconds(side) + 3 * pass, 0},
       {OperatorKind::gram, squaring_seconds(n, p),
-       eigen_seconds(train) + kRates.step * matrices * square(train) + (counts.functions ? 3 * pass : 0),
+       eigen_seconds(train) + kRates.step * matrices * square(train) +
+           (counts.functions ? 3 * pass : 0),
        8 * matrices * square(n)},
       {OperatorKind::moments, counts.passes * squaring_seconds(p, n),
        eigen_seconds(p) + kRates.copy / 4 * counts.cells * square(p) + pass,
@@ -48,7 +50,7 @@ Decomposer::Decomposer(const Predictors& x, const Fpca& options, const Decomposi
   Index chosen = 0;
   for (Index form = 1; form < (counts.cells > 0 ? 3 : 2); ++form) {
     if (forced == costs[chosen].form || costs[form].shared_bytes > affordable) continue;
-    // A lone set gains nothing from sharing.
+    // A single set gains nothing from sharing.
     if (forced == costs[form].form ||
         (counts.sets > 1 && total(costs[form]) < total(costs[chosen]))) {
       chosen = form;

@@ -1,3 +1,4 @@
+// Chooses the products that FPCA's training sets share, and decomposes each set.
 #pragma once
 
 #include "fpca/shared_products.hpp"
@@ -9,7 +10,7 @@ namespace latentcv::fpca {
 struct DecompositionCounts {
   Index components = 1;
   double sets = 1;
-  Index train_rows = 0;  ///< Of the largest.
+  Index train_rows = 0;  ///< The size of the largest set.
   /// Whether eigenfunctions are needed, and not just scores.
   bool functions = true;
   /// Passes over X that would gather the moments of cells, and the cells held at once. 0 if none
@@ -49,7 +50,7 @@ class Decomposer {
   const CellMoments& moments() const { return *moments_; }
 
   Basis basis(Rows train, Index count, Team& team) const;
-  /// The same, if the moments alone resolve all of it.
+  /// The basis, if the moments alone resolve all of it.
   std::optional<Basis> basis_from_moments(Rows train, Index count, Team& team) const;
   /// The scores of `rows` in the fit to the first `n_train`, up to sign, as many as the rank
   /// allows.

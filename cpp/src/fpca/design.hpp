@@ -1,3 +1,4 @@
+// The orthogonalised design matrix of a regression on scores.
 #pragma once
 
 #include "support/memory.hpp"

@@ -1,3 +1,4 @@
+// The family of functional PCA. model/family.hpp gives each contract.
 #pragma once
 
 #include "model/family.hpp"

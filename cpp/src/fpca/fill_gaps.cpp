@@ -1,3 +1,4 @@
+// Linear interpolation of the gaps in curves.
 #include <cmath>
 
 #include "data/table.hpp"

@@ -1,3 +1,4 @@
+// What FPCA needs to know about the splits of a run.
 #pragma once
 
 #include "fpca/decomposer.hpp"

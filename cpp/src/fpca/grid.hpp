@@ -1,3 +1,4 @@
+// The time grid of the curves, and its quadrature weights.
 #pragma once
 
 #include "support/dense.hpp"
@@ -13,7 +14,7 @@ struct Grid {
   Index points;
   Index channels;
   Vector times;
-  Vector weights;  ///< Of the trapezoid rule.
+  Vector weights;  ///< The weight of each point in the trapezoid rule.
 
   Index columns() const { return points * channels; }
   /// Per column, the root of its weight over its channel's scale.

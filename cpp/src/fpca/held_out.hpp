@@ -1,3 +1,4 @@
+// Held-out predictions and errors of the FPCA models.
 #pragma once
 
 #include "fpca/regression.hpp"
@@ -5,11 +6,11 @@
 
 namespace latentcv::fpca {
 
-/// Of plain FPCA, from `curve_errors` of a basis with `rank` components. Counts past the rank
-/// repeat its errors.
+/// The fit of plain FPCA, from `curve_errors` of a basis with `rank` components. Counts past the
+/// rank repeat its errors.
 std::shared_ptr<const HeldOut> held_out_curves(Matrix errors, Index rank);
 
-/// `columns` are the design's, for the fold's test rows.
+/// The fit of a regression. `columns` holds the design's rows for the fold's test curves.
 std::shared_ptr<const HeldOut> held_out_regression(std::shared_ptr<const Matrix> columns,
                                                    const Dataset& data, const Fold& fold,
                                                    Path path);

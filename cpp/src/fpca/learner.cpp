@@ -1,3 +1,4 @@
+// FPCA's side of the fold loops.
 #include "fpca/family.hpp"
 #include "fpca/folds.hpp"
 #include "fpca/held_out.hpp"
@@ -7,12 +8,13 @@
 namespace latentcv::fpca {
 namespace {
 
-// What the regressions of a fold share, whatever the response. Covariates travel with that.
+// What the regressions of a training set share in every draw. Covariates are permuted with the
+// response, so with those only the scores are shared.
 struct Regressors {
   Matrix scores;
   std::optional<Design> design;
   std::shared_ptr<const Matrix> tested;
-  // Stands for all of those.
+  // Replaces the three above if least squares can work from the moments.
   std::optional<SummedDesign> summed;
 };
 
@@ -46,10 +48,12 @@ class FpcaLearner final : public Learner {
     }
     counts.functions = !regresses();
     counts.components = count_;
-    decomposer_.emplace(source.x, options_of(models[members_[0]]), counts, workload.forced_operator);
+    decomposer_.emplace(source.x, options_of(models[members_[0]]), counts,
+                        workload.forced_operator);
     for (Index member : members_) {
-      blocks_.push_back(workload.required.gaps ? Blocks(options_of(models[member]), decomposer_->grid)
-                                               : Blocks());
+      blocks_.push_back(workload.required.gaps
+                            ? Blocks(options_of(models[member]), decomposer_->grid)
+                            : Blocks());
     }
     const Dataset& data = source.data;
     const auto p = static_cast<double>(source.x.table.cols);
@@ -67,7 +71,8 @@ class FpcaLearner final : public Learner {
     }
   }
 
-  void run(std::span<const Job> jobs, const Sink& sink, FinishedFits& finished, Team& team) override {
+  void run(std::span<const Job> jobs, const Sink& sink, FinishedFits& finished,
+           Team& team) override {
     // A pipeline's columns are known only now, when its steps have run on the first fold.
     if (source_.only_fold && (place(jobs[0]) == 0 || count_ > source_.x.table.cols)) {
       PlanSizes(workload_.plan).check_count(count_, source_.x.table.cols);
@@ -205,8 +210,9 @@ class FpcaLearner final : public Learner {
       }
       const auto tested = own ? tested_part(*own, fold) : shared->tested;
       for (Index member : members_) {
-        Path path = fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member].counts, options_of(models_[member]).firth,
-                             jobs[job].scores_training, team);
+        Path path =
+            fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member].counts,
+                     options_of(models_[member]).firth, jobs[job].scores_training, team);
         sink(job, member, fold, held_out_regression(tested, data, fold, std::move(path)));
       }
     };

@@ -1,3 +1,4 @@
+// Logistic regression, with or without Firth's penalty.
 #pragma once
 
 #include "fpca/design.hpp"

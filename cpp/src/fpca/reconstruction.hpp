@@ -1,3 +1,4 @@
+// The error of rebuilding curves from their scores.
 #pragma once
 
 #include "fpca/basis.hpp"

@@ -1,3 +1,4 @@
+// Least-squares and logistic regressions on each prefix of the scores.
 #pragma once
 
 #include "fpca/design.hpp"
@@ -11,17 +12,17 @@ struct Path {
   Matrix coefficients;
   std::vector<Status> statuses;
   Vector r2y;
-  /// Of the response, or of the second class's indicator.
+  /// The training mean of the response, or of the second class's indicator.
   double mean = 0;
 };
 
 /// Least squares, or for classes a logistic regression, on the responses in `y_train`. Entries are
-/// set for 0 and the model's counts; logistic `r2y` only if `scores_training`.
-Path fit_path(const Design& design, const Dataset& data, Rows y_train, std::span<const Index> counts, bool firth,
-              bool scores_training, Team& team);
+/// set for 0 and each of `counts`; logistic `r2y` only if `scores_training`.
+Path fit_path(const Design& design, const Dataset& data, Rows y_train,
+              std::span<const Index> counts, bool firth, bool scores_training, Team& team);
 
-/// From the mean response followed by its slopes on the other columns of a design, of which `fixed`
-/// are in every fit. Counts that need more columns are rank deficient.
+/// The path from the mean response followed by its slopes on the other columns of a design, of
+/// which `fixed` are in every fit. Counts that need more columns are rank deficient.
 Path least_squares_path(const Vector& slopes, double variance, Index fixed, Index entries);
 
 /// Sets the values, and for classes the scores and labels, that `required` asks for. A class's
@@ -29,7 +30,7 @@ Path least_squares_path(const Vector& slopes, double variance, Index fixed, Inde
 void predict_from(const Eigen::Ref<const Vector>& linear, bool classes,
                   const RequiredOutputs& required, Prediction& prediction);
 
-/// Of the second class.
+/// The probability of the second class, for each of its log odds.
 Vector probabilities(const Eigen::Ref<const Vector>& log_odds);
 
 }  // namespace latentcv::fpca

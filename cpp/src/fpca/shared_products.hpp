@@ -1,3 +1,5 @@
+// Products of X that many training sets share. A set reads only the entries of its own rows, so a
+// held-out curve cannot affect it. It gets the eigenpairs that those entries resolve, maybe none.
 #pragma once
 
 #include <optional>
@@ -8,16 +10,13 @@
 
 namespace latentcv::fpca {
 
-// Products of X that many training sets share. A set reads only the entries of its own rows, so a
-// held-out curve cannot affect it. It gets the eigenpairs that those entries resolve, maybe none.
-
 /// The weighted inner products of all curves: one matrix, or one per channel if they are scaled.
 class SharedGrams {
  public:
   SharedGrams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team);
 
   struct Fit {
-    Eigenpairs pairs;  ///< Of Z Z'.
+    Eigenpairs pairs;  ///< The leading eigenpairs of Z Z'.
     Vector mix;        ///< The factor of each matrix.
     Vector means;      ///< Each training curve's mean product with all of them.
   };
@@ -41,15 +40,15 @@ class CellMoments {
   /// `cells` has a code for each row of X, negative if it never trains.
   CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team);
 
-  /// Those of Z' Z, with the centring that they belong to.
+  /// The leading eigenpairs of Z' Z, with the centring that they belong to.
   std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,
                                                      Team& team) const;
 
   Index cell_count() const { return squares_.cols(); }
   Code cell_of(Index row) const { return cells_[row]; }
-  /// Those that a training set is made of, ascending.
+  /// The cells that a training set is made of, ascending.
   Codes cells_in(Rows train) const;
-  /// Of the rows of these cells, less the shift.
+  /// The column sums over the rows of these cells, less the shift.
   Vector sums(Rows cells) const;
 
  private:

@@ -1,3 +1,4 @@
+// The bootstrap of FPCA's components.
 #include "fpca/decomposer.hpp"
 #include "latentcv/fpca.hpp"
 #include "linalg/assignment.hpp"
@@ -8,7 +9,8 @@
 namespace latentcv {
 namespace {
 
-// In ascending order, which keeps reads of X and of its Gram matrices close together.
+// Draws units with replacement. Their rows ascend, which keeps reads of X and of its Gram matrices
+// close together.
 Codes resample(const Buckets& units, Random random) {
   Codes times(units.size()), rows;
   for (Index i = 0; i < units.size(); ++i) ++times[random.below(units.size())];

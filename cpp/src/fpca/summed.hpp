@@ -1,3 +1,5 @@
+// Least squares on the scores without forming those of the training curves. They are orthogonal,
+// so each slope follows from X'y, which is a sum over the cells of the moments.
 #pragma once
 
 #include "fpca/regression.hpp"
@@ -5,9 +7,6 @@
 #include "plan/fold.hpp"
 
 namespace latentcv::fpca {
-
-// Least squares on the scores without forming those of the training curves. They are orthogonal,
-// so each slope follows from X'y, which is a sum over the cells of the moments.
 
 /// A column per cell: the sums of (x - shift) (y - origin), of y - origin and of its square.
 Matrix response_sums(const Predictors& x, const Dataset& data, const Draw& draw,

@@ -1,3 +1,4 @@
+// The linear assignment problem, by the Hungarian method.
 #pragma once
 
 #include "support/dense.hpp"

@@ -1,10 +1,10 @@
+// Householder QR and tridiagonalisation. Eigen's decompositions are slow to compile, so they are
+// all in one file.
 #pragma once
 
 #include "support/parallel.hpp"
 
 namespace latentcv {
-
-// Eigen's decompositions are slow to compile, so they live in one translation unit.
 
 /// R of the Householder factorisation Q R, with at most as many rows as columns.
 Matrix triangular_factor(Matrix matrix, Team& team);
@@ -16,7 +16,7 @@ struct Orthogonalised {
 
 /// The thin Q R of a matrix with at least as many rows as columns.
 Orthogonalised orthogonalise(Matrix matrix, Team& team);
-/// The same for a few columns, where blocks would not pay.
+/// The thin Q R of a few columns, where blocks would not pay.
 Orthogonalised orthogonalise(Matrix matrix);
 
 /// symmetric = Q T Q', for a tridiagonal T.

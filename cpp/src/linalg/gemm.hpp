@@ -1,13 +1,17 @@
+// General matrix products (GEMM) for a thin side. Unlike Eigen's they repack nothing, and they sum
+// each entry strictly in order of depth, so that a lane's bits do not depend on the lanes beside
+// it. bench/kernels.cpp times both.
 #pragma once
 
 #include "support/simd.hpp"
 
 namespace latentcv {
 
-/// Rounded up to whole packets.
+/// `size` rounded up to whole packets.
 constexpr Index padded(Index size) { return ceil_div(size, kPacket) * kPacket; }
 
-/// Rounded up to an odd number of cache lines, so that neighbouring columns use different sets.
+/// `size` rounded up to an odd number of cache lines, so that neighbouring columns use different
+/// sets.
 constexpr Index padded_stride(Index size) { return (ceil_div(size, 8) | 1) * 8; }
 
 /// Columns of `padded(rows)` readable values, `stride` apart.
@@ -39,7 +43,7 @@ struct Listed {
   Index operator[](Index i) const { return steps[i] - origin; }
 };
 
-/// The same for at most `kStrip` rows, summing only the listed columns of `left` and rows of
+/// `multiply` for at most `kStrip` rows, summing only the listed columns of `left` and rows of
 /// `right`.
 void multiply_listed(Index rows, Index cols, Listed steps, Columns<const double> left,
                      Strided right, Columns<double> out, Write write);

@@ -70,10 +70,14 @@ class Lanczos {
     return vectors.topRows(matrix_.size());
   }
 
-  /// Whether the matrix has more eigenvalues above `level` than the basis shows, as one start
-  /// vector reaches only one copy of each. Any such is an eigenvalue above `level` of the Schur
-  /// complement of the basis, so a second recurrence runs on that. Its polynomial at `level` turns
-  /// negative if there is one, and otherwise grows until the start can have held none.
+  /// Whether the matrix A has more eigenvalues above `level` than the basis shows. One start vector
+  /// reaches only one copy of a repeated eigenvalue, so convergence alone cannot tell.
+  ///
+  /// By the inertia of A - level I, any further one is an eigenvalue above `level` of the Schur
+  /// complement of the basis, which is A on the rest of the space plus a rank-one term. A second
+  /// Lanczos run on that, from a random start, evaluates its polynomial at `level`. The value turns
+  /// negative once a Ritz value passes `level`. If it grows instead, the start's part along any
+  /// such eigenvector is under its inverse, which a random vector manages only by `kMissChance`.
   bool hides_eigenvalue_above(double level) {
     if (steps_ == room_) return false;
     double pivot = level - diagonal_[0];

@@ -1,3 +1,6 @@
+// A few leading eigenpairs by the Lanczos method with full reorthogonalisation (Parlett, The
+// Symmetric Eigenvalue Problem, chapter 13). It also finds repeated eigenvalues, and says which
+// pairs rounding leaves uncertain.
 #pragma once
 
 #include "linalg/packed_symmetric.hpp"

@@ -1,3 +1,5 @@
+// The leading eigenpair of a symmetric matrix: by repeated squaring if it is small, and else by
+// Lanczos.
 #pragma once
 
 #include "linalg/lanczos.hpp"

@@ -1,3 +1,4 @@
+// A symmetric matrix in packed storage, and its product with a vector.
 #pragma once
 
 #include "linalg/gemm.hpp"

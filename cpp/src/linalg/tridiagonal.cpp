@@ -12,11 +12,11 @@ namespace {
 constexpr Index kShifts = padded(12);
 using Shifts = Eigen::Array<double, kShifts, 1>;
 
-// What the pivots of T - x I say of the eigenvalues, for each of several x.
+// Sums over the eigenvalues, from the pivots of T - x I, for each of several x.
 struct Probe {
-  Shifts above;    // How many exceed x, by Sylvester's law.
-  Shifts sum;      // Of 1 / (x - eigenvalue).
-  Shifts squares;  // Of the squares of those.
+  Shifts above;    // How many exceed x: the Sturm count.
+  Shifts sum;      // The sum of 1 / (x - eigenvalue).
+  Shifts squares;  // The sum of their squares.
 };
 
 Probe probe(const TridiagonalView& matrix, const Vector& couplings, const Shifts& x) {

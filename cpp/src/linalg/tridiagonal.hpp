@@ -1,3 +1,5 @@
+// The leading eigenpairs of a symmetric tridiagonal matrix. Values come from bisection on Sturm
+// counts, finished by Laguerre's iteration, and vectors from inverse iteration.
 #pragma once
 
 #include "support/parallel.hpp"

@@ -1,5 +1,5 @@
-// Estimates of time and memory. Each operator states its own, in the file that defines it, as counts
-// of flops, copies and calls times the rates of support/rates.hpp.
+// Estimates of time and memory. Each operator states its own, in the file that defines it, as
+// counts of flops, copies and calls times the rates of support/rates.hpp.
 #pragma once
 
 #include "operators/operator.hpp"
@@ -10,7 +10,7 @@ namespace latentcv {
 struct ProductCounts {
   double adjoints = 0;  ///< Products with Z', the responses included.
   double forwards = 0;  ///< Products with Z.
-  /// Those forwards that are asked for at once.
+  /// The forwards that are asked for at once.
   double batched = 0;
   /// The leading directions to be found among several responses.
   double directions = 0;

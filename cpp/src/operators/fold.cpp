@@ -1,3 +1,4 @@
+// The `fold` and `basis` operators: a Gram or kernel matrix per fold, dense or tridiagonal.
 #include <cmath>
 
 #include "operators/cost_model.hpp"
@@ -137,24 +138,29 @@ class FoldOperator final : public Operator {
 Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
   const Workload& workload = size.workload;
   const double train = size.train, rows = train + size.test;
-  FoldOptions options{.tridiagonal = tridiagonal,
-                      .shared_by_draws = draws_share_matrices(size.config, workload),
-                      .from_gram = from_gram,
-                      .build_seconds = size.kernel_seconds(rows * train) + 4 * kRates.copy * rows * rows,
-                      .bytes = 8 * rows * (tridiagonal ? train : rows)};
+  FoldOptions options{
+      .tridiagonal = tridiagonal,
+      .shared_by_draws = draws_share_matrices(size.config, workload),
+      .from_gram = from_gram,
+      .build_seconds = size.kernel_seconds(rows * train) + 4 * kRates.copy * rows * rows,
+      .bytes = 8 * rows * (tridiagonal ? train : rows)};
   if (!from_gram) {
-    options.build_seconds += size.gram_seconds(rows) + 2 * kRates.stream * size.n * size.p + 10 * kRates.step * size.p;
+    options.build_seconds +=
+        size.gram_seconds(rows) + 2 * kRates.stream * size.n * size.p + 10 * kRates.step * size.p;
   }
   // Householder's reduction and its Q take 8/3 n^3 flops.
-  if (tridiagonal) options.build_seconds += train * train * (2.7 * kRates.short_flop * train + 20 * kRates.step);
+  if (tridiagonal)
+    options.build_seconds += train * train * (2.7 * kRates.short_flop * train + 20 * kRates.step);
   const double batches = options.bytes * size.splits <= kFoldCache
                              ? 1
                              : std::ceil(1.0 * workload.draws / workload.draws_per_batch);
   const double built = options.shared_by_draws ? size.splits * batches : size.lanes;
   const double per_entry = options.shared_by_draws ? 2 * kRates.flop : kRates.stream;
   const double products =
-      tridiagonal ? size.width * train * train * per_entry + size.squares * train * (3 + size.test) * kRates.short_flop
-                  : (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
+      tridiagonal
+          ? size.width * train * train * per_entry +
+                size.squares * train * (3 + size.test) * kRates.short_flop
+          : (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
   const LaneCost cost{size.kernel_lane_seconds(), products, size.kernel_lane_bytes()};
   double seconds = (from_gram ? size.gram_seconds(size.n) : 0) + built * options.build_seconds +
                    size.total_seconds(cost) + retry_seconds(size);
@@ -163,7 +169,8 @@ Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
   constexpr double kLargestTridiagonal = 1200;
   if (tridiagonal && train > kLargestTridiagonal) seconds = HUGE_VAL;
   return {tridiagonal ? OperatorKind::basis : OperatorKind::fold, seconds,
-          8 * size.n * size.n * (1 + from_gram + 3 * tridiagonal), [&config = size.config, options, cost] {
+          8 * size.n * size.n * (1 + from_gram + 3 * tridiagonal),
+          [&config = size.config, options, cost] {
             return std::make_unique<FoldOperator>(config, options, cost);
           }};
 }

@@ -1,3 +1,4 @@
+// The matrix K of one fold, dense or tridiagonal.
 #pragma once
 
 #include "operators/operator.hpp"
@@ -28,9 +29,9 @@ struct FoldKernel {
   Vector diagonal, off_diagonal;
   Matrix scored;  ///< The scored rows times Q, with padded columns.
 
-  // For a view that keeps.
+  // These two are set for a final model.
   ColumnScaling columns;
-  Vector kernel_means;  ///< Of each training column, before centring.
+  Vector kernel_means;  ///< The mean of each training column, before centring.
 };
 
 }  // namespace latentcv

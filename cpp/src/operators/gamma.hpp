@@ -1,3 +1,4 @@
+// The default gamma of a kernel.
 #pragma once
 
 #include "operators/operator_lane.hpp"
@@ -13,7 +14,7 @@ double kernel_gamma(const Kernel& kernel, double total_variance, Index columns);
 double variance_from_gram(const LaneConfig& config, const Fold& fold, double mean_square,
                           double mean_product, Team& team);
 
-/// The gamma of each job, for a view that does not scale.
+/// The gamma of each job, for lanes that are not scaled.
 std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jobs, Team& team);
 
 }  // namespace latentcv

@@ -1,9 +1,10 @@
+// The `gram` operator: one Gram or kernel matrix of all the rows, centred for each lane.
 #include <map>
 
 #include "operators/bins.hpp"
+#include "operators/cost_model.hpp"
 #include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
-#include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
@@ -219,7 +220,7 @@ class GramOperator final : public Operator {
   const LaneConfig& config_;
   LaneCost cost_;
   SquareMatrix kernel_;
-  double gamma_ = 0;  // Of `kernel_`, or 0 before it is built.
+  double gamma_ = 0;  // The gamma of `kernel_`, or 0 before it is built.
   const SquareMatrix* matrix_ = nullptr;
   Vector diagonal_;
 };
@@ -233,13 +234,16 @@ void offer_gram(const RunSize& size, Offers& offers) {
   // The products with the responses that a lane saves by sharing them within its partition.
   const double sharing = std::clamp(kBudget / 2 / bytes, 1.0, std::max(size.folds, 1.0));
   const double saved = crosses_by_bins(config) ? size.width - (size.width + 6) / sharing : 0;
-  const double per_entry = (2 * kRates.flop + kRates.stream / 4 / std::min<double>(size.lanes, kStrip)) *
-                           (n > kCachedSide ? 1.3 : 1);
-  const LaneCost cost{size.kernel_lane_seconds(),
-                      (size.squares - saved) * n * n * per_entry + (size.squares + saved) * n * 3 * kRates.copy,
-                      bytes};
+  const double per_entry =
+      (2 * kRates.flop + kRates.stream / 4 / std::min<double>(size.lanes, kStrip)) *
+      (n > kCachedSide ? 1.3 : 1);
+  const LaneCost cost{
+      size.kernel_lane_seconds(),
+      (size.squares - saved) * n * n * per_entry + (size.squares + saved) * n * 3 * kRates.copy,
+      bytes};
   const double building = size.gram_seconds(n) + size.kernel_seconds(n * n);
-  offers.push_back({OperatorKind::gram, building + size.total_seconds(cost) + retry_seconds(size), 8 * n * n,
+  offers.push_back({OperatorKind::gram, building + size.total_seconds(cost) + retry_seconds(size),
+                    8 * n * n,
                     [&config, cost] { return std::make_unique<GramOperator>(config, cost); }});
 }
 

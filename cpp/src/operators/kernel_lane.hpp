@@ -1,3 +1,4 @@
+// The lane of the operators that apply only K, and the kernel functions.
 #pragma once
 
 #include "operators/operator_lane.hpp"
@@ -7,8 +8,8 @@ namespace latentcv {
 /// A lane whose operator applies only a symmetric matrix K, to the training entries of a vector.
 ///
 /// Usually K = Z Z'. The variable vector Z' u is then stored as K u followed by u, so that Z times
-/// it is a copy. For direct kernel PLS, Z = K and variable vectors are plain. Either way, if the
-/// view keeps, a sample vector ends with the vector that K maps to it.
+/// it is a copy. For direct kernel PLS, Z = K and variable vectors are plain. Either way, for a
+/// final model, a sample vector ends with the vector that K maps to it.
 class KernelLane : public RowLane {
  public:
   KernelLane(const LaneConfig& config, Fold fold);

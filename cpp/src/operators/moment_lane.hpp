@@ -1,3 +1,4 @@
+// The lane of the moments operator.
 #pragma once
 
 #include "operators/moment_sums.hpp"
@@ -8,7 +9,7 @@ namespace latentcv {
 /// Z'Z r followed by r, so that Z' times it is a copy.
 class MomentLane final : public OperatorLane {
  public:
-  /// The fold may be an outline of the job's. `sums` must outlive the lane.
+  /// The fold may hold only the totals of the job's. `sums` must outlive the lane.
   MomentLane(const LaneConfig& config, const Job& job, Fold fold, const MomentLayout& layout,
              const double* sums);
 

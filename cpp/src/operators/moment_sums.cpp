@@ -10,7 +10,7 @@ namespace {
 
 using PartitionBins = LaneMoments::PartitionBins;
 
-// A row's place in a family: 0 if it never trains, 1 if it always does, else 2 + its bin.
+// A row's place in a partition: 0 if it never trains, 1 if it always does, else 2 + its bin.
 Index place_of(const PartitionBins& partition, Index row) {
   const Code label = partition.labels[row];
   return label < 0 ? label == kTrainOnly
@@ -25,7 +25,7 @@ Rows joined(Rows row_of, Rows rows, Codes& room) {
   return room;
 }
 
-// The positions among `rows` of those that have the same place in every family, by first
+// The positions among `rows` of those that have the same place in every partition, by first
 // appearance.
 Buckets group_by_places(std::span<const PartitionBins> partitions, Rows rows) {
   Cells cells(std::ssize(rows));
@@ -34,7 +34,7 @@ Buckets group_by_places(std::span<const PartitionBins> partitions, Rows rows) {
   return Buckets(cells.of_row);
 }
 
-// Those groups, less the one that never trains. Long ones are cut so that threads can share them.
+// The cells, less the one that never trains. Long ones are cut so that threads can share them.
 std::vector<Codes> find_cells(std::span<const PartitionBins> partitions, Rows rows, Index longest,
                               Team& team) {
   // Each run of rows is grouped by itself, and then the first rows of all those groups are.
@@ -83,7 +83,7 @@ using Slice = Eigen::Array<double, kSlice, 1>;
 using Slices = Eigen::Array<double, kSlice, Eigen::Dynamic>;
 
 // From a slice of every cell, that of every output: the bins before one plus the bins after it.
-// `members` lists the cells in each place of each family.
+// `members` lists the cells in each place of each partition.
 void combine_cells(std::span<const PartitionBins> partitions, std::span<const Buckets> members,
                    Columns<const double> cells, Slices& bins, Slices& outputs) {
   for (Index f = 0; f < std::ssize(partitions); ++f) {
@@ -114,7 +114,8 @@ void combine_cells(std::span<const PartitionBins> partitions, std::span<const Bu
 }  // namespace
 
 RowMoments::RowMoments(const LaneConfig& config)
-    : MomentLayout{config.source.x.table.cols, config.source.x.table.cols + 1 + config.y_basis.width},
+    : MomentLayout{config.source.x.table.cols,
+                   config.source.x.table.cols + 1 + config.y_basis.width},
       config_(config),
       shift_(config.source.x.shift(config.centred())) {}
 
@@ -123,7 +124,9 @@ void RowMoments::load(const Draw& draw, Rows rows, bool with_x, double* out, Ind
   const std::span<const double> weights = config_.source.data.weights;
   const Index loaded = with_x ? cols : 0;
   Codes room;
-  if (with_x) load_rows({config_.source.x.table, shift_.data()}, joined(draw.x_of, rows, room), 0, cols, out, stride);
+  if (with_x)
+    load_rows({config_.source.x.table, shift_.data()}, joined(draw.x_of, rows, room), 0, cols, out,
+              stride);
   for (Code row : joined(draw.y_of, rows, room)) {
     const double *const y = y_basis.row(row), *const origin = y_basis.origin.data();
     out[loaded] = 1;
@@ -150,7 +153,8 @@ void RowMoments::add(const Draw& draw, Rows rows, double* sums, Write write) con
     Matrix others(width - cols, std::ssize(part));
     load(draw, part, false, others.data(), others.rows());
     squares += others.bottomRows(others.rows() - 1).squaredNorm();
-    config_.remote->add_moments(config_, joined(draw.x_of, part, room), others.transpose(), products);
+    config_.remote->add_moments(config_, joined(draw.x_of, part, room), others.transpose(),
+                                products);
   }
   pack(products, squares, sums, write);
 }

@@ -1,3 +1,4 @@
+// The moments of each lane's training rows, from those of cells.
 #pragma once
 
 #include "data/moment_layout.hpp"
@@ -39,7 +40,8 @@ class LaneMoments {
     Index first_output = 0;
 
     Index bins() const { return ceil_div(folds, span); }
-    /// Of all the training rows but a bin's; the outer split comes last.
+    /// The number of the sum over all training rows outside the fold's bin. The outer split's is
+    /// last.
     Index output(Code fold) const { return first_output + (fold < 0 ? bins() : fold / span); }
   };
 

@@ -1,3 +1,4 @@
+// The `moments` operator: X'X and X'y per cell of rows, added up for each lane.
 #include <cmath>
 #include <map>
 

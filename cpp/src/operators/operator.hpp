@@ -1,3 +1,4 @@
+// An operator holds X in one form, and makes the products of a block of lanes at once.
 #pragma once
 
 #include "operators/lane.hpp"
@@ -74,7 +75,8 @@ class Block {
   void finish(const LaneCallbacks& callbacks, const JobOf& job_of) {
     team_.for_each_fit(
         std::ssize(lanes),
-        [&](Index i) { callbacks.finish(job_of(i), Lane(*lanes[i]), results[i].get()); }, seconds_ / 4);
+        [&](Index i) { callbacks.finish(job_of(i), Lane(*lanes[i]), results[i].get()); },
+        seconds_ / 4);
   }
 
  private:

@@ -1,6 +1,7 @@
+// The `panel` operator: K = X diag(scales) X' for scaled lanes, a panel of columns at a time.
 #include "operators/bins.hpp"
-#include "operators/kernel_lane.hpp"
 #include "operators/cost_model.hpp"
+#include "operators/kernel_lane.hpp"
 #include "operators/scaling.hpp"
 
 namespace latentcv {
@@ -17,8 +18,7 @@ class PanelOperator final : public Operator {
     if (!config_.centred() && !uncentred_) uncentred_.emplace(x.table, x.shift(false), false, team);
     for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
       Block<KernelLane> block(size, team, cost_.own_seconds, [&](Index i) {
-        return std::make_unique<KernelLane>(config_,
-                                            config_.fold(jobs[first + i]));
+        return std::make_unique<KernelLane>(config_, config_.fold(jobs[first + i]));
       });
       std::vector<const Fold*> folds;
       for (const auto& lane : block.lanes) folds.push_back(&lane->fold);
@@ -79,12 +79,14 @@ void offer_panel(const RunSize& size, Offers& offers) {
   const Index lanes = std::max(kPacket, size.block_lanes(bytes));
   // Products skip the outer test rows, and the column sums cost a third of one.
   const double products = 0.95 * size.squares + 0.3;
-  const LaneCost cost{size.kernel_lane_seconds(),
-                      products * size.n * size.p * size.seconds_per_value(lanes, 4) + 5 * kRates.step * size.p,
-                      bytes};
+  const LaneCost cost{
+      size.kernel_lane_seconds(),
+      products * size.n * size.p * size.seconds_per_value(lanes, 4) + 5 * kRates.step * size.p,
+      bytes};
   offers.push_back({OperatorKind::panel, size.total_seconds(cost) + retry_seconds(size),
-                    bytes * lanes + 512 * size.n,
-                    [&config, lanes, cost] { return std::make_unique<PanelOperator>(config, lanes, cost); }});
+                    bytes * lanes + 512 * size.n, [&config, lanes, cost] {
+                      return std::make_unique<PanelOperator>(config, lanes, cost);
+                    }});
 }
 
 }  // namespace latentcv

@@ -17,7 +17,8 @@ inline constexpr double kScoreNoise = 1e-20;
 /// A vector follows from earlier ones if orthogonalisation leaves under this share of it.
 inline constexpr double kDependent = 1e-22;
 /// Long sums over rows that are sorted by class leave more rounding. So a vector also follows from
-/// earlier ones if under `kNearlyDependent` of it is left, and under `kLongSumNoise` of |Z|^2 |F|^2.
+/// earlier ones if under `kNearlyDependent` of it is left, and under `kLongSumNoise` of |Z|^2
+/// |F|^2.
 inline constexpr double kNearlyDependent = 1e-12, kLongSumNoise = 1e-24;
 /// A variance under this would leave its inverse square outside the range of doubles.
 inline constexpr double kSmallestVariance = 1e-290;
@@ -69,12 +70,12 @@ inline constexpr double kResolvedTogether = 1e-4;
 /// Floats keep about three digits of a prediction whose scores are this much smaller than Z, as a
 /// ratio of norms.
 inline constexpr double kFloatResolution = 1e-4;
-/// The same for a product with K, beside its trace and times the root of the number of rows. A
+/// The resolution of a product with K, beside its trace and times the root of the number of rows. A
 /// linear model has a more stable form to go on with, so it gives up sooner than a kernel.
 inline constexpr double kFloatGramResolution = 1e-2, kFloatKernelResolution = 4e-3;
-/// As `kMostCancellation`, for products with the shifted X and for a variance.
+/// The cancellation that floats can afford in a product with the shifted X, and in a variance.
 inline constexpr double kMostFloatCancellation = 1e2, kMostFloatVarianceCancellation = 1e3;
-/// As `kSmallestVariance`.
+/// A variance under this would leave its inverse outside the range of floats.
 inline constexpr double kSmallestFloatVariance = 1e-37;
 
 }  // namespace latentcv::precision

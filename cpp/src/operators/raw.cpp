@@ -1,3 +1,5 @@
+// The `raw` and `factor` operators: products with X itself, or with its triangular factor. Each
+// lane's scales are applied to the vectors. Neither squares the condition number.
 #include "operators/bins.hpp"
 #include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
@@ -156,7 +158,8 @@ class RawOperator final : public Operator {
       return scale_folds(config_, jobs, folds, about_typical_ ? *about_typical_ : *shared_, team,
                          [&](Index i, Scaled scaled) {
                            block.lanes[i]->lost_precision =
-                               scaled.shifted_squared_norm > precision::kMostCancellation * scaled.z_squared_norm;
+                               scaled.shifted_squared_norm >
+                               precision::kMostCancellation * scaled.z_squared_norm;
                            block.lanes[i]->scale(
                                {{{}, std::move(scaled.columns.factor), {}}, scaled.z_squared_norm});
                          });
@@ -180,14 +183,16 @@ class RawOperator final : public Operator {
 
   void serve(std::span<RawLane* const> waiting, const TableProducts& x, Team& team) const {
     const OperatorLane::Request& request = waiting[0]->request;
-    if (waiting[0]->fused && request.product == OperatorLane::Product::forward && request.adjoint_follows)
+    if (waiting[0]->fused && request.product == OperatorLane::Product::forward &&
+        request.adjoint_follows)
       return fused_normal_product(*waiting[0], x, team);
     const Index longest = std::max(x.x().table.rows, x.x().table.cols);
     const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});
     for (const bool forward : {true, false}) {
       std::vector<RawLane*> lanes;
       for (RawLane* lane : waiting) {
-        if ((lane->request.product == OperatorLane::Product::forward) == forward) lanes.push_back(lane);
+        if ((lane->request.product == OperatorLane::Product::forward) == forward)
+          lanes.push_back(lane);
       }
       for_requested_vectors<RawLane>(lanes, most, [&](RequestedVectors requested) {
         (forward ? to_samples : to_variables)(requested, x, team);
@@ -275,11 +280,13 @@ void offer_raw(const RunSize& size, Offers& offers) {
   offers.push_back(unbatched_raw_offer(size));
   if (config.centred() && config.source.x.table.col_stride == 1 && !size.counts.needs_rows)
     offers.push_back(unbatched_offer(size, RawForm::fused));
-  if (const Index lanes = size.block_lanes(lane_bytes(size, size.p)); size.lanes > 1 && lanes >= kPacket) {
+  if (const Index lanes = size.block_lanes(lane_bytes(size, size.p));
+      size.lanes > 1 && lanes >= kPacket) {
     const LaneCost cost = batched_cost(size, size.p, lanes);
-    offers.push_back({OperatorKind::raw, size.total_seconds(cost), cost.bytes * lanes, [&config, lanes, cost] {
-      return std::make_unique<RawOperator>(config, RawForm::plain, lanes, cost);
-    }});
+    offers.push_back(
+        {OperatorKind::raw, size.total_seconds(cost), cost.bytes * lanes, [&config, lanes, cost] {
+           return std::make_unique<RawOperator>(config, RawForm::plain, lanes, cost);
+         }});
   }
   if (!config.scaled() && !config.for_final_model && !size.counts.needs_columns)
     offers.push_back(factor_offer(size));

@@ -1,3 +1,4 @@
+// Each fold's column means and scales, and tests of whether they have lost digits.
 #pragma once
 
 #include "data/table_products.hpp"
@@ -8,19 +9,20 @@ namespace latentcv {
 /// A lane's scaling, with the squared norms that bound the rounding of its products.
 struct Scaled {
   ColumnScaling columns;
-  double z_squared_norm = 0;        ///< Of Z.
-  double shifted_squared_norm = 0;  ///< Of the scaled table that the products really use.
+  double z_squared_norm = 0;        ///< The squared norm of Z.
+  double shifted_squared_norm = 0;  ///< That of the scaled table that products use.
 };
 
-/// Given the weighted sums of each shifted column, and of its squares, over rows of this weight.
+/// Whether some variance loses its digits as a difference of these sums, over rows of this weight.
 bool variances_cancel(const Vector& sums, const Vector& squares, double total);
 
-/// From those sums over the fold's training rows. Columns whose variance cancels are read again,
-/// which an outline does not allow.
+/// The scaling, from the weighted sums of each shifted column and of its squares over the fold's
+/// training rows. Columns whose variance cancels are read again, which needs the fold's rows to be
+/// listed.
 Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& x, Vector sums,
                      Vector squares);
 
-/// The same for the folds of several jobs in one pass, calling `use(index, scaling)` on any thread.
+/// Scales the folds of several jobs in one pass, calling `use(index, scaling)` on any thread.
 /// `x` is shifted by a typical row.
 void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
                  std::span<const Fold* const> folds, const TableProducts& x, Team& team,
@@ -37,7 +39,7 @@ bool far_from_shift(const Shifted& x, const Fold& fold);
 /// Whether a fold cut from the Gram matrix of all rows must be redone about its own centre.
 bool loses_precision_in_shared_matrix(const LaneConfig& config, const Fold& fold, double trace);
 
-/// Of one fold, about its own typical row, which is left in `shift`.
+/// The scaling of one fold, about its own typical row, which is left in `shift`.
 Scaled scale_fold(const LaneConfig& config, const Fold& fold, const Table& table, Vector& shift,
                   Team& team);
 

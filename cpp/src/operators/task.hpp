@@ -1,3 +1,4 @@
+// The coroutine type in which models are written.
 #pragma once
 
 #include <coroutine>

@@ -1,3 +1,4 @@
+// Shuffled k-fold assignment, with groups and strata.
 #pragma once
 
 #include "support/parallel.hpp"
@@ -7,7 +8,7 @@ namespace latentcv {
 
 struct FoldAssignment {
   Codes folds;      ///< One per row.
-  Index count = 0;  ///< Of folds, none of them empty.
+  Index count = 0;  ///< The number of folds, none of them empty.
   Index units = 0;  ///< Groups, or rows without groups.
 };
 

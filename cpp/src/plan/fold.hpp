@@ -1,3 +1,4 @@
+// The rows and weights of one training set and its test set.
 #pragma once
 
 #include "plan/plan.hpp"
@@ -26,9 +27,9 @@ struct Fold {
   Codes y_rows;
   Index n_train = 0;  ///< Rows with positive weight.
   Index n_test = 0;
-  Vector weights;  ///< Of the training rows; empty if all are 1.
-  double total = 0;
-  double weight_scale = 1;  ///< As in `WeightFactors`. The weights and totals here include it.
+  Vector weights;           ///< One per training row; empty if all are 1.
+  double total = 0;         ///< The sum of the training weights.
+  double weight_scale = 1;  ///< `WeightFactors::scale`, which the weights and totals include.
   Vector class_totals;
   std::vector<Index> class_counts;
   /// The unweighted training mean of the responses or 0/1 class columns, which Q2 and the baseline
@@ -36,7 +37,7 @@ struct Fold {
   Vector plain_mean;
   /// One over each response's unweighted standard deviation, if the job scales errors.
   Vector error_factors;
-  /// An outline has the totals of its training rows, but neither lists them nor their weights.
+  /// Whether it has the totals of its training rows, but lists neither them nor their weights.
   bool totals_only = false;
 
   Index size() const { return std::ssize(x_rows); }

@@ -1,3 +1,5 @@
+// Folds with totals in place of their training rows. Listing those would make leave-one-out
+// quadratic in the rows.
 #pragma once
 
 #include "plan/fold.hpp"
@@ -5,8 +7,7 @@
 
 namespace latentcv {
 
-/// The folds of one partition of one draw, as outlines. Listing each fold's training rows would
-/// make leave-one-out quadratic in the rows. Threads may share one.
+/// The folds of one partition of one draw. Threads may share one.
 class FoldSummaries {
  public:
   /// `job` is any that has this partition. Weights must not come from a function.
@@ -14,7 +15,7 @@ class FoldSummaries {
 
   /// The rows of the plan that the job tests, ascending.
   Rows tested(const Job& job) const { return members_[job.split->fold - kUnused]; }
-  /// Those of the folds first..last-1, by fold.
+  /// The test rows of the folds first..last-1, by fold.
   Rows tested(Index first, Index last) const {
     return members_.range(first - kUnused, last - kUnused);
   }
@@ -28,12 +29,12 @@ class FoldSummaries {
   /// Sums over some rows of positive sample weight.
   struct Totals {
     WeightTotals by_class;
-    /// For a weighted regression: of each response, and of its magnitude.
+    /// The sum of each response and of its magnitude, for a weighted regression.
     Eigen::ArrayXd responses, magnitudes;
   };
 
   void add_rows(Rows rows, const Draw& draw, double sign, Totals& sums) const;
-  /// Of the job's training rows, unless a difference would lose their digits.
+  /// The totals of the job's training rows, unless a difference would lose their digits.
   std::optional<Totals> training_totals(const Job& job) const;
 
   const Dataset& data_;

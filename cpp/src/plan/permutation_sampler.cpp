@@ -1,3 +1,4 @@
+// The draws of a permutation test.
 #include <map>
 
 #include "plan/plan.hpp"
@@ -82,8 +83,8 @@ PermutationSampler::PermutationSampler(const Dataset& data, const Options& optio
   require(
       draws.scheme == Scheme::rows ? data.groups.empty() || draws.circular : !data.groups.empty(),
       "Rows are shuffled only without groups, and the other schemes need groups.");
-  // Folds made from the response must travel with it, or the test rejects too often. Ours see only
-  // a group's mix of strata, which shuffling within it leaves alone.
+  // Folds made from the response must be permuted with it, or the test rejects too often. Ours see
+  // only a group's mix of strata, which shuffling within it leaves alone.
   const bool stratified = !data.strata.empty() && draws.scheme != Scheme::within_groups;
   if (draws.scheme == Scheme::groups || draws.circular || options.splits_by_x) {
     // X must stay where it is, so such folds are made again from each drawn response.

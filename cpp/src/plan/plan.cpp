@@ -127,7 +127,7 @@ class Planner {
     }
   }
 
-  // Groups dealt cell by cell can put all that is left of a rare stratum in one inner fold.
+  // Groups assigned cell by cell can put all that is left of a rare stratum in one inner fold.
   bool has_rare_groups(Index cells) const {
     if (data_.groups.empty() || strata_.empty()) return false;
     const Buckets members(strata_);

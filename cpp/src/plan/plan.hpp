@@ -1,3 +1,4 @@
+// The splits of a run, and the draws of a permutation test.
 #pragma once
 
 #include <memory>
@@ -19,7 +20,7 @@ struct Plan {
   /// Where each outer split stands in `splits`, with their number at the end.
   std::vector<Index> outer_starts;
   std::vector<Repeat> outer_repeats = {{1}};
-  /// Those of each outer split's inner loop, if there is one.
+  /// The repeats of each outer split's inner loop, if there is one.
   std::vector<std::vector<Repeat>> inner_repeats = {};
   /// Within a repeat, a row has the same inner fold in every outer training set.
   bool shares_inner_labels = false;

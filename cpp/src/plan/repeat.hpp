@@ -1,3 +1,4 @@
+// One repeat of a cross-validation.
 #pragma once
 
 #include "latentcv/types.hpp"

@@ -1,3 +1,4 @@
+// How sample weights and class weights combine in a training set.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -10,8 +11,8 @@ bool is_weighted(const Dataset& data, const ClassWeights& class_weights);
 
 /// The sample weights of a training set, with an entry per class, or just one for a regression.
 struct WeightTotals {
-  Eigen::ArrayXd counts;   ///< Of the rows with a positive weight.
-  Eigen::ArrayXd weights;  ///< Their sum.
+  Eigen::ArrayXd counts;   ///< The number of rows with a positive weight.
+  Eigen::ArrayXd weights;  ///< The sum of those weights.
 };
 
 /// A row's weight in the fit is its sample weight, times its entry of `of_class`, times `scale`.

@@ -1,3 +1,4 @@
+// Scores and predictions of a fitted PLS model.
 #include "data/in_place.hpp"
 #include "device/device.hpp"
 #include "operators/kernel_lane.hpp"
@@ -8,7 +9,8 @@
 namespace latentcv {
 namespace {
 
-Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const Shifted& x, Team& team) {
+Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const Shifted& x,
+                     Team& team) {
   const Index p = x.table.cols;
   const ConstRowMap kernel_rows = state_view(state, "kernel_rows", -1, p);
   const auto known = kernel_rows.transpose();
@@ -31,7 +33,8 @@ Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const
         Matrix block(p, rows.count);
         load_rows(x, rows, 0, p, block.data(), p);
         Matrix kernel = known.transpose() * block;
-        apply_kernel(*settings.kernel, gamma, kernel, known_norms, block.colwise().squaredNorm(), team);
+        apply_kernel(*settings.kernel, gamma, kernel, known_norms, block.colwise().squaredNorm(),
+                     team);
         scores.middleRows(rows.first, rows.count) =
             (kernel.transpose() * weights).rowwise() - offsets.transpose();
       },
@@ -169,7 +172,8 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
     return kernel_scores(settings, state, {x, steps.mean.data(), steps.factor.data()}, team);
   const ConstRowMap rotations = state_view(state, "x_rotations", x.cols);
   if (model.device) {
-    return device::scores(settings, {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
+    return device::scores(settings,
+                          {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
                           rotations, {}, 0, team);
   }
   const Matrix weights = steps.factor.asDiagonal() * rotations;

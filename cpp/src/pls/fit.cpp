@@ -1,3 +1,4 @@
+// The final fit of a PLS model, and the arrays that it keeps.
 #include <cmath>
 
 #include "device/device.hpp"

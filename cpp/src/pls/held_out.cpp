@@ -15,7 +15,7 @@ Status status_of(const Components& found) {
   return std::ranges::find(converged, 0) == converged.end() ? Status::ok : Status::not_converged;
 }
 
-// Sums over some scored rows, in the steering's columns, which spares expanding thousands of
+// Sums over some scored rows, in the response basis, which spares expanding thousands of
 // responses: the squared errors with 0 to `most` components, then the squares about the unweighted
 // training mean, and for training rows the differences from it of each column.
 void add_errors(const LaneFit& fit, Index first, Index count, Index most, double* sums) {

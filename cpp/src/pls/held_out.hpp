@@ -1,3 +1,4 @@
+// Held-out predictions and errors from the components of one lane.
 #pragma once
 
 #include "pls/algorithms.hpp"
@@ -5,33 +6,33 @@
 
 namespace latentcv {
 
-/// What a lane's predictive components leave behind, in the steering's columns.
+/// The part of a lane's fit that its held-out rows need, in the columns of the response basis.
 struct LaneFit {
   LaneFit(const Components& found, Algorithm algorithm);
 
-  /// Call once the operator has set the scores. If training rows were scored too, keeps only what
-  /// they say of R2.
+  /// Call once the operator has set the scores. If training rows were scored too, keeps only
+  /// their R2.
   void score_training_rows(Team& team);
 
-  /// In the original responses.
+  /// The regression of the original responses on the scores.
   ScoreRegression regression() const;
-  /// Weighted, as the fit is.
+  /// The weighted training mean of each response or class.
   Vector training_mean() const;
 
   const Dataset& data;
   const ResponseBasis& y_basis;
-  /// Of the scored rows.
+  /// (scored rows, components).
   Scores scores;
-  /// As in `Components`, but in the units of y.
+  /// (q + 1, components): F't and the weighted sum of each score t, in the units of y.
   Matrix loadings;
   Matrix score_r;
   ResponseSummary summary;
   Vector class_totals;
-  /// As in `Fold`.
+  /// Copies of the fold's.
   Vector plain_mean, error_factors;
   Codes y_rows;
   Index n_test;
-  /// For each count from 0, if training rows were scored.
+  /// R2 for each count from 0, if training rows were scored.
   Vector training_r2y;
   Status status;
 };

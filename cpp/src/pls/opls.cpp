@@ -20,7 +20,7 @@ Task opls(const SharedRun& run, Components& found, const Matrix& cross,
   Vector weight(lane.variables().length);
   CrossCovariance whole(lane, cross);
   bool filtering = found.capacity > 0 && whole.leading_weight(weight) > 0;
-  // The predictive weight is the same after every filter, and so is Z times it.
+  // The predictive weight is the same after every orthogonal component, and so is Z times it.
   Vector score(filtering ? lane.samples().length : 0);
   if (filtering) co_await lane.forward(weight.data(), score.data());
   for (Index n_orthogonal : run.orthogonal_counts) {

@@ -1,3 +1,4 @@
+// The best rank-one approximation of an array, by alternating least squares.
 #pragma once
 
 #include "support/parallel.hpp"

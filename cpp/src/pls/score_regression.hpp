@@ -1,3 +1,4 @@
+// The regression of y on the PLS scores.
 #pragma once
 
 #include "support/dense.hpp"

@@ -1,10 +1,9 @@
+// Reading the arrays of a fitted PLS model.
 #pragma once
 
 #include "data/table.hpp"
 #include "model/state.hpp"
 #include "pls/predictor.hpp"
-
-// Reading the arrays of a fitted PLS model.
 
 namespace latentcv {
 

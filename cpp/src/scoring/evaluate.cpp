@@ -1,3 +1,4 @@
+// Scores predictions that were made elsewhere.
 #include "scoring/score_table.hpp"
 
 namespace latentcv {

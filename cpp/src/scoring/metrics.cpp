@@ -213,8 +213,8 @@ constexpr MetricDefinition kMetrics[] = {
   {{"r2y", either, kHigh | kPools}, kTraining, 2, 0, tally_r2, quotient},
   {{"log_loss", classes, kLow | kProbability}, kScores, 2, 0, tally_loss<log_loss>, quotient},
   {{"brier", classes, kLow | kProbability}, kScores, 2, 0, tally_loss<brier>, quotient},
-  {{"bias", regression, kReport}, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>, nullptr, merge_moments},
-  {{"sep", regression, kReport}, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>, nullptr, merge_moments},
+  {{"bias", regression, kReport | kPools}, kValues, 1, kMoments, tally_moments, mean_over_responses<bias>, nullptr, merge_moments},
+  {{"sep", regression, kReport | kPools}, kValues, 1, kMoments, tally_moments, mean_over_responses<sep>, nullptr, merge_moments},
   {{"mre", regression, kReport}, kValues},
   {{"gap_rmse", curves, kLow}, kGaps, 2, 0, tally_curves, quotient},
   {{"integrated_rmse", curves, kLow}, kValues, 2, 0, tally_curves, quotient},
@@ -231,13 +231,34 @@ const MetricDefinition& metric_named(std::string_view name) {
 }
 
 bool greater_is_better(const Metric& metric) {
-  return metric.function ? metric.greater_is_better : metric_named(metric.name).info.has(MetricInfo::greater_is_better);
+  return metric.function ? metric.greater_is_better
+                         : metric_named(metric.name).info.has(MetricInfo::greater_is_better);
 }
 
 std::vector<MetricInfo> built_in_metrics() {
   std::vector<MetricInfo> all;
   for (const MetricDefinition& metric : kMetrics) all.push_back(metric.info);
   return all;
+}
+
+Array<double> class_rates(Rows labels, Rows predicted, Code classes) {
+  const auto is_class = [&](Code code) { return code >= 0 && code < classes; };
+  require(classes > 0 && labels.size() == predicted.size() &&
+              std::ranges::all_of(labels, is_class) && std::ranges::all_of(predicted, is_class),
+          "Give one observed and one predicted class code per row.");
+  Truth truth;
+  Prediction prediction;
+  truth.labels.assign(labels.begin(), labels.end());
+  prediction.labels.assign(predicted.begin(), predicted.end());
+  Array<double> counts({classes, kCounts}), rates({classes, 3});
+  tally_classes(truth, prediction, classes, counts[0]);
+  for (Code g = 0; g < classes; ++g) {
+    const double *const c = counts[g], others = static_cast<double>(labels.size()) - c[kObserved];
+    rates[g][0] = ratio(c[kHits], c[kObserved]);
+    rates[g][1] = ratio(others - (c[kPredicted] - c[kHits]), others);
+    rates[g][2] = ratio(c[kHits], c[kPredicted]);
+  }
+  return rates;
 }
 
 double median_of(std::vector<double> values) {

@@ -1,3 +1,4 @@
+// The table of built-in metrics.
 #pragma once
 
 #include "latentcv/scoring.hpp"
@@ -30,7 +31,7 @@ inline double ratio(double numerator, double denominator) {
   return denominator != 0 ? numerator / denominator : kNaN;
 }
 
-/// Of the finite values; NaN if there are none.
+/// The median of the finite values; NaN if there are none.
 double median_of(std::vector<double> values);
 
 }  // namespace latentcv

@@ -1,3 +1,4 @@
+// The predictions and observations that a metric compares.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -16,7 +17,7 @@ struct RequiredOutputs {
   bool gaps = false;
 };
 
-/// What one candidate says about the test rows of one fold. A failed one has only its status.
+/// One candidate's prediction of the test rows of one fold. A failed one has only its status.
 struct Prediction {
   Status status = Status::ok;
   Index components = 0;

@@ -6,7 +6,8 @@
 namespace latentcv {
 
 Ranking::Ranking(const Eigen::Ref<const Vector>& values) : sorted_(values.size()) {
-  // Predictions spread smoothly, so dealing them into equal intervals leaves little to compare.
+  // Predictions spread smoothly, so sorting them into equal intervals first leaves little to
+  // compare.
   const Index count = values.size();
   if (count == 0) return;
   Vector finite = values.unaryExpr(

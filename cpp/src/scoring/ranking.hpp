@@ -1,3 +1,4 @@
+// Ranks for AUROC and Spearman's correlation, and for their jackknife.
 #pragma once
 
 #include "support/dense.hpp"

@@ -1,3 +1,4 @@
+// The selection rules.
 #include <cmath>
 
 #include "scoring/metrics.hpp"
@@ -17,8 +18,8 @@ class Chooser {
   Index choose(Rule::Kind kind) {
     const Index top = best(candidates_.aggregate.data());
     if (top < 0 || kind == Rule::best) return std::max<Index>(top, 0);
-    std::erase_if(open_,
-                  [&](Index other) { return candidates_.models[other] != candidates_.models[top]; });
+    std::erase_if(
+        open_, [&](Index other) { return candidates_.models[other] != candidates_.models[top]; });
     return kind == Rule::one_se ? within_one_error(top) : by_median(top);
   }
 
@@ -51,7 +52,8 @@ class Chooser {
     const Array<double> scores = candidates_.fold_scores();
     std::vector<double> votes;
     for (Index fold = 0; fold < scores.shape[0]; ++fold) {
-      if (const Index vote = best(scores[fold]); vote >= 0) votes.push_back(candidates_.counts[vote]);
+      if (const Index vote = best(scores[fold]); vote >= 0)
+        votes.push_back(candidates_.counts[vote]);
     }
     const double middle = median_of(std::move(votes));
     for (Index candidate : open_) {

@@ -5,7 +5,7 @@
 namespace latentcv {
 namespace {
 
-// The same for only some of its rows. Its sums of squares leave the others out already.
+// A prediction, cut down to some of its rows. Its sums of squares leave the others out already.
 Prediction at_places(const Prediction& whole, const Codes& places) {
   Prediction part = whole;
   for (Matrix* table : {&part.values, &part.scores}) {
@@ -92,7 +92,7 @@ class ScoreTable::Pool {
     return scorer_.definition->score(sums.data(), scorer_.responses);
   }
 
-  // Of the kept predictions, less those at first..last-1.
+  // The score of the kept predictions, less those at first..last-1.
   double score_without(Index first, Index last) const {
     if (last - first == std::ssize(rows_)) return kNaN;
     if (scorer_.is("auroc")) return auroc(first, last);

@@ -1,3 +1,4 @@
+// Scores and standard errors by candidate, from the results of each fold.
 #pragma once
 
 #include "plan/repeat.hpp"
@@ -35,14 +36,15 @@ class ScoreTable {
   double repeat_score(Index repeat, Index candidate, Aggregate aggregate) const;
   /// The mean over the repeats.
   double score(Index candidate, Aggregate aggregate) const;
-  /// Of one repeat's score, as repeats reuse the same rows: by jackknife if pooled.
+  /// The standard error of one repeat's score, since repeats reuse the rows. A pooled score's comes
+  /// from the jackknife over folds.
   double standard_error(Index candidate, Aggregate aggregate, Team& team) const;
 
   struct Spread {
     double mean, sd;
     Index count;
   };
-  /// Of the finite scores of folds first..last-1.
+  /// The mean and standard deviation of the finite scores of folds first..last-1.
   Spread spread(Index candidate, Index first, Index last) const;
 
  private:
@@ -62,7 +64,7 @@ class ScoreTable {
   std::vector<char> has_rows_;  ///< Whether each fold has any row to score.
   Matrix sums_;                 ///< One column per fold and candidate.
   std::vector<Kept> kept_;
-  /// For Spearman's correlation: of each repeat and response, shared by the candidates.
+  /// The ranks of y by repeat and response, which Spearman's correlation shares among candidates.
   std::vector<Ranking> observed_;
 };
 

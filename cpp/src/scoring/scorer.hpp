@@ -1,3 +1,4 @@
+// A metric, bound to the responses of one run.
 #pragma once
 
 #include "scoring/metrics.hpp"

@@ -1,3 +1,4 @@
+// A counting sort of positions by their codes.
 #pragma once
 
 #include <algorithm>

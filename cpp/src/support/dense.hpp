@@ -1,3 +1,4 @@
+// Eigen's dense types under short names, and a few helpers that every file uses.
 #pragma once
 
 #include <Eigen/Core>

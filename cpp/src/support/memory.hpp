@@ -1,3 +1,4 @@
+// The memory budget, its check, and allocation of large arrays.
 #pragma once
 
 #include <memory>
@@ -14,18 +15,18 @@ inline constexpr double kBudget = 32e6;
 /// "<what> would need <size> of memory, ... <advice>".
 void require_memory(double bytes, const std::string& what, const std::string& advice);
 
-/// For memory that is about to be filled: faulting in small pages can take longer than the
-/// arithmetic does.
+/// Asks for huge pages for memory that is about to be filled. Faulting in small pages can take
+/// longer than the arithmetic does.
 void prefer_huge_pages(void* start, std::size_t bytes);
 
-/// Uninitialised, and on huge pages if it is large enough.
+/// A matrix that is uninitialised, and on huge pages if it is large enough.
 inline Matrix large_matrix(Index rows, Index cols) {
   Matrix matrix(rows, cols);
   prefer_huge_pages(matrix.data(), sizeof(double) * matrix.size());
   return matrix;
 }
 
-/// The same for an array, which starts filled.
+/// A filled array, on huge pages if it is large enough.
 template <class T = double>
 Array<T> large_array(std::vector<Index> shape, T fill = {}) {
   Array<T> array;

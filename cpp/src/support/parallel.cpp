@@ -56,7 +56,7 @@ void run_together(int threads, const std::function<void()>& work) {
     proven = threads;
 #endif
   } catch (const std::exception&) {
-    // Those that did start share the work.
+    // The threads that did start share the work.
   }
   work();
   for (auto& other : others) other.join();

@@ -1,3 +1,4 @@
+// The one parallel loop, on OpenMP or std::thread.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,7 @@
 
 namespace latentcv {
 
-/// Seconds. A cancellation may have to wait for a whole task that another thread runs.
+/// The seconds of the longest task that one thread takes alone. A cancellation may wait for it.
 inline constexpr double kLongTask = 0.2;
 
 /// The threads, progress and cancellation of one call. All parallel work goes through here.
@@ -27,10 +28,10 @@ class Team {
   /// Work of an estimated few `seconds` in all stays on this thread.
   void parallel_for(Index count, const std::function<void(Index)>& body, double seconds = 1);
 
-  /// As `parallel_for`, for bodies that may reach a user's callback.
+  /// A `parallel_for` for bodies that may reach a user's callback.
   void for_each_fit(Index count, const std::function<void(Index)>& body, double seconds = 1);
 
-  /// As `for_each_fit`, for tasks with parallel loops of their own. Long, large or few tasks run in
+  /// A `for_each_fit` for tasks with parallel loops of their own. Long, large or few tasks run in
   /// turn with every thread inside each, which bounds memory and the wait for a cancellation.
   void for_each_task(Index count, const std::function<void(Index)>& body, double seconds_each,
                      double bytes_each);

@@ -1,3 +1,4 @@
+// A random generator that gives the same numbers on every platform.
 #pragma once
 
 #include <initializer_list>
@@ -24,7 +25,7 @@ class Random {
 
   std::uint64_t next() { return mix(state_ += kGolden); }
 
-  /// In [0, 1).
+  /// A number in [0, 1).
   double uniform() { return static_cast<double>(next() >> 11) * 0x1.0p-53; }
 
   /// Uniform on 0..bound-1, for a bound under 2^32 (Lemire's rejection method).

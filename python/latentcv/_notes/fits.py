@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._results.permutation import PermutationTest
-from .._results.statuses import ADVICE, DEGENERATE
+from .._results.statuses import DEGENERATE
 from .._support.types import Array
 
 
@@ -32,5 +32,5 @@ def status_notes(status: Array) -> Iterator[str]:
         else:
             yield (
                 f"Some candidates failed to fit ({name.replace('_', ' ')}) in {share}. They score "
-                f"NaN and could not be chosen there; see audit. {ADVICE[name]}"
+                f"NaN and could not be chosen there; see audit. {_core.FAILURE_ADVICE[name]}"
             )

@@ -11,7 +11,7 @@ from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._results.outcome import Outcome
 from .._results.settings import Settings
-from .._scoring.metrics import BIASED_BY_LEAVE_ONE_OUT
+from .._scoring.metrics import metrics_with
 from .._support.types import Array
 
 # An error is an outlier if it exceeds this multiple of the other errors' root mean square.
@@ -91,7 +91,7 @@ def error_notes(plan: ValidationPlan, result: CVResult | NestedCVResult) -> Iter
 def leave_one_out_notes(
     plan: ValidationPlan, settings: Settings, outcome: Outcome
 ) -> Iterator[str]:
-    if settings.metric not in BIASED_BY_LEAVE_ONE_OUT or settings.aggregate != "pooled":
+    if settings.metric not in metrics_with("leave_one_out_bias") or settings.aggregate != "pooled":
         return
     is_inner = outcome.splits.inner >= 0
     n_test, n_outer = outcome.n_test, np.count_nonzero(~is_inner)

@@ -6,7 +6,7 @@ from .. import _core
 from .._data.dataset import Dataset
 from .._models.base import LatentModel
 from .._scoring.custom import Metric, MetricCall
-from .._scoring.metrics import DEFAULT_PRIORITY, METRICS
+from .._scoring.metrics import DEFAULT_PRIORITY
 from .._support.checks import show
 
 
@@ -22,7 +22,7 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
     for estimator in estimators[1:]:
         suitable = tuple(name for name in suitable if name in estimator._metrics)
     if data.classes is not None and len(data.classes) > 2:
-        suitable = tuple(name for name in suitable if name != "auroc")
+        suitable = tuple(name for name in suitable if "two_classes" not in _core.METRICS[name])
     if isinstance(metric, Metric):
         custom = _custom(metric, data, has_probabilities="log_loss" in suitable)
         return Scoring(metric.name, custom, custom["greater_is_better"], suitable)
@@ -39,13 +39,13 @@ def read_metric(metric: Any, estimators: list[LatentModel], data: Dataset) -> Sc
             f"metric={metric!r} {_why_not(metric, estimators, data)}. "
             f"Use one of {', '.join(map(repr, suitable))}."
         )
-    return Scoring(metric, metric, _core.greater_is_better(metric), suitable)
+    return Scoring(metric, metric, "greater_is_better" in _core.METRICS[metric], suitable)
 
 
 def _why_not(metric: str, estimators: list[LatentModel], data: Dataset) -> str:
     if metric.lower() in ("r2", "q2"):
         return "is ambiguous: 'q2y' scores held-out predictions, and 'r2y' the training fit"
-    if metric not in METRICS:
+    if metric not in _core.METRICS:
         return "is not known"
     for estimator in estimators:
         if metric not in estimator._metrics:

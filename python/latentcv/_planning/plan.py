@@ -11,7 +11,7 @@ import pandas as pd
 from .. import _core
 from .._data.dataset import Dataset, read_dataset
 from .._data.predictors import read_pipeline_input, read_predictors, widen_source
-from .._scoring.metrics import UNDEFINED_ON_ONE_ROW
+from .._scoring.metrics import metrics_with
 from .._scoring.rules import read_rule
 from .._support.backends import resolve_backend
 from .._support.checks import (
@@ -33,8 +33,6 @@ from .request import Request
 from .strata import read_strata
 
 _AGGREGATES: tuple[Literal["pooled", "mean"], ...] = ("pooled", "mean")
-# The core's operators, which LATENTCV_OPERATOR can force.
-_OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 
 
 @dataclass
@@ -111,7 +109,7 @@ def plan_validation(request: Request) -> ValidationPlan:
     """Check every argument, and refuse whatever cannot work before any model is fitted."""
     seed, repeats = check_seed(request.random_state), check_count("repeats", request.repeats)
     aggregate = check_choice("aggregate", request.aggregate, _AGGREGATES)
-    refit = check_flag("refit", request.refit)
+    check_flag("refit", request.refit)
     points = read_grid_points(request.model, request.param_grid, request.components)
     data = _read_data(points, request, seed)
     positive = _read_positive(request.positive, request.y, data.classes)
@@ -132,11 +130,11 @@ def plan_validation(request: Request) -> ValidationPlan:
             f"Nested cross-validation needs at least 3 {units}, but there are {data.n_units}. "
             "Fix one candidate, as with components=[2]."
         )
-    if aggregate == "mean" and scoring.name in UNDEFINED_ON_ONE_ROW:
-        _refuse_single_rows(plan, f"metric={scoring.name!r} with aggregate='mean'", outer=True)
-    elif rule == "median" and selects:
-        outer_selects = plan.inner is None or (refit and plan.final_folds is outer)
-        _refuse_single_rows(plan, "rule='median'", outer=outer_selects)
+    if aggregate == "mean" and scoring.name in metrics_with("needs_spread"):
+        who = f"metric={scoring.name!r} with aggregate='mean'"
+        if plan.inner is not None:
+            plan.inner = refuse_single_rows(plan.inner, data, who, within=plan.outer)
+        plan.outer = refuse_single_rows(plan.outer, data, who)
 
     plan.options = {
         "outer": plan.outer.argument,
@@ -154,13 +152,6 @@ def plan_validation(request: Request) -> ValidationPlan:
         plan.options["inner"] = plan.inner.argument
         plan.options["inner_reads_y"] = plan.inner.reads_y
     if operator := os.environ.get("LATENTCV_OPERATOR"):
-        plan.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _OPERATORS)
+        plan.options["operator"] = check_choice("LATENTCV_OPERATOR", operator, _core.OPERATORS)
     refuse_leaking_columns(data, points)
     return plan
-
-
-def _refuse_single_rows(plan: ValidationPlan, who: str, *, outer: bool) -> None:
-    if plan.inner is not None:
-        plan.inner = refuse_single_rows(plan.inner, plan.data, who, within=plan.outer)
-    if outer:
-        plan.outer = refuse_single_rows(plan.outer, plan.data, who)

@@ -13,7 +13,7 @@ from joblib import wrap_non_picklable_objects
 
 from .. import _core
 from .._data.arrays import read_only
-from .._scoring.metrics import METRICS, POOLED_OVER_RESPONSES, REGRESSION_DIAGNOSTICS
+from .._scoring.metrics import DEFINITIONS, POOLED_OVER_RESPONSES, REGRESSION_DIAGNOSTICS
 from .._support import generics
 from .._support.types import Array, Codes, Rows
 from .outcome import Outcome
@@ -136,7 +136,7 @@ class Result:
         names = self.settings.metrics
         if self.settings.task == "regression":
             names += REGRESSION_DIAGNOSTICS
-        definitions = {name: METRICS[name].definition for name in names}
+        definitions = {name: DEFINITIONS[name] for name in names}
         if self.settings.scales_errors:
             for name in POOLED_OVER_RESPONSES.intersection(names):
                 definitions[name] = definitions[name].replace(", in their units", "")

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._scoring.rules import check_rule_suits, read_rule
+from .._scoring.rules import read_rule
 from .._support.types import Array, Codes, Floats, Rows
 from .base import Result, cached_table, masked
 from .outcome import FlatOutcome
-from .statuses import FIRST_FAILURE
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,9 @@ class CVResult(Result):
         Nothing is refitted. Fix the rule in advance: picking one from the curve biases the score.
         """
         argument = read_rule(rule, self.metric, has_error=self._has_standard_errors)
-        check_rule_suits(argument, self._outcome.n_test, has_error=self._has_standard_errors)
+        _core.check_rule(
+            argument, self._outcome.n_test, self.settings.repeats, self.settings.aggregate
+        )
         positions, counts = self._candidates.T.copy()
         index = _core.select(
             argument,
@@ -122,7 +123,8 @@ class CVResult(Result):
             counts,
             self.settings.greater_is_better,
         )
-        if (status := self._outcome.status[:, index].max()) >= FIRST_FAILURE:
+        status = self._outcome.status[:, index].max()
+        if _core.STATUSES[status] in _core.FAILURE_ADVICE:
             raise _core.FitError(
                 f"The rule chose candidate {index}, whose fit failed ({_core.STATUSES[status]}); "
                 "see audit. Make the rule pass over candidates whose scores are NaN."

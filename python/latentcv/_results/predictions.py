@@ -1,6 +1,6 @@
 """Combines a nested run's held-out predictions per sample, and scores them by every metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -149,7 +149,8 @@ class HeldOutPredictions:
         settings, repeats = self.settings, self.scored_repeats
         if settings.classes is not None:
             index = pd.Index(settings.classes, name="class")
-            records = [self._score_class(k, own) for k in range(len(index)) for own in repeats]
+            by_repeat = [self._score_classes(own) for own in repeats]
+            records = [record for of_class in zip(*by_repeat, strict=True) for record in of_class]
         elif settings.y is not None:
             index, y = response_index(settings), settings.y.reshape(settings.n_rows, -1)
             records = [
@@ -176,23 +177,18 @@ class HeldOutPredictions:
             aggregate=self.settings.aggregate,
         )
 
-    def _score_class(self, column: int, repeat: Repeat) -> dict[str, float]:
-        assert self.settings.labels is not None
-        is_member = self.settings.labels == column
-        observed = is_member[self.rows[repeat.positions]]
-        predicted = self.outcome.labels[repeat.positions] == column
-        record = {
-            "sensitivity": _share(predicted[observed]),
-            "specificity": _share(~predicted[~observed]),
-            "precision": _share(observed[predicted]),
-        }
-        if "q2y" in self.settings.metrics:
-            record |= self._score_column(["q2y"], is_member, column, repeat)
-        return record
-
-
-def _share(flags: Array) -> float:
-    return float(flags.mean()) if len(flags) else np.nan
+    def _score_classes(self, repeat: Repeat) -> Iterator[dict[str, float]]:
+        labels, classes = self.settings.labels, self.settings.classes
+        assert labels is not None and classes is not None
+        observed, predicted = labels[self.rows], self.outcome.labels
+        rates = _core.class_rates(
+            observed[repeat.positions], predicted[repeat.positions], len(classes)
+        )
+        for column, values in enumerate(rates):
+            record = dict(zip(("sensitivity", "specificity", "precision"), values, strict=True))
+            if "q2y" in self.settings.metrics:
+                record |= self._score_column(["q2y"], labels == column, column, repeat)
+            yield record
 
 
 def cross_count(first: Array, second: Array, shape: tuple[int, int]) -> Array:

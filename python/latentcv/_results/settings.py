@@ -7,7 +7,7 @@ from typing import Any, Literal
 from .._data.arrays import read_only
 from .._data.axes import Axis
 from .._models.registry import family_class
-from .._scoring.metrics import METRICS
+from .._scoring.metrics import LABELS
 from .._support.types import Array, Codes, Floats, Task
 
 
@@ -90,7 +90,7 @@ class Settings:
 def metric_name(settings: Settings) -> str:
     if settings.custom_metric:
         return settings.metric
-    return METRICS[settings.metric].label or settings.metric.replace("_", " ")
+    return LABELS.get(settings.metric, settings.metric.replace("_", " "))
 
 
 def is_functional(settings: Settings) -> bool:

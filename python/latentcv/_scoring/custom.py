@@ -8,7 +8,7 @@ import numpy as np
 
 from .._support.checks import check_choice, check_flag, show
 from .._support.types import Array, Floats, Rows
-from .metrics import METRICS
+from .metrics import DEFINITIONS
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Metric:
         name = str(getattr(self.func, "__name__", "custom"))
         if not name.isidentifier():
             return "custom"
-        return f"custom_{name}" if name in METRICS else name
+        return f"custom_{name}" if name in DEFINITIONS else name
 
 
 @dataclass(frozen=True)

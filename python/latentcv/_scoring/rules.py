@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from .._support.checks import check_choice, is_integer, show
-from .._support.types import Floats, Rows
+from .._support.types import Floats
 
 _RULES: tuple[Literal["best", "one_se", "median"], ...] = ("best", "one_se", "median")
 
@@ -35,15 +33,3 @@ def read_rule(
     if rule is None:
         return "one_se" if metric == "gap_rmse" and has_error else "best"
     return RuleCall(rule) if callable(rule) else check_choice("rule", rule, _RULES, "a function")
-
-
-def check_rule_suits(rule: object, n_test: Rows, *, has_error: bool) -> None:
-    """Refuse a rule that finished folds, with `n_test` test rows each, cannot support."""
-    if rule == "median" and np.mean(n_test == 1) > 0.5:
-        raise ValueError(
-            "rule='median' needs folds of several rows, but most folds test a single one."
-        )
-    if rule == "one_se" and not has_error:
-        raise ValueError(
-            "rule='one_se' needs a standard error, and a single split has none. Use rule='best'."
-        )

@@ -16,7 +16,7 @@ from .._support.text import plain
 from .._support.types import Array
 
 
-def record_settings(plan: ValidationPlan, operators: list[str], repeats: int) -> Settings:
+def record_settings(plan: ValidationPlan, operators: dict[str, int], repeats: int) -> Settings:
     data, options, rule = plan.data, plan.options, plan.options["rule"]
     backends = dict.fromkeys(resolve_backend(point.estimator.backend) for point in plan.points)
     return Settings(
