@@ -37,14 +37,22 @@ OutcomeWriter::OutcomeWriter(ModelSearch& search, const Plan& plan, Index select
   for (const Codes& labels : plan.partitions) {
     outcome.partitions.values.insert(outcome.partitions.values.end(), labels.begin(), labels.end());
   }
+  // With millions of splits, each of these steps takes long enough to hold up a cancellation.
+  search.team.checkpoint();
   outcome.splits = plan.splits;
   count_rows(plan, outcome, search.team);
   outcome.class_counts = Array<Index>({splits, search.data.classes});
-  outcome.fold_scores = Array<double>({splits, candidates}, kNaN);
-  outcome.effective = outcome.status = Array<Code>({splits, candidates});
+  search.team.checkpoint();
+  outcome.fold_scores = large_array({splits, candidates}, kNaN);
+  search.team.checkpoint();
+  outcome.effective = large_array<Code>({splits, candidates});
+  outcome.status = large_array<Code>({splits, candidates});
+  search.team.checkpoint();
   ValidationCurves& curves = outcome.curves;
-  curves.pooled = curves.mean = curves.sd = curves.se =
-      Array<double>({selections, candidates}, kNaN);
+  for (Array<double>* table : {&curves.pooled, &curves.mean, &curves.sd, &curves.se}) {
+    *table = large_array({selections, candidates}, kNaN);
+    search.team.checkpoint();
+  }
   curves.n_folds = Array<Code>({selections, candidates});
   curves.baseline.resize(selections);
   curves.chosen.resize(selections);
