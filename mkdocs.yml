@@ -61,5 +61,6 @@ nav:
   - The core:
       - Embedding: embedding.md
       - Design: design.md
+      - Extending: extending.md
       - GPU internals: gpu-internals.md
       - Developing: developing.md

@@ -46,36 +46,38 @@ void products() {
         },
         [&] { out.noalias() = left * right; });
   }
-  for (Index n : {200, 30'000}) {
-    const Matrix x = Matrix::Random(1000, n);  // A sample per column.
-    const Table table = Table::row_major(x.data(), n, 1000);
+  for (Index p : {20, 1000}) {
+    const Index n = 200'000 / p;
+    const Matrix x = Matrix::Random(p, n), several = Matrix::Random(p, 4);  // A sample per column.
+    const Table table = Table::row_major(x.data(), n, p);
     const Vector shift = x.col(0), v = x.col(1), weights = Vector::Ones(n);
     const TableProducts in_place(table, shift, true, team);
-    Matrix centred, out;
-    Vector image(n), normal(1000);
+    Matrix images(4, n), centred, gram;
+    Vector normal(p), row(p);
     // A fold cannot afford a centred copy of X, so Eigen centres each row as it reads it.
     compare(
-        "X v in place, rows of 1000", n, [&] { in_place.times(v, team); },
-        [&] {
-          for (Index i = 0; i < n; ++i) image[i] = (x.col(i) - shift).dot(v);
-        });
-    compare(
-        "X v and X'X v in place, rows of 1000", n,
+        "X v and X'X v in place, by row length", p,
         [&] { in_place.fused_normal_product(v, weights, team); },
         [&] {
           normal.setZero();
           for (Index i = 0; i < n; ++i) {
-            image[i] = (x.col(i) - shift).dot(v);
-            normal += weights[i] * image[i] * (x.col(i) - shift);
+            images(i) = (x.col(i) - shift).dot(v);
+            normal += weights[i] * images(i) * (x.col(i) - shift);
           }
         });
-    if (n > 200) continue;
     compare(
-        "Gram matrix, rows of 1000", n,
-        [&] { gram_matrix({table, shift.data()}, {0, n}, 0, 1000, team); },
+        "X times 4 vectors in place, by row length", p, [&] { in_place.times(several, team); },
+        [&] {
+          for (Index i = 0; i < n; ++i)
+            images.col(i).noalias() = several.transpose() * (row = x.col(i) - shift);
+        });
+    if (n > p) continue;
+    compare(
+        "Gram matrix of rows of 1000", n,
+        [&] { gram_matrix({table, shift.data()}, {0, n}, 0, p, team); },
         [&] {
           centred = x.colwise() - shift;
-          out.setZero(n, n).selfadjointView<Eigen::Lower>().rankUpdate(centred.transpose());
+          gram.setZero(n, n).selfadjointView<Eigen::Lower>().rankUpdate(centred.transpose());
         });
   }
   for (Index size : {50, 400}) {

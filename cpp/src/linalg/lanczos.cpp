@@ -111,7 +111,7 @@ class Lanczos {
           remove_few(&basis_(0, first), next_.data(), basis_.rows());
           continue;
         }
-        for (auto vector : basis.rightCols(count).colwise()) next -= vector.dot(next) * vector;
+        for (Index k = first; k < basis.cols(); ++k) next -= basis.col(k).dot(next) * basis.col(k);
       }
       const double before = std::exchange(norm, next.norm());
       if (norm >= 0.7 * before) break;
