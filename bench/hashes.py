@@ -17,10 +17,11 @@ from typing import Any
 
 import latentcv as lcv
 import numpy as np
+from latentcv import _core
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-OPERATORS = ("", "raw", "factor", "gram", "panel", "fold", "basis", "moments")
+OPERATORS = ("", *_core.OPERATORS)
 SHAPES = {"wide": (40, 30, 4), "tall": (300, 6, 2)}
 PLS_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "simpls": ("PLS", {}),

@@ -36,10 +36,9 @@ from unittest import mock
 
 import numpy as np
 from harness import best_time, duration, print_header, print_row, ratio
+from latentcv._core import OPERATORS
 from matplotlib.figure import Figure
 from sweep_cells import FEATURES, LARGEST, SHAPES, Cell, import_times, random_shapes
-
-OPERATORS = ("raw", "factor", "gram", "panel", "fold", "basis", "moments")
 
 
 def timed(call, args):
