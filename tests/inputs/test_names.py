@@ -228,14 +228,6 @@ def test_figures_and_tables_point_towards_the_positive_class(run, positive):
         assert sign * table.loc["v2", "coefficient"] > 0 and positive in table.columns.name
 
 
-def test_a_subclass_is_reported_as_its_family():
-    class MyCurves(lcv.FPCARegressor):
-        pass
-
-    ours, theirs = (lcv.nested_cv(kind(3), X, y) for kind in (lcv.FPCARegressor, MyCurves))
-    assert theirs.report() == ours.report() and theirs.model.report() == ours.model.report()
-
-
 @pytest.mark.parametrize(
     ("classes", "options", "preserved"),
     [

@@ -3,6 +3,7 @@
 import latentcv as lcv
 import numpy as np
 import pytest
+from latentcv._models.registry import MODELS
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -148,3 +149,15 @@ def test_an_fpca_fit_and_its_stability_state_their_figures():
     last = stability.similarities[:, 4]
     figure = f"{np.median(last):.3f} ({np.mean(last >= 0.8):.0%}) for component 5"
     check(stability, ["12 bootstrap resamples of whole groups", figure, "not probabilities"])
+
+
+@pytest.mark.parametrize("function", [lcv.cross_validate, lcv.nested_cv])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_users_subclass_is_reported_as_its_parent(name, function):
+    parent, response = MODELS[name], labels if name.endswith("Classifier") else y
+    ours, theirs = (
+        function(kind(2), X, response) for kind in (parent, type("Mine", (parent,), {}))
+    )
+    assert theirs.report() == ours.report()
+    if name.startswith("FPCA"):
+        assert theirs.model.report() == ours.model.report()
