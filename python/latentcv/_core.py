@@ -1,4 +1,4 @@
-"""Stands aside for the compiled core of the best vector level, which `_core.pyi` describes."""
+"""Replaces itself with the compiled core for this processor, which `_core.pyi` describes."""
 
 import sys
 

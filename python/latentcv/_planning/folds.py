@@ -120,7 +120,7 @@ def read_inner(given: Any, outer: Folds, data: Dataset, seed: int, repeats: int)
 
 
 def refuse_single_rows(folds: Folds, data: Dataset, who: str, within: Folds | None = None) -> Folds:
-    """Return `folds`, guarded against testing one row each. `within` is the enclosing loop."""
+    """Return `folds`, refusing any that test one row each. `within` is the enclosing loop."""
     message = (
         f"{who} needs folds of several rows, but each fold of {folds.name} tests a single one. "
         "Use fewer folds."
