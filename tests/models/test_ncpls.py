@@ -5,6 +5,7 @@ import numpy as np
 import oracle
 import pytest
 from cases import assert_equals_refits, assert_same, make_model, make_problem, make_weights
+from forcing import DEFAULT
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 
@@ -40,7 +41,7 @@ def test_options_equal_refits(name, options, with_extra, target):
 @pytest.mark.parametrize("modes", [(20,), (1, 12), (3, 30), (4, 3, 5), (3, 2, 4, 2)], ids=str)
 def test_any_number_of_modes_converges_under_the_default_tolerance(modes):
     X, y, _ = problem("2y", (40, *modes))
-    assert_equals_refits(lcv.NCPLSRegressor(3), X, y, np.arange(40) % 2, operators=[""])
+    assert_equals_refits(lcv.NCPLSRegressor(3), X, y, np.arange(40) % 2, operators=[DEFAULT])
 
 
 def fit_to_pattern(pattern, **options):
@@ -86,7 +87,7 @@ def test_sweeps_past_convergence_stay_there(modes):
 def test_pure_noise_equals_refits():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 40, 30)), rng.normal(size=60)
-    assert_equals_refits(lcv.NCPLSRegressor(5), X, y, np.arange(60) % 10, operators=[""])
+    assert_equals_refits(lcv.NCPLSRegressor(5), X, y, np.arange(60) % 10, operators=[DEFAULT])
 
 
 def test_too_few_sweeps_warn():

@@ -16,7 +16,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
-from cases import MODELS, SCALINGS, SHAPES, forced, make_model, make_problem, make_weights
+from cases import MODELS, SCALINGS, SHAPES, make_model, make_problem, make_weights
+from forcing import ANY, DEFAULT, assert_eligibility, forced, operators_for
 from latentcv._support import backends
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -73,12 +74,12 @@ def assert_close(actual, expected, backend, note=""):
     assert_allclose(np.asarray(actual), np.asarray(expected), rtol=0, atol=tolerance, err_msg=note)
 
 
-def assert_validates_alike(model, X, y, backend, operators=("",), **options):
+def assert_validates_alike(model, X, y, backend, operators=(DEFAULT,), may_hand_on=0, **options):
     X, options = suited(X, backend), {"cv": np.arange(len(y)) % 3, "refit": False, **options}
     field = "y_pred" if y.dtype.kind == "f" else "y_score"
     expected = getattr(lcv.cross_validate(on("cpu", model), X, y, **options), field)
     for operator in operators:
-        with forced(operator):
+        with forced(operator, may_hand_on=may_hand_on):
             result = lcv.cross_validate(on(backend, model), X, y, **options)
         assert result.backend == backend
         for actual, wanted in zip(getattr(result, field), expected, strict=True):
@@ -95,8 +96,30 @@ def test_cross_validation_equals_the_cpu(backend, name, scaling, target, weighte
     X, y = make_problem(shape, target, name)
     model = make_model(name, target, scaling=scaling)
     weights = make_weights(len(y)) if weighted else None
-    operators = ("raw", "fold", "moments", "gram" if scaling in ("center", "none") else "panel")
-    assert_validates_alike(model, X, y, backend, operators, sample_weight=weights)
+    operators = operators_for(model, X, y, backend=backend)
+    # These two use weak directions at full strength, which a square in floats may not resolve.
+    allowed = ANY if backend == "metal" and name in ("svd", "opls") else 0
+    assert_validates_alike(model, X, y, backend, operators, allowed, sample_weight=weights)
+
+
+@both_shapes
+@pytest.mark.parametrize("target", ["1y", "3y"])
+@pytest.mark.parametrize("scaling", SCALINGS)
+@every_model
+def test_the_device_runs_exactly_the_eligible_operators(backend, name, scaling, target, shape):
+    skip_if_refused(name, target, backend)
+    X, y = make_problem(shape, target, name)
+    model = make_model(name, target, 2, scaling=scaling, backend=backend)
+    assert_eligibility(model, suited(X, backend), y, backend=backend)
+
+
+@pytest.mark.parametrize("scaling", ["center", "autoscale", "none"])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_folds_share_a_kernel_on_the_device_if_gamma_is_given(backend, kernel, scaling):
+    X, y = make_problem("wide")
+    model = lcv.KernelPLSRegressor(3, kernel=kernel, gamma=0.01, scaling=scaling)
+    assert_eligibility(on(backend, model), suited(X, backend), y, backend=backend)
+    assert_validates_alike(model, X, y, backend, operators_for(model, X, y, backend=backend))
 
 
 @both_shapes

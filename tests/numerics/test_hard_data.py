@@ -8,20 +8,18 @@ import small_table as small
 from cases import (
     LINEAR,
     MODELS,
-    OPERATORS,
     SCALINGS,
     SHAPES,
     TALL,
     WIDE,
     assert_equals_refits,
     assert_same,
-    forced,
     make_curves,
     make_model,
     make_problem,
     make_weights,
-    run_on,
 )
+from forcing import ANY, DEFAULT, forced, operators_for, pls_operators, run_on
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 
@@ -31,8 +29,13 @@ two_scalings = pytest.mark.parametrize("scaling", ["center", "autoscale"])
 
 
 def held_out(operator, model, X, y, **options):
-    with forced(operator):
-        return lcv.cross_validate(model, X, y, cv=np.arange(len(y)) % 3, refit=False, **options)
+    return run_on(operator, lcv.cross_validate, model, X, y, cv=np.arange(len(y)) % 3, **options)
+
+
+def assert_handed_on(results, operators=("gram", "panel", "fold", "basis")):
+    """Those of `operators` that are among the results left some fits to a stable operator."""
+    for operator in results.keys() & operators:
+        assert {"raw", "factor"} & set(results[operator].operators), operator
 
 
 @both_shapes
@@ -43,7 +46,10 @@ def held_out(operator, model, X, y, **options):
 def test_one_column_dwarfs_the_rest(factor, name, target, scaling, shape):
     X, y = make_problem(shape, target)
     X[:, 3] *= factor
-    assert_equals_refits(make_model(name, count=6, scaling=scaling), X, y, np.arange(len(y)) % 3)
+    model = make_model(name, count=6, scaling=scaling)
+    still_dwarfs = scaling in ("center", "none") or (scaling == "pareto" and factor > 1e3)
+    allowed = ANY if still_dwarfs else 0
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3, may_hand_on=allowed)
 
 
 @both_shapes
@@ -52,8 +58,9 @@ def test_opls_beside_a_dwarfing_column_is_still_pls(factor, shape):
     X, y = make_problem(shape)
     X[:, 3] *= factor
     pls = held_out("raw", lcv.PLSRegressor(6), X, y).y_pred[2:]
-    for operator in OPERATORS:
-        assert_same(held_out(operator, make_model("opls"), X, y).y_pred, pls, y, operator)
+    for operator in pls_operators():
+        result = held_out(operator, make_model("opls"), X, y, may_hand_on=ANY)
+        assert_same(result.y_pred, pls, y, operator)
 
 
 @both_shapes
@@ -61,9 +68,10 @@ def test_a_dwarfing_column_does_not_blur_the_null(shape):
     X, y = make_problem(shape)
     X[:, 3] *= 1e7
     results = {}
-    for operator in OPERATORS:
-        with forced(operator):
+    for operator in pls_operators():
+        with forced(operator, may_hand_on=ANY):
             results[operator] = lcv.nested_cv(lcv.PLSRegressor(6), X, y, n_permutations=9)
+    assert_handed_on(results)
     for operator, result in results.items():
         assert_same(result.y_pred, results["raw"].y_pred, y, operator)
         assert_same(result.permutation.null, results["raw"].permutation.null, y, operator)
@@ -77,8 +85,8 @@ def test_large_offsets_change_nothing(name, scaling, shape):
     # Rounded first, so that adding the offsets is exact.
     X, y = (X + 1e8) - 1e8, (y + 1e6) - 1e6
     model = make_model(name, scaling=scaling)
-    expected = held_out("", model, X, y).y_pred
-    for operator in OPERATORS:
+    expected = held_out(DEFAULT, model, X, y).y_pred
+    for operator in operators_for(model, X, y):
         assert_same(held_out(operator, model, X + 1e8, y + 1e6).y_pred - 1e6, expected, y, operator)
     shifted = model.fit(X + 1e8, y + 1e6).predict_path(X + 1e8) - 1e6
     assert_same(shifted, model.fit(X, y).predict_path(X), y)
@@ -92,7 +100,8 @@ def test_large_offsets_change_nothing(name, scaling, shape):
 def test_an_offset_that_is_not_centred_away(name, offset, scaling, shape):
     X, y = make_problem(shape, "1y", name)
     X, model = X + offset, make_model(name, count=6, scaling=scaling)
-    assert_equals_refits(model, X, y, np.arange(len(y)) % 3)
+    allowed = 0 if name == "rbf" else ANY
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3, may_hand_on=allowed)
     assert_same(model.fit(X, y).predict_path(X), oracle.refit(model, X, y, X).values[..., 0], y)
 
 
@@ -101,9 +110,10 @@ def test_an_offset_that_is_not_centred_away(name, offset, scaling, shape):
 @pytest.mark.parametrize("name", LINEAR)
 def test_units_change_nothing(name, x_unit, y_unit, shape):
     X, y = make_problem(shape, "3y", name)
-    expected = held_out("", make_model(name), X, y).y_pred
-    for operator in OPERATORS:
-        actual = held_out(operator, make_model(name), X * x_unit, y * y_unit).y_pred / y_unit
+    model = make_model(name)
+    expected = held_out(DEFAULT, model, X, y).y_pred
+    for operator in operators_for(model, X, y):
+        actual = held_out(operator, model, X * x_unit, y * y_unit).y_pred / y_unit
         assert_same(actual, expected, y, operator)
 
 
@@ -121,7 +131,8 @@ def test_components_past_convergence_stay_at_least_squares(name, shape, scaling)
     X, X_new = rng.normal(size=shape), rng.normal(size=(10, shape[1]))
     y = X[:, :5].sum(axis=1) + rng.normal(size=len(X))
     model = make_model(name, count=40, scaling=scaling)
-    assert_equals_refits(model, X, y, np.arange(len(y)) % 3)
+    allowed = ANY if shape == (400, 45) else 0
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3, may_hand_on=allowed)
 
     Z, Z_new = oracle.standardise(X, X_new, np.ones(len(y)), scaling)
     minimum_norm = y.mean() + Z_new @ np.linalg.lstsq(Z, y - y.mean(), rcond=1e-10)[0]
@@ -133,7 +144,7 @@ def test_components_past_convergence_stay_at_least_squares(name, shape, scaling)
 def test_forty_components_of_smooth_spectra(scaling):
     data = lcv.datasets.make_spectra(90, 300, n_sources=12, noise=1e-4)
     model = lcv.PLSRegressor(40, scaling=scaling)
-    assert_equals_refits(model, data.X, data.y, np.arange(90) % 5)
+    assert_equals_refits(model, data.X, data.y, np.arange(90) % 5, may_hand_on=ANY)
 
 
 @both_shapes
@@ -144,7 +155,8 @@ def test_counts_past_the_rank_repeat_the_last_prediction(name, target, scaling, 
     X, y = make_problem(shape, target)
     X = X[:, :3] @ np.random.default_rng(0).normal(size=(3, X.shape[1]))
     model = make_model(name, count=8, scaling=scaling)
-    for operator, result in assert_equals_refits(model, X, y, np.arange(len(y)) % 3).items():
+    results = assert_equals_refits(model, X, y, np.arange(len(y)) % 3, may_hand_on=ANY)
+    for operator, result in results.items():
         assert (np.asarray(result.y_pred[3:]) == np.asarray(result.y_pred[2])).all(), operator
         assert len(result.audit) > 0
     assert model.fit(X, y).n_components_ == 3
@@ -177,22 +189,28 @@ def test_a_wild_held_out_row_does_not_reach_its_folds_model(name, size, scaling,
     X, y = make_problem(shape, "1y", name)
     model = make_model(name, scaling=scaling)
     # Row 0 is the likeliest to be picked as an origin. Its fold-mates show the fold's model.
-    expected = held_out("", model, X, y).y_pred[:, 3::3]
+    expected = held_out(DEFAULT, model, X, y).y_pred[:, 3::3]
     X[0] = size * np.random.default_rng(0).normal(size=X[0].shape)
     y[0] = size
-    for operator in OPERATORS:
-        assert_same(held_out(operator, model, X, y).y_pred[:, 3::3], expected, y[1:], operator)
+    for operator in operators_for(model, X, y):
+        # The other two folds train on the wild row.
+        result = held_out(operator, model, X, y, may_hand_on=2)
+        assert_same(result.y_pred[:, 3::3], expected, y[1:], operator)
 
 
 @both_shapes
-@two_scalings
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize(
+    ("scaling", "operator"),
+    [(scaling, name) for scaling in ("center", "autoscale") for name in pls_operators(scaling)],
+)
 def test_a_wild_outer_fold_does_not_reach_its_inner_loop(operator, scaling, shape):
     X, y = make_problem(shape)
     outer, model = np.arange(len(y)) % 4, lcv.PLSRegressor(5, scaling=scaling)
     wild = 1e9 * (outer == 0)
     with forced(operator):
         before = lcv.nested_cv(model, X, y, outer=outer, refit=False)
+    # The other three outer folds train on the wild rows, in six fits each.
+    with forced(operator, may_hand_on=18):
         after = lcv.nested_cv(model, X + wild[:, None], y - wild, outer=outer, refit=False)
     assert_allclose(after.inner[0].fold_scores, before.inner[0].fold_scores, atol=1e-7 * y.std())
 
@@ -207,7 +225,10 @@ def test_signal_beneath_a_few_dominant_factors(exponent, strong, scaling):
     sizes = np.where(np.arange(60) < strong, 10**exponent, 1)
     X = (factors * sizes) @ np.linalg.qr(rng.normal(size=(60, 60)))[0]
     y = factors @ rng.normal(size=60) + 0.01 * rng.normal(size=90)
-    assert_equals_refits(make_model("simpls", count=25, scaling=scaling), X, y, np.arange(90) % 4)
+    model, allowed = make_model("simpls", count=25, scaling=scaling), 0 if exponent < 2.5 else ANY
+    results = assert_equals_refits(model, X, y, np.arange(90) % 4, may_hand_on=allowed)
+    if exponent > 4:
+        assert_handed_on(results, ("gram", "panel", "fold", "basis", "moments"))
 
 
 @pytest.mark.parametrize(
@@ -262,9 +283,9 @@ def test_a_wild_training_row_costs_singular_directions_no_more_digits_than_a_ref
     y[3] = 1e9 * np.arange(1, 6)
     model = make_model("svd", "5y", scaling="autoscale" if operator == "panel" else "center")
     folds = np.arange(len(y)) % 5
-    fast, plain = (
-        run_on(name, lcv.cross_validate, model, X, y, cv=folds) for name in (operator, "raw")
-    )
+    fast = run_on(operator, lcv.cross_validate, model, X, y, cv=folds, may_hand_on=4)
+    plain = run_on("raw", lcv.cross_validate, model, X, y, cv=folds)
+    assert_handed_on({operator: fast})
     assert_same(fast.y_pred, plain.y_pred, y)
 
 
@@ -287,7 +308,8 @@ def test_a_wild_row_leaves_the_model_that_tests_it_alone(operator, name, wild, f
     folds, spread = np.arange(len(y)) % 4, y.copy()
     before = run_on(operator, lcv.cross_validate, model, cv=folds, **data)
     data[wild][0] *= factor
-    after = run_on(operator, lcv.cross_validate, model, cv=folds, **data)
+    # The other three folds train on the wild row.
+    after = run_on(operator, lcv.cross_validate, model, cv=folds, may_hand_on=3, **data)
     assert_same(after.y_pred[:, 4::4], before.y_pred[:, 4::4], spread)
 
 

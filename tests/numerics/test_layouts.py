@@ -6,7 +6,7 @@ import tracemalloc
 import latentcv as lcv
 import numpy as np
 import pytest
-from cases import OPERATORS, forced
+from forcing import forced, operators_for
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -61,11 +61,13 @@ def test_three_modes(arrange):
     assert_close(given.distances(arrange(X))[:2], plain.distances(X)[:2])
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
 @every_layout
-@every_model
-def test_cross_validation(model, arrange, operator):
-    X, y = make_data()
+@pytest.mark.parametrize(
+    ("name", "operator"),
+    [(name, operator) for name in MODELS for operator in operators_for(MODELS[name], *make_data())],
+)
+def test_cross_validation(name, operator, arrange):
+    model, (X, y) = MODELS[name], make_data()
     with forced(operator):
         given, plain = (lcv.cross_validate(model, table, y, cv=3) for table in (arrange(X), X))
     assert_close(given.y_pred, plain.y_pred)

@@ -16,8 +16,8 @@ from cases import (
     make_model,
     make_problem,
     make_weights,
-    run_on,
 )
+from forcing import run_on
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,7 +31,8 @@ def test_moments_find_no_direction_in_an_absent_class(name, absent):
     X, y = make_problem((30_011, 3, 2), "3class")
     folds = np.where(y == absent, 0, np.arange(len(y)) % 3)
     model = make_model(name, "3class", 2, decision="argmax")
-    assert_equals_refits(model, X, y, folds, ["moments"])
+    # Only the fit that lacks a class may be handed on.
+    assert_equals_refits(model, X, y, folds, ["moments"], may_hand_on=1)
 
 
 @pytest.mark.parametrize("arrange", [np.asarray, np.sort], ids=["shuffled", "sorted"])
@@ -42,8 +43,8 @@ def test_long_sums_leave_no_second_direction_between_two_classes_of_three(arrang
     model, folds = make_model("opls", "3class", decision="argmax"), np.arange(len(y)) % 3 * (y > 0)
     train, test = folds > 0, np.flatnonzero(folds == 0)[:100]
     expected = oracle.refit(model, X[train], y[train], X[test], n_classes=3).values
-    for operator in ("moments", "raw"):
-        result = run_on(operator, lcv.cross_validate, model, X, y, cv=folds)
+    for operator, allowed in {"moments": 1, "raw": 0}.items():
+        result = run_on(operator, lcv.cross_validate, model, X, y, cv=folds, may_hand_on=allowed)
         assert_same(result.y_score[:, test], expected)
 
 
@@ -72,8 +73,7 @@ def test_moments_weigh_each_training_set_as_a_refit_does(case, class_weight):
     else:
         y[(y == 2) & (folds > 0)] = 1
     model = lcv.PLSClassifier(3, scaling="autoscale", class_weight=class_weight, decision="argmax")
-    results = assert_equals_refits(model, X, y, folds, ["moments"], sample_weight=weights)
-    assert "moments" in results["moments"].operators
+    assert_equals_refits(model, X, y, folds, ["moments"], sample_weight=weights)
 
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])

@@ -5,9 +5,7 @@ import numpy as np
 import oracle_cv
 import pytest
 from cases import (
-    LINEAR,
     MODELS,
-    OPERATORS,
     SCALINGS,
     SHAPES,
     TALL,
@@ -16,13 +14,12 @@ from cases import (
     assert_equals_refits,
     assert_same,
     every_score,
-    forced,
     held_out_values,
     make_model,
     make_problem,
     make_weights,
-    run_on,
 )
+from forcing import ANY, DEFAULT, forced, operators_for, run_on
 from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -40,20 +37,6 @@ def test_cross_validation_equals_refits(name, scaling, target, weighted, shape):
     model = make_model(name, target, scaling=scaling)
     weights = make_weights(len(y)) if weighted else None
     assert_equals_refits(model, X, y, np.arange(len(y)) % 3, sample_weight=weights)
-
-
-@pytest.mark.parametrize("scaling", SCALINGS)
-@pytest.mark.parametrize("name", ["simpls", "nipals", "svd", "opls", "rbf", "direct"])
-def test_a_forced_operator_runs_where_it_can(name, scaling):
-    able = ["fold", "basis"]
-    if name in LINEAR:
-        able += ["raw", "moments"]
-        able += ["gram", "factor"] if scaling in ("center", "none") else ["panel"]
-    X, y = make_problem("wide", "3y")
-    for operator in able:
-        with forced(operator):
-            result = lcv.cross_validate(make_model(name, scaling=scaling), X, y, refit=False)
-        assert operator in result.operators
 
 
 @both_shapes
@@ -140,10 +123,11 @@ def test_many_classes(name):
 def test_tables_that_span_several_blocks(shape, scaling):
     X, y = make_problem(shape, "2y")
     folds = np.random.default_rng(0).permutation(len(y)) % 5
+    model = make_model("simpls", scaling=scaling)
     # Forcing a square matrix on the long side would take minutes.
     costly = {41: ["moments"], 4999: ["gram", "fold", "basis"]}.get(len(y), [])
-    operators = [operator for operator in OPERATORS if operator not in costly]
-    assert_equals_refits(make_model("simpls", scaling=scaling), X, y, folds, operators)
+    operators = [operator for operator in operators_for(model, X, y) if operator not in costly]
+    assert_equals_refits(model, X, y, folds, operators)
 
 
 @pytest.mark.parametrize("scaling", ["center", "autoscale"])
@@ -161,7 +145,7 @@ def test_nested_cv_equals_a_plain_nested_loop(name, target, metric, scaling, sha
     model, rows = make_model(name, target, scaling=scaling), {"sample_weight": make_weights(len(y))}
     options = {"outer": 4, "inner": 3, "groups": np.arange(len(y)) // 2, "metric": metric, **rows}
     expected = None
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, y):
         with forced(operator):
             result = lcv.nested_cv(model, X, y, refit=False, **options)
         # Computed once: the folds may not depend on the operator either.
@@ -180,12 +164,12 @@ def test_nested_cv_equals_a_plain_nested_loop(name, target, metric, scaling, sha
 @every_model
 def test_the_null_is_the_same_on_every_operator(name, target, scaling, stratify, shape):
     X, y = make_problem(shape, target, name)
-    rows = np.arange(len(y))
+    model, rows = make_model(name, target, 3, scaling=scaling), np.arange(len(y))
     nulls = {}
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, y):
         with forced(operator):
             nulls[operator] = lcv.nested_cv(
-                make_model(name, target, 3, scaling=scaling),
+                model,
                 X,
                 y,
                 outer=3,
@@ -196,9 +180,9 @@ def test_the_null_is_the_same_on_every_operator(name, target, scaling, stratify,
                 n_permutations=4,
                 refit=False,
             ).permutation.null
-    assert len(set(nulls[""])) == 4
+    assert len(set(nulls[DEFAULT])) == 4
     for operator, null in nulls.items():
-        assert_allclose(null, nulls[""], rtol=0, atol=1e-7, err_msg=operator)
+        assert_allclose(null, nulls[DEFAULT], rtol=0, atol=1e-7, err_msg=operator)
 
 
 @pytest.mark.parametrize("decay", [1, 0.5, 0.15])
@@ -206,7 +190,10 @@ def test_the_null_is_the_same_on_every_operator(name, target, scaling, stratify,
 def test_singular_directions_found_together_equal_refits(shape, decay):
     X, y = make_problem(shape, "14y")
     model = make_model("svd", "14y", 9)
-    assert_equals_refits(model, X, y * decay ** np.arange(14), np.arange(len(y)) % 3)
+    y *= decay ** np.arange(14)
+    # At the fastest decay, the last directions are too weak for a square.
+    allowed = ANY if decay == 0.15 else 0
+    assert_equals_refits(model, X, y, np.arange(len(y)) % 3, may_hand_on=allowed)
 
 
 @pytest.mark.parametrize(("operator", "shape"), [("moments", TALL), ("gram", WIDE)], ids=str)

@@ -9,17 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import latentcv as lcv
 import numpy as np
 import pytest
-from cases import (
-    MODELS,
-    OPERATORS,
-    every_score,
-    forced,
-    held_out_values,
-    make_model,
-    make_problem,
-    make_weights,
-    run_on,
-)
+from cases import MODELS, every_score, held_out_values, make_model, make_problem, make_weights
+from forcing import forced, operators_for, run_on
 from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -44,15 +35,15 @@ def numbers(result):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("operator", OPERATORS)
-def test_any_number_of_threads_gives_the_same_bits(operator, name, target, shape, scaling):
+def test_any_number_of_threads_gives_the_same_bits(name, target, shape, scaling):
     X, y = make_problem(shape, target, name)
     model = make_model(name, target, 3, scaling=scaling)
     options = {"outer": 4, "inner": 3, "metric": "q2y", "n_permutations": 5}
-    with forced(operator):
-        one, *more = (lcv.nested_cv(model, X, y, n_threads=n, **options) for n in (1, 2, 3))
-    for result in more:
-        assert_array_equal(numbers(result), numbers(one))
+    for operator in operators_for(model, X, y):
+        with forced(operator):
+            one, *more = (lcv.nested_cv(model, X, y, n_threads=n, **options) for n in (1, 2, 3))
+        for result in more:
+            assert_array_equal(numbers(result), numbers(one), operator)
 
 
 @pytest.mark.parametrize("scaling", ["center", "autoscale"])
@@ -85,7 +76,7 @@ def test_inputs_are_never_modified(name, order):
     copies = [array.copy() for array in inputs]
     X, y, weights, groups = inputs
     model = make_model(name, scaling="autoscale")
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, y):
         with forced(operator):
             lcv.nested_cv(model, X, y, sample_weight=weights, groups=groups, n_permutations=2)
     assert not hasattr(model, "n_components_")

@@ -4,15 +4,15 @@ import latentcv as lcv
 import numpy as np
 import oracle_cv
 import pytest
-from cases import OPERATORS, assert_equals_refits, assert_same, forced
+from cases import assert_equals_refits, assert_same
+from forcing import ANY, forced, pls_operators
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
-every_operator = pytest.mark.parametrize("operator", OPERATORS)
 
 
-@every_operator
+@pytest.mark.parametrize("operator", pls_operators("center"))
 @pytest.mark.parametrize("algorithm", ["simpls", "nipals"])
 def test_gasoline_leave_one_out_table(real_data, algorithm, operator):
     data = real_data("gasoline")
@@ -27,7 +27,7 @@ def test_gasoline_leave_one_out_table(real_data, algorithm, operator):
     assert_allclose(np.sqrt(np.mean(errors**2, axis=1)), data["ref_test_rmsep"][1:], rtol=1e-7)
 
 
-@every_operator
+@pytest.mark.parametrize("operator", pls_operators("autoscale"))
 def test_sacurine_leakage_free_figures(real_data, operator):
     data = real_data("sacurine")
     X, gender, folds = data["X"], data["gender"], data["ropls_fold"]
@@ -58,7 +58,7 @@ def test_sacurine_vip_matches_ropls(real_data):
     assert model.vip_[4] == pytest.approx(0.7034828, abs=5e-8)
 
 
-@every_operator
+@pytest.mark.parametrize("operator", pls_operators("autoscale"))
 def test_oliveoil_leave_one_out_by_response(real_data, operator):
     data = real_data("oliveoil")
     model = lcv.PLSRegressor(4, algorithm="nipals", scaling="autoscale")
@@ -90,7 +90,8 @@ def test_ill_conditioned_real_tables_equal_refits(real_data, name, count, scalin
     data = real_data(name)
     y = data["y"] if "y" in data else data["Y"][:, 0]
     model = lcv.PLSRegressor(count, scaling=scaling)
-    assert_equals_refits(model, data["X"], y, np.arange(len(y)) % 5)
+    allowed = ANY if name == "tecator" else 0
+    assert_equals_refits(model, data["X"], y, np.arange(len(y)) % 5, may_hand_on=allowed)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import oracle
 import oracle_cv
 import pytest
-from cases import OPERATORS, forced
+from forcing import forced, operators_for
 from numpy.testing import assert_allclose, assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
@@ -54,6 +54,9 @@ class Case:
         estimator = getattr(lcv, family + ("Classifier" if is_classifier else "Regressor"))
         self.model = estimator(params["n_components"], scaling=scaling or "none", **options)
 
+    def operators(self):
+        return operators_for(self.model, self.X, self.y, **self.rows)
+
     def check(self, values=None, labels=None):
         if values is not None:
             values = np.reshape(values, self.values.shape)
@@ -82,8 +85,12 @@ def test_a_fit_reproduces(name):
     assert_array_equal(case.model.predict(case.X_new, n_components=2), path[1])
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize("name", CASES)
+def on_eligible_operators(names):
+    pairs = [(name, operator) for name in names for operator in Case(name).operators()]
+    return pytest.mark.parametrize(("name", "operator"), pairs)
+
+
+@on_eligible_operators(CASES)
 def test_a_fold_reproduces(name, operator):
     case = Case(name)
     n, total = len(case.X), len(case.X) + len(case.X_new)
@@ -125,8 +132,7 @@ def test_the_oracles_nested_loop_reproduces(name):
     assert_allclose(scores, case.data["outer_scores"], rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize("name", NESTED)
+@on_eligible_operators(NESTED)
 def test_nested_cv_reproduces(name, operator):
     case = Case(name)
     folds = {"outer": case.data["outer_fold"], "inner": case.data["inner_fold"]}

@@ -1,14 +1,11 @@
-"""The problems, models and operators that the numerical tests combine, and their tolerance."""
-
-import os
-from unittest import mock
+"""The problems and models that the numerical tests combine, and their tolerance."""
 
 import latentcv as lcv
 import numpy as np
 import oracle_cv
+from forcing import operators_for, run_on
 from numpy.testing import assert_allclose, assert_array_equal
 
-OPERATORS = ("", "raw", "factor", "gram", "panel", "fold", "basis", "moments")
 SCALINGS = ("center", "autoscale", "pareto", "scale", "none")
 TARGETS = ("1y", "3y", "2class", "3class")
 SHAPES = {"wide": (36, 10, 6), "tall": (90, 4, 3)}
@@ -25,19 +22,6 @@ MODELS = {
     "unfolded": ("NCPLS", {"multilinear": False}),
 }
 LINEAR = tuple(name for name, (family, _) in MODELS.items() if family != "KernelPLS")
-
-
-def forced(operator):
-    """A context in which calls use this operator; "" leaves the choice to the cost estimate."""
-    return mock.patch.dict(os.environ, LATENTCV_OPERATOR=operator)
-
-
-def run_on(operator, function, *arguments, **options):
-    """A run on that operator, which must have been able to take it."""
-    with forced(operator):
-        result = function(*arguments, refit=False, **options)
-    assert operator in result.operators
-    return result
 
 
 def make_model(name, target="1y", count=4, **options):
@@ -99,19 +83,18 @@ def assert_same(actual, expected, spread=None, note=""):
     assert_allclose(np.asarray(actual), expected, rtol=0, atol=1e-7 * spread, err_msg=note)
 
 
-def assert_equals_refits(model, X, y, folds, operators=OPERATORS, **rows):
-    """Hold `cross_validate` on each operator to the oracle; return the results by operator."""
+def assert_equals_refits(model, X, y, folds, operators=None, may_hand_on=0, **rows):
+    """Hold `cross_validate` on each eligible operator to the oracle; return results by operator."""
     expected = oracle_cv.cross_validate(model, X, y, oracle_cv.label_splits(folds), **rows)
     y_pred, y_score = (
         np.array([oracle_cv.in_row_order(candidate, field) for candidate in expected])
         for field in ("y_pred", "y_score")
     )
     results = {}
-    for operator in operators:
-        with forced(operator):
-            result = results[operator] = lcv.cross_validate(
-                model, X, y, cv=folds, refit=False, **rows
-            )
+    for operator in operators or operators_for(model, X, y, n_folds=len(set(folds)), **rows):
+        result = results[operator] = run_on(
+            operator, lcv.cross_validate, model, X, y, cv=folds, may_hand_on=may_hand_on, **rows
+        )
         if y.dtype.kind == "f":
             assert_same(result.y_pred, y_pred, y, f"operator {operator!r}")
         else:

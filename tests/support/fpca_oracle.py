@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.special import expit
 
-ROUTES = ("raw", "gram", "moments")
-
 
 class Refit:
     def __init__(self, X, grid=None, scaling="none"):

@@ -5,21 +5,13 @@ import numpy as np
 import oracle_cv
 import pytest
 import small_table as small
-from cases import (
-    MODELS,
-    OPERATORS,
-    assert_equals_refits,
-    assert_same,
-    forced,
-    make_model,
-    make_problem,
-)
+from cases import MODELS, assert_equals_refits, assert_same, make_model, make_problem
+from forcing import DEFAULT, forced, operators_for, pls_operators
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 every_model = pytest.mark.parametrize("name", MODELS)
-every_operator = pytest.mark.parametrize("operator", OPERATORS)
 FOLDS = np.arange(36) % 3
 
 
@@ -27,9 +19,10 @@ FOLDS = np.arange(36) % 3
 def test_a_constant_training_response_is_predicted_and_audited(name):
     X, y = make_problem("wide", "1y", name)
     y[FOLDS != 0] = 0.1
-    for operator in OPERATORS:
+    model = make_model(name)
+    for operator in operators_for(model, X, y):
         with forced(operator):
-            result = lcv.cross_validate(make_model(name), X, y, cv=FOLDS)
+            result = lcv.cross_validate(model, X, y, cv=FOLDS)
         assert_allclose(result.y_pred[:, FOLDS == 0], 0.1, rtol=1e-12, err_msg=operator)
         assert len(result.audit) > 0
 
@@ -41,19 +34,22 @@ def test_constant_training_rows_predict_the_mean_or_the_commonest_class(name, sc
     X[FOLDS != 0] = X[1]
     labels = np.arange(36) // 3 % 4 % 3
     labels[labels < 2] = 1 - labels[labels < 2]
-    options = {"scaling": scaling, "class_weight": None}
-    for operator in OPERATORS:
-        with forced(operator):
-            numbers = lcv.cross_validate(make_model(name, scaling=scaling), X, y, cv=FOLDS)
-            classes = lcv.cross_validate(make_model(name, "3class", **options), X, labels, cv=FOLDS)
+    regressor = make_model(name, scaling=scaling)
+    for operator in operators_for(regressor, X, y):
+        with forced(operator, may_hand_on=1):
+            numbers = lcv.cross_validate(regressor, X, y, cv=FOLDS)
         assert_allclose(numbers.y_pred[:, FOLDS == 0], y[FOLDS != 0].mean(), err_msg=operator)
+    classifier = make_model(name, "3class", scaling=scaling, class_weight=None)
+    for operator in operators_for(classifier, X, labels):
+        with forced(operator, may_hand_on=1):
+            classes = lcv.cross_validate(classifier, X, labels, cv=FOLDS)
         assert_array_equal(classes.y_pred[:, FOLDS == 0], 1, operator)
 
 
 @pytest.mark.parametrize("name", ["simpls", "svd", "opls", "rbf", "ncpls"])
 def test_a_constant_response_column_does_not_disturb_the_other(name):
     X, y = make_problem("wide", "1y", name)
-    both = assert_equals_refits(make_model(name), X, np.c_[np.zeros(36), y], FOLDS)[""]
+    both = assert_equals_refits(make_model(name), X, np.c_[np.zeros(36), y], FOLDS)[DEFAULT]
     assert_same(both.y_pred[..., 1], lcv.cross_validate(make_model(name), X, y, cv=FOLDS).y_pred, y)
 
 
@@ -67,7 +63,7 @@ def test_a_missing_class_leaves_the_others_fitted_as_if_alone(name, decision, mi
     alone = lcv.cross_validate(model, X, y, cv=FOLDS)
     labels = others[y]
     labels[[0, 3]] = missing
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, labels):
         with forced(operator):
             result = lcv.cross_validate(model, X, labels, cv=FOLDS)
         assert_array_equal(result.y_pred[:, FOLDS == 0], others[alone.y_pred[:, FOLDS == 0]])
@@ -87,13 +83,14 @@ def one_class_problem(rare):
     return X, y
 
 
-@every_operator
+@pytest.mark.parametrize("operator", pls_operators())
 @pytest.mark.parametrize("decision", ["lda", "argmax"])
 @pytest.mark.parametrize("rare", [0, 1])
 def test_a_one_class_training_set_predicts_that_class(rare, decision, operator):
     X, y = one_class_problem(rare)
     model = lcv.PLSClassifier(4, decision=decision)
-    with forced(operator):
+    # Sums leave rounding where the response is constant: in one outer fit and its three inner ones.
+    with forced(operator, may_hand_on=4 if operator == "moments" else 0):
         result = lcv.nested_cv(model, X, y, outer=FOLDS, inner=3, components=[2, 3, 4])
     assert_array_equal(result.y_pred[FOLDS == 0], 1 - rare)
     assert result.folds.loc[0, ["n_components", "effective_components"]].tolist() == [2, 0]

@@ -5,7 +5,8 @@ import numpy as np
 import oracle_cv
 import pytest
 import small_table as small
-from cases import OPERATORS, assert_same, forced, make_problem, white_noise
+from cases import assert_same, make_problem, white_noise
+from forcing import forced, operators_for, pls_operators
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, LeaveOneOut
@@ -183,7 +184,7 @@ def test_a_splitter_serves_both_loops(splitter, shape):
     folds = [(train, test, split(np.sort(train))) for train, test in split(np.arange(len(y)))]
     model = lcv.PLSClassifier(3)
     choices, held = oracle_cv.nested(model, X, y, folds, "q2y")
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, y):
         with forced(operator):
             result = lcv.nested_cv(
                 model, X, y, outer=splitter, inner=splitter, groups=groups, metric="q2y"
@@ -194,7 +195,7 @@ def test_a_splitter_serves_both_loops(splitter, shape):
         assert_same(result.folds["score"], [oracle_cv.q2y(fold) for fold in held], y, operator)
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", pls_operators())
 def test_index_pairs_may_skip_rows_and_test_others_twice(operator):
     X, y = make_problem("tall")
     pairs = [(np.arange(40), np.arange(50, 65)), (np.arange(10, 55), np.arange(60, 70))]

@@ -4,8 +4,8 @@ import latentcv as lcv
 import numpy as np
 import pytest
 import small_table as small
-from cases import forced
-from fpca_oracle import ROUTES, held_out
+from forcing import ANY, FPCA_OPERATORS, forced
+from fpca_oracle import held_out
 from latentcv.datasets import make_trajectories
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
@@ -22,9 +22,9 @@ def problem(shape, **options):
     return data, np.arange(len(data.X)) % 4
 
 
-def on_every_route(model, X, folds, y=None, **options):
-    for route in ROUTES:
-        with forced(route):
+def on_every_route(model, X, folds, y=None, may_hand_on=0, **options):
+    for route in FPCA_OPERATORS:
+        with forced(route, may_hand_on=may_hand_on):
             result = lcv.cross_validate(model, X, y, cv=folds, refit=False, **options)
         assert result.operators == (route,)
         yield result
@@ -86,7 +86,9 @@ def test_least_squares_equals_refits(case, shape, scaling):
     expected = held_out(model, X, folds, data.y)
     # The mean curve is rounded at the size of the offset.
     tolerance = 1e-6 if case == "offset" else 1e-7
-    for result in on_every_route(model, X, folds, data.y):
+    # Shared products cannot resolve components that are tiny beside the first.
+    allowed = ANY if noise < 0.5 or case == "one huge point" else 0
+    for result in on_every_route(model, X, folds, data.y, may_hand_on=allowed):
         assert_allclose(result.y_pred, expected, rtol=0, atol=tolerance * data.y.std())
 
 
@@ -98,11 +100,13 @@ def test_wild_held_out_curves_do_not_touch_the_fit(scaling, n_wild):
     X[:n_wild] += 1e12 * X[0]
     train, calm = np.arange(65, 90), np.arange(60, 65)
     expected = lcv.FPCARegressor(5, scaling=scaling).fit(X[train], data.y[train]).predict(X[calm])
-    for result in on_every_route(model, X, [(train, np.arange(65))], data.y):
+    # Most rows being wild moves the centre of the shared products far from the training rows.
+    allowed = 1 if n_wild == 60 else 0
+    for result in on_every_route(model, X, [(train, np.arange(65))], data.y, may_hand_on=allowed):
         assert_allclose(result.y_pred[-1, calm], expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", FPCA_OPERATORS)
 @pytest.mark.parametrize(
     "outer", [3, 7, ShuffleSplit(2, train_size=0.6, test_size=0.2, random_state=0)]
 )
@@ -132,7 +136,7 @@ def test_the_null_is_the_same_on_every_route_and_thread_count(classes, grouped, 
     options |= {"groups": data.groups} if grouped else {}
     options |= {"covariates": np.sin(np.arange(300))} if covariate else {}
     nulls = []
-    for route in ROUTES:
+    for route in FPCA_OPERATORS:
         with forced(route):
             one, three = (
                 lcv.nested_cv(model, data.X, data.labels, n_threads=threads, **options).permutation
@@ -223,10 +227,10 @@ def test_projection_favours_the_largest_count_and_says_so():
 def test_counts_past_the_rank_repeat_a_reconstruction_and_fail_a_regression():
     rng = np.random.default_rng(0)
     X, folds = rng.normal(size=(24, 2)) @ rng.normal(size=(2, 30)), np.arange(24) % 4
-    for result in on_every_route(lcv.FPCA(4), X, folds):
+    for result in on_every_route(lcv.FPCA(4), X, folds, may_hand_on=ANY):
         assert_array_equal(result.effective_components[0], [1, 2, 2, 2])
         assert result.n_components == 2
-    for result in on_every_route(lcv.FPCARegressor(4), X, folds, X[:, 0]):
+    for result in on_every_route(lcv.FPCARegressor(4), X, folds, X[:, 0], may_hand_on=ANY):
         assert_array_equal(np.isnan(result.curve["pooled"]), [False, False, True, True])
 
 

@@ -7,9 +7,12 @@ import noise
 import numpy as np
 import oracle_cv
 import pytest
-from cases import OPERATORS, forced, make_problem
+from cases import make_problem
+from forcing import forced, operators_for, shares_for
 from numpy.testing import assert_array_equal
 from scipy import stats
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
@@ -37,8 +40,10 @@ def assert_uniform_over(null, possible):
 
 
 def check_scheme(scheme, model, X, y, groups, possible, **options):
-    for operator in OPERATORS:
-        with forced(operator):
+    points = ParameterGrid(options.get("param_grid", {}))
+    models = [clone(model).set_params(**point) for point in points]
+    for operator, share in shares_for(models, X, y, y_extra=options.get("y_extra")).items():
+        with forced(operator, share=share):
             record = lcv.nested_cv(
                 model, X, y, groups=groups, outer=9, inner=9, n_permutations=299, **options
             ).permutation
@@ -65,7 +70,7 @@ def test_rows_move_against_the_response_and_its_weights(scaling, explicit):
         for order in permutations(range(4))
     ]
     options = {"outer": folds if explicit else 4, "permute": "rows", "sample_weight": weights}
-    for operator in OPERATORS:
+    for operator in operators_for(model, X, y):
         with forced(operator):
             result = lcv.nested_cv(model, X, y, n_permutations=299, **options)
         assert_uniform_over(result.permutation.null, possible)

@@ -4,7 +4,8 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
-from cases import OPERATORS, forced, make_problem, make_weights
+from cases import make_problem, make_weights
+from forcing import forced, pls_operators
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -29,7 +30,7 @@ def markers(y, effect, seed):
     return X
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", pls_operators())
 @pytest.mark.parametrize("shape", ["wide", "tall"])
 def test_q2y_and_the_baseline_refer_to_the_unweighted_training_mean(shape, operator):
     X, y = make_problem(shape)

@@ -6,7 +6,8 @@ import oracle
 import oracle_cv
 import pytest
 import small_table as small
-from cases import OPERATORS, assert_same, forced, make_model, make_problem
+from cases import assert_same, make_model, make_problem
+from forcing import DEFAULT, forced, operators_for, pls_operators, shares_for
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -103,13 +104,23 @@ GRIDS = [
 ]
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize(("name", "target", "grid"), GRIDS, ids=str)
-def test_a_grid_equals_separate_refits(name, target, grid, operator):
+def grids_and_operators():
+    """Each grid with each operator that can serve any of its points, and the share of those."""
+    for name, target, grid in GRIDS:
+        X, y = make_problem("wide", target, name)
+        models = [make_model(name, target, **point) for point in ParameterGrid(grid)]
+        for operator, share in shares_for(models, X, y).items():
+            yield name, target, grid, operator, share
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "grid", "operator", "share"), list(grids_and_operators()), ids=str
+)
+def test_a_grid_equals_separate_refits(name, target, grid, operator, share):
     X, y = make_problem("wide", target, name)
     model, points = make_model(name, target, 3), list(ParameterGrid(grid))
     models = [clone(model).set_params(**point) for point in points]
-    with forced(operator):
+    with forced(operator, share=share):
         flat = lcv.cross_validate(model, X, y, cv=3, param_grid=grid, metric="q2y")
         nested = lcv.nested_cv(model, X, y, outer=3, inner=2, param_grid=grid, metric="q2y")
 
@@ -198,8 +209,10 @@ def test_a_users_decision_gets_the_predicted_indicators():
     assert (result.y_pred != plain.y_pred).any()
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
-@pytest.mark.parametrize("scaling", ["center", "autoscale"])
+@pytest.mark.parametrize(
+    ("scaling", "operator"),
+    [(scaling, name) for scaling in ("center", "autoscale") for name in pls_operators(scaling)],
+)
 def test_a_users_weights_are_asked_for_in_every_training_set(scaling, operator):
     X, y = make_problem("tall", "3class")
 
@@ -209,7 +222,8 @@ def test_a_users_weights_are_asked_for_in_every_training_set(scaling, operator):
     def run(class_weight, sample_weight):
         model = lcv.PLSClassifier(3, scaling=scaling, class_weight=class_weight)
         options = {"outer": 3, "inner": 2, "metric": "q2y", "n_permutations": 3}
-        with forced(operator):
+        eligible = operator in operators_for(model, X, y, sample_weight=sample_weight)
+        with forced(operator if eligible else DEFAULT):
             return lcv.nested_cv(model, X, y, sample_weight=sample_weight, **options)
 
     ours, theirs = run("balanced", None), run(None, balance)
