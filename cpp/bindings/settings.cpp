@@ -64,7 +64,10 @@ template <class PlsOptions>
 Method with_scaling(PlsOptions options, Settings& settings) {
   using enum Scaling;
   settings.read("scaling", options.scaling,
-                {{"none", none}, {"center", center}, {"autoscale", autoscale}, {"pareto", pareto},
+                {{"none", none},
+                 {"center", center},
+                 {"autoscale", autoscale},
+                 {"pareto", pareto},
                  {"scale", scale}});
   settings.read("scale_y", options.scale_y);
   return options;
@@ -181,8 +184,8 @@ Metric to_metric(const py::object& given) {
   if (py::isinstance<py::str>(given)) return {given.cast<std::string>()};
   Settings settings(given);
   Metric metric{"custom"};
-  metric.function = [function = hold(settings.take("function"))](
-                        auto rows, const Array<double>& prediction) {
+  metric.function = [function = hold(settings.take("function"))](auto rows,
+                                                                 const Array<double>& prediction) {
     return in_python([&] {
       return double{py::float_((*function)(rows_to_numpy(rows), copy_to_numpy(prediction)))};
     });
@@ -252,8 +255,9 @@ Aggregate to_aggregate(const std::string& name) {
 
 Scheme to_scheme(const std::string& name) {
   using enum Scheme;
-  return named<Scheme>(name, {{"rows", rows}, {"blocks", blocks}, {"groups", groups},
-                              {"within_groups", within_groups}});
+  return named<Scheme>(
+      name,
+      {{"rows", rows}, {"blocks", blocks}, {"groups", groups}, {"within_groups", within_groups}});
 }
 
 Options to_options(const py::dict& given) {

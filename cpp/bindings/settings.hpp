@@ -1,4 +1,5 @@
-// Python's dicts of settings as the core's models and options. A key that nothing reads is an error.
+// Python's dicts of settings as the core's models and options. A key that nothing reads is an
+// error.
 #pragma once
 
 #include "convert.hpp"

@@ -28,7 +28,7 @@ inline constexpr std::array kOperatorNames{"raw",  "factor", "gram",   "panel",
                                            "fold", "basis",  "moments"};
 
 /// For each operator that ran, the number of fits that it finished. It passes a fit whose digits
-/// run out to a more stable operator.
+/// run out to a more stable operator. FPCA leaves out the fits that it redid from their rows.
 using FinishedFits = std::map<OperatorKind, Index>;
 
 struct Options {

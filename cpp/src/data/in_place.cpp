@@ -218,8 +218,9 @@ Run<Group::kCount> score_and_add(const Group& rows, const Group& known,
 
 // For `count` groups of rows, each one row on from the last.
 template <class Group>
-LATENTCV_INNER_LOOP void there_and_back(Group rows, Index count, Index stride, const double* in,
-                                        const double* weights, double* image, double* normal) {
+LATENTCV_INNER_LOOP void normal_product_rows(Group rows, Index count, Index stride,
+                                             const double* in, const double* weights, double* image,
+                                             double* normal) {
   Group known = rows;
   Run<Group::kCount> shares = Run<Group::kCount>::Zero();
   for (Index step = 0; step < count; ++step) {
@@ -281,8 +282,8 @@ void add_normal_product(const Patch& patch, const double* in, const double* weig
                         double* normal) {
   for_lines<true>(patch, [&](const auto& rows) {
     if (rows.gap == 0 || rows.first == patch.first_row)
-      there_and_back(rows, std::max<Index>(rows.gap, 1), patch.x.table.row_stride, in, weights,
-                     image, normal);
+      normal_product_rows(rows, std::max<Index>(rows.gap, 1), patch.x.table.row_stride, in, weights,
+                          image, normal);
   });
 }
 

@@ -1,11 +1,8 @@
 #include "data/moment_layout.hpp"
 
-#include "data/square_matrix.hpp"
-
 namespace latentcv {
 
-void MomentLayout::add_rows(Index count, const LoadVectors& load, double* sums, Write write,
-                            Team& team) const {
+void MomentLayout::add_rows(Index count, const LoadVectors& load, double* sums, Write write) const {
   constexpr Index kDepth = 104;
   const Index stride = padded_stride(width), responses = width - cols - 1;
   Matrix panel = Matrix::Zero(stride, std::min(kDepth, count)),
@@ -15,25 +12,24 @@ void MomentLayout::add_rows(Index count, const LoadVectors& load, double* sums, 
     const Index depth = std::min(kDepth, count - first);
     load(first, depth, panel.data(), stride);
     squares += panel.block(cols + 1, 0, responses, depth).squaredNorm();
-    if (responses == 0) {
-      add_square(width, depth, {panel.data(), stride}, {products.data(), stride}, team);
-    } else {
-      add_lower_square(0, width, cols + 1, depth, {panel.data(), stride}, {products.data(), stride});
-    }
+    add_lower_square(0, width, cols + 1, depth, {panel.data(), stride}, {products.data(), stride});
   }
   pack(products, squares, sums, write);
 }
 
 Vector MomentLayout::sum_rows(Index count, const LoadVectors& load, Team& team) const {
-  // Threads take runs of rows if each can afford sums of its own, and else bands of one sum.
-  const bool shares_sums = width == cols + 1 && cols > 400;
-  const Index run = std::max<Index>(2048, shares_sums ? count : ceil_div(count, 128));
   Matrix sums(size(), 1);
+  if (width == cols + 1) {
+    // Without y the products are one square, which threads can share even if it is large.
+    pack(sum_of_squares(width, count, load, {}, team), 0, sums.data(), Write::assign);
+    return sums;
+  }
+  const Index run = std::max<Index>(2048, ceil_div(count, 128));
   const auto add_run = [&](Index i, Matrix& part) {
     const auto load_run = [&](Index first, Index rows, double* out, Index stride) {
       load(i * run + first, rows, out, stride);
     };
-    add_rows(std::min(run, count - i * run), std::cref(load_run), part.data(), Write::add, team);
+    add_rows(std::min(run, count - i * run), std::cref(load_run), part.data(), Write::add);
   };
   team.parallel_sum(ceil_div(count, run), sums, add_run, 4 * kRates.flop * count * size());
   return sums;

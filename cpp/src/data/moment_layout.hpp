@@ -6,7 +6,8 @@
 namespace latentcv {
 
 /// The moments of rows [x, 1, y], with `cols` entries in x. For each of the first cols + 1 columns
-/// the array holds its products with itself and with those after it. The sum of y's squares is last.
+/// the array holds its products with itself and with those after it. The sum of y's squares is
+/// last.
 struct MomentLayout {
   Index cols;
   Index width;  ///< The length of a row: cols + 1 + the entries of y.
@@ -18,7 +19,7 @@ struct MomentLayout {
   Index at(Index row, Index col) const { return start(col) + row - col; }
 
   /// Writes or adds to `sums` the moments of the `count` rows that `load` gives.
-  void add_rows(Index count, const LoadVectors& load, double* sums, Write write, Team& team) const;
+  void add_rows(Index count, const LoadVectors& load, double* sums, Write write) const;
   /// Returns the moments of `count` rows, with threads sharing those. Threads call `load` at once.
   Vector sum_rows(Index count, const LoadVectors& load, Team& team) const;
   /// Packs the lower triangle of the (width, cols + 1) `products`, and the `squares` of y.

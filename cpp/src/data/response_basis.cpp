@@ -8,6 +8,9 @@
 namespace latentcv {
 namespace {
 
+// An offset of up to this many times the spread costs too few digits to matter.
+constexpr double kHarmlessOffset = 1e3;
+
 Matrix helmert_contrasts(Index classes) {
   Matrix basis = Matrix::Zero(classes, std::max<Index>(classes - 1, 1));
   for (Index k = 1; k < classes; ++k) {
@@ -28,7 +31,7 @@ Vector harmless_centre(const ConstRowMap& y) {
   } else {
     for (const auto row : y.rowwise()) smallest = smallest.cwiseMin(row.cwiseAbs().transpose());
   }
-  return (typical.array().abs() <= 1e3 * smallest.array()).select(typical, 0);
+  return (typical.array().abs() <= kHarmlessOffset * smallest.array()).select(typical, 0);
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-// Finds duplicate rows, copies of the response, counters and far rows in X.
 // Looks through X for what would mislead a study: duplicate rows, copies of y, counters, far rows.
 
 #include <bit>

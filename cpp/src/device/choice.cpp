@@ -79,7 +79,7 @@ std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts
                            const Workload& workload) {
   const Table& table = config.source.x.table;
   check_precision(*config.device, table);
-  if (config.device->single_precision && config.canonical &&
+  if (config.device->single_precision && config.is_ncpls &&
       (counts.needs_columns || config.y_basis.width + config.extras > 1)) {
     refuse(*config.device,
            "Single precision cannot carry N-CPLS, which magnifies rounding at every component, "

@@ -42,7 +42,8 @@ void set_kernel(const LaneSettings& settings, double gamma, Tensor& out, const T
                 const Tensor& right) {
   out.set_inner_products(left, right);
   if (settings.has_kernel(Kernel::poly))
-    out.set({Formula::Kind::polynomial, {gamma, settings.kernel->coef0}, settings.kernel->degree}, {&out});
+    out.set({Formula::Kind::polynomial, {gamma, settings.kernel->coef0}, settings.kernel->degree},
+            {&out});
   if (!settings.has_kernel(Kernel::rbf)) return;
   Tensor row_norms(*settings.device), col_norms(*settings.device);
   set_norms(*settings.device, row_norms, left, true);

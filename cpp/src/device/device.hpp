@@ -15,7 +15,7 @@ std::vector<Choice> choose(const LaneConfig& config, const ProductCounts& counts
 /// The moments operator's products, on the device.
 extern const RemoteProducts kRemoteProducts;
 
-/// Some rows, and the same with a fitted model's means and factors.
+/// Rows of X, and a view of them centred and scaled as in a fitted model.
 struct Standardised {
   const Predictors& x;
   const Shifted& steps;

@@ -18,7 +18,8 @@ class TransferBuffer {
   using Fill = std::function<void(Index column, double* values)>;
   /// Sends `count` vectors, to be multiplied by something. `fetch` must precede the next.
   Tensor& send(Index length, Index count, const Fill& fill);
-  /// Sends each lane's weights by row of X, scaled to sum to 1. Any function may follow.
+  /// Sends each lane's weights by row of X, scaled to sum to 1. Unlike `send`, it never rescales
+  /// them, so the result need not be linear in them.
   Tensor& send_shares(Index length, std::span<const Fold* const> folds);
 
   struct [[nodiscard]] Fetch {

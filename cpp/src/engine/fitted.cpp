@@ -15,8 +15,9 @@ Array<double> transform(const Model& model, const StateView& state, const Table&
                         const ExecutionOptions& execution) {
   check_layout(x);
   Team team(execution.threads, execution.poll);
-  family_of(model).check(model, 0);
-  return to_array(family_of(model).transform(model, state, x, team));
+  const Family& family = family_of(model);
+  family.check(model, 0);
+  return to_array(family.transform(model, state, x, team));
 }
 
 Predictions predict(const Model& model, const StateView& state, const Table& x,
@@ -24,10 +25,11 @@ Predictions predict(const Model& model, const StateView& state, const Table& x,
                     Outputs outputs) {
   check_layout(x);
   check_counts(model);
-  family_of(model).check(model, 0);
+  const Family& family = family_of(model);
+  family.check(model, 0);
   Team team(execution.threads, execution.poll);
   Collector out{{outputs.values, outputs.scores, outputs.labels}, std::ssize(model.counts), x.rows};
-  family_of(model).predict(model, state, x, covariates, team, out);
+  family.predict(model, state, x, covariates, team, out);
   return std::move(out.all);
 }
 

@@ -66,7 +66,8 @@ void Fitter::run_preprocessed(const std::vector<const Group*>& groups, const Job
     scan_rows(x.table, team, "The preprocessed X of one fold");
     fold.x_rows = first_codes(fold.size());
     const Source source{data_, x, &fold};
-    for (auto& learner : family_of(model).learners(source, models_, group->members, workload_)) learner->run({&job, 1}, sink, finished_, team);
+    for (auto& learner : family_of(model).learners(source, models_, group->members, workload_))
+      learner->run({&job, 1}, sink, finished_, team);
   }
 }
 

@@ -5,7 +5,8 @@
 
 namespace latentcv {
 
-/// Writes down the observed run. Threads may record different splits or selections at once.
+/// Records the run on the unpermuted data. Threads may record different splits or selections at
+/// once.
 class OutcomeWriter {
  public:
   OutcomeWriter(ModelSearch& search, const Plan& plan, Index selections, Outcome& outcome);

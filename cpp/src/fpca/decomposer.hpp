@@ -19,12 +19,12 @@ struct DecompositionCounts {
   Index cells = 0;
 };
 
-/// Fits FPCA to training sets of one X. Every route gives the same answer to rounding, as a set
+/// Fits FPCA to training sets of one X. Every operator gives the same answer to rounding, as a set
 /// goes back to its own rows for whatever the shared products cannot resolve.
 class Decomposer {
  public:
-  /// Takes the fastest route that fits in memory, unless `forced` names one that is open.
-  /// Throws std::invalid_argument at a bad grid or scaling, and TooLargeError.
+  /// Takes the fastest operator that fits in memory, unless `forced` names one that can serve.
+  /// Throws std::invalid_argument at a bad grid, and TooLargeError.
   Decomposer(const Predictors& x, const Fpca& options, const DecompositionCounts& counts,
              std::optional<OperatorKind> forced = {});
 
@@ -44,7 +44,7 @@ class Decomposer {
 
   /// Call before the fits. Threads may then share this.
   void prepare(Team& team);
-  /// The moments route needs this too: the fits that follow train on unions of these `cells`.
+  /// The moments operator needs this too: the fits that follow train on unions of these `cells`.
   void use_cells(Codes cells, Team& team);
 
   const CellMoments& moments() const { return *moments_; }

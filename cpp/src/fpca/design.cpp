@@ -3,6 +3,14 @@
 #include <cmath>
 
 namespace latentcv::fpca {
+namespace {
+
+// Computed scores are good to about 1e-12, so a smaller tolerance would miss a copy of one.
+constexpr double kRankTolerance = 1e-11;
+// Gram-Schmidt repeats until the cosines with earlier columns are under this.
+constexpr double kOrthogonalEnough = 1e-13;
+
+}  // namespace
 
 void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, Index, Matrix&)>& add,
                    Team& team) {
@@ -23,8 +31,7 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
       columns(storage.data(), scores.rows(), fixed + scores.cols()) {
   const Index size = columns.cols();
   const auto n = static_cast<double>(n_train);
-  // Computed scores are good to about 1e-12, so a smaller tolerance would miss a copy of one.
-  const double tolerance = std::max(kEpsilon * std::max(n_train, size), 1e-11);
+  const double tolerance = std::max(kEpsilon * std::max(n_train, size), kRankTolerance);
   to_raw.setIdentity(size, size);
   Vector raw_norms = Vector::Ones(size);
   Matrix sums;
@@ -59,7 +66,8 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
   for (; rank < std::min(size, n_train); ++rank) {
     team.checkpoint();
     double norm = raw_norms[rank] = sweep(rank, {});
-    for (int pass = 0; pass < 3 && sums.topRows(rank).norm() > 1e-13 * n * norm; ++pass) {
+    for (int pass = 0; pass < 3 && sums.topRows(rank).norm() > kOrthogonalEnough * n * norm;
+         ++pass) {
       norm = sweep(rank, sums.topRows(rank) / n);
     }
     // The ratio is, within a small factor, the least singular value of the normalised columns.

@@ -1,7 +1,5 @@
 #include "fpca/family.hpp"
 
-#include <cmath>
-
 #include "data/outer_products.hpp"
 #include "data/table_products.hpp"
 #include "fpca/decomposer.hpp"
@@ -14,6 +12,9 @@ namespace latentcv {
 namespace fpca {
 namespace {
 
+// A share of variance that is reached exactly must not be missed by rounding.
+constexpr double kShareRounding = 1e-13;
+
 Array<double> scalar(double value) { return Array<double>({1, 1}, value); }
 
 // The fewest components that explain `share`. The values still to come are no larger than the last,
@@ -22,7 +23,7 @@ Basis basis_for_share(const Decomposer& decomposer, Rows rows, double share, Tea
   const Index limit = std::min(std::ssize(rows), decomposer.grid.columns());
   for (Index count = std::min<Index>(8, limit);;) {
     Basis basis = decomposer.basis(rows, count, team);
-    double missing = share * basis.total * (1 - 1e-13);
+    double missing = share * basis.total * (1 - kShareRounding);
     Index kept = 0;
     while (kept < basis.count() && missing > 0) missing -= basis.squares[kept++];
     if (missing <= 0 || basis.count() < count || count == limit) {
@@ -170,7 +171,7 @@ void check_data(const Dataset& data, const Model& model) {
 
 const Family& fpca_family() {
   static constexpr Family family{
-      .check = [](const Model&, Code) {},  // Its limits all depend on the data.
+      .check = [](const Model&, Code) {},  // Its options are checked where they are used.
       .learners = fpca::learners,
       .fit = fpca::fit_curves,
       .transform = fpca::transform_curves,

@@ -22,7 +22,7 @@ std::shared_ptr<const Matrix> tested_part(const Design& design, const Fold& fold
   return std::make_shared<Matrix>(design.columns.block(fold.n_train, 0, fold.n_test, design.rank));
 }
 
-// The options with those reset that act only after the decomposition.
+// The model's options, after resetting those that do not affect the decomposition.
 Fpca decomposition_options(const Model& model) {
   Fpca options = options_of(model);
   options.firth = false;

@@ -7,6 +7,11 @@
 namespace latentcv::fpca {
 namespace {
 
+// A margin counts as on the right side of 0 by this share of the largest.
+constexpr double kSeparationMargin = 1e-7;
+// A step may raise the loss by this share, which is rounding.
+constexpr double kLossRounding = 1e-12;
+
 constexpr int kMostSteps = 100;
 constexpr int kMostHalvings = 30;
 constexpr double kConverged = 1e-8;
@@ -71,17 +76,19 @@ class Newton {
         return Status::ok;
       }
       // A direction that harms no observation can be followed for ever.
-      if (!firth_ && longest >= 0.5 && least >= -1e-7 * longest) return Status::separated;
+      if (!firth_ && longest >= 0.5 && least >= -kSeparationMargin * longest)
+        return Status::separated;
       double length = firth_ ? std::min(1.0, kLongestFirthStep / longest) : 1;
       double trial = advance(length);
       for (int halving = 0;
-           halving < kMostHalvings && !(trial <= loss + 1e-12 * (1 + std::abs(loss))); ++halving) {
+           halving < kMostHalvings && !(trial <= loss + kLossRounding * (1 + std::abs(loss)));
+           ++halving) {
         length /= 2;
         trial = advance(-length);
       }
       loss = trial;
       coefficients += length * delta;
-      if (!firth_ && margins_.minCoeff() > 1e-7 * margins_.cwiseAbs().maxCoeff())
+      if (!firth_ && margins_.minCoeff() > kSeparationMargin * margins_.cwiseAbs().maxCoeff())
         return Status::separated;
     }
     return Status::diverged;

@@ -29,8 +29,8 @@ Path fit_least_squares(const Design& design, Vector y, Index entries, Team& team
   return least_squares_path(slopes, y.squaredNorm() / n, design.fixed, entries);
 }
 
-void fit_binomial(const Design& design, const Vector& y, std::span<const Index> counts, bool firth, bool scores_training,
-                  Path& path, Team& team) {
+void fit_binomial(const Design& design, const Vector& y, std::span<const Index> counts, bool firth,
+                  bool scores_training, Path& path, Team& team) {
   path.mean = y.mean();
   const double total = path.mean * (1 - path.mean) * static_cast<double>(y.size());
   const Vector signs = 2 * y.array() - 1;
@@ -57,8 +57,8 @@ void fit_binomial(const Design& design, const Vector& y, std::span<const Index> 
 
 }  // namespace
 
-Path fit_path(const Design& design, const Dataset& data, Rows y_train, std::span<const Index> counts, bool firth,
-              bool scores_training, Team& team) {
+Path fit_path(const Design& design, const Dataset& data, Rows y_train,
+              std::span<const Index> counts, bool firth, bool scores_training, Team& team) {
   const Index entries = counts.back() + 1;
   Vector y(design.n_train);
   if (!data.has_classes()) {

@@ -8,12 +8,16 @@
 namespace latentcv::fpca {
 namespace {
 
+// A channel's scale comes from a difference of sums, and enters every product. So it may lose only
+// three digits.
+constexpr double kLeastSpreadShare = 1e-3;
+
 Vector root_weights(const Grid& grid) { return grid.factors(Vector::Ones(grid.channels)); }
 
 // Whether a sum of squares about the mean is sound, when it was taken from the `raw` one about the
 // shift, and the shift's own is `level`. If not, the training set needs a pass of its own.
 bool is_sound(double spread, double raw, double level, Index rows) {
-  return spread > 1e-3 * raw && spread > square(2 * flat_channel(rows)) * level;
+  return spread > kLeastSpreadShare * raw && spread > square(2 * flat_channel(rows)) * level;
 }
 
 // Keeps the pairs that stand clear of the rounding of data whose sum of squares is `level`.
@@ -112,7 +116,10 @@ Matrix SharedGrams::scores(const Fit& fit, Rows rows, Team& team) const {
 }
 
 CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
-    : shift_(x.shift(true)), roots_(root_weights(grid)), cells_(std::move(cells)), layout_{grid.columns(), grid.columns() + 1} {
+    : shift_(x.shift(true)),
+      roots_(root_weights(grid)),
+      cells_(std::move(cells)),
+      layout_{grid.columns(), grid.columns() + 1} {
   const Buckets members(cells_);
   const Index p = grid.columns();
   squares_ = large_matrix(layout_.size(), members.size());
@@ -126,7 +133,7 @@ CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Tea
     squares_.col(cell) = layout_.sum_rows(rows.count, load, team);
   };
   team.for_each_task(members.size(), add_cell,
-                     2 * kRates.flop * p * (p + 40) * x.table.rows / members.size(), 8.0 * p * p);
+                     2 * kRates.flop * p * (p + 40) * x.table.rows / members.size(), 12.0 * p * p);
 }
 
 Codes CellMoments::cells_in(Rows train) const {

@@ -1,5 +1,7 @@
 #include "fpca/summed.hpp"
 
+#include "support/precision.hpp"
+
 namespace latentcv::fpca {
 namespace {
 
@@ -45,7 +47,7 @@ std::optional<SummedDesign> SummedDesign::of(const Predictors& x, const Fold& fo
   Codes cells = moments.cells_in(fold.x_train());
   Vector offset = moments.sums(cells) / n;
   const double shifted_total = basis.total + n * offset.cwiseProduct(basis.factors).squaredNorm();
-  if (!(basis.squares.minCoeff() > 1e-6 * shifted_total)) return {};
+  if (!(basis.squares.minCoeff() > precision::kSquaredResolution * shifted_total)) return {};
   Matrix weights = basis.factors.asDiagonal() * basis.weights *
                    (n / basis.squares.array()).sqrt().matrix().asDiagonal();
   Matrix tested = large_matrix(fold.n_test, 1 + basis.count());
@@ -66,7 +68,7 @@ std::optional<Path> SummedDesign::fit(const Matrix& sums, const Dataset& data) c
   for (Code cell : cells) means += sums.col(cell);
   means /= static_cast<double>(n_train);
   const double variance = means[p + 1] - square(means[p]);
-  if (!(variance > 1e-4 * means[p + 1])) return {};
+  if (!(precision::kMostCancellation * variance > means[p + 1])) return {};
   Vector slopes(1 + weights.cols());
   slopes << origin_of(data) + means[p], weights.transpose() * (means.head(p) - means[p] * offset);
   return least_squares_path(slopes, variance, 1, slopes.size());

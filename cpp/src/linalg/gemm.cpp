@@ -17,7 +17,7 @@ struct Every {
 
 template <int Packets, int Width, class Steps>
 LATENTCV_NO_INLINE void tile(Steps steps, Columns<const double> left, Strided right,
-                            Columns<double> out, bool add) {
+                             Columns<double> out, bool add) {
   using namespace simd;
 
   const auto place = [&](int s) {

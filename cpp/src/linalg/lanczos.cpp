@@ -8,6 +8,9 @@
 namespace latentcv {
 namespace {
 
+// Eigenvalues that differ by less than this share of the largest are copies of one.
+constexpr double kSameEigenvalue = 1e-11;
+
 // A vector is uncertain by the rounding of the entries that it weighs, over its gap. It is taken if
 // the gap exceeds kResolvedGap of those entries, which leaves errors of about 1e-9, or if its value
 // exceeds kLargeValue of the norm, where an SVD does little better.
@@ -178,7 +181,8 @@ Index resolved_count(const Vector& values, const Vector& entries, double norm) {
 // A missing copy of the last value would change nothing, so look above it. 0 if all are tied.
 double level_above_last(const Vector& values, Index count) {
   for (Index k = count - 2; k >= 0; --k) {
-    if (values[k] - values[count - 1] > 1e-11 * values[0]) return (values[k] + values[k + 1]) / 2;
+    if (values[k] - values[count - 1] > kSameEigenvalue * values[0])
+      return (values[k] + values[k + 1]) / 2;
   }
   return 0;
 }

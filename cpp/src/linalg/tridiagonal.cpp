@@ -8,6 +8,12 @@
 namespace latentcv {
 namespace {
 
+// Newton's step, which squares the error, can finish an eigenvalue from this relative distance.
+constexpr double kNewtonReach = 1e-7;
+// Inverse iteration leaves vectors orthogonal to eps over their gap, as a share of the largest
+// value. Within `kCluster` they are orthogonalised at the end, and within `kTight` at every step.
+constexpr double kCluster = 1e-2, kTight = 1e-8;
+
 // Recurrences that run side by side, in the time that one would wait for its divisions.
 constexpr Index kShifts = padded(12);
 using Shifts = Eigen::Array<double, kShifts, 1>;
@@ -59,7 +65,7 @@ Shifts search(const TridiagonalView& matrix, const Vector& couplings, double bou
       const bool is_next = passed == 0 || passed == 1;
       // The other eigenvalues' share in the sums, times Newton's step, is that step's error.
       const double step = std::abs(newton[k]), others = std::abs(1 - squares[k] * square(step));
-      if (is_next && side * sum[k] > 0 && step < 1e-7 * x[k] &&
+      if (is_next && side * sum[k] > 0 && step < kNewtonReach * x[k] &&
           (step * others < kEpsilon * x[k] || step < kEpsilon * x[k])) {
         x[k] -= newton[k];
         settled[k] = true;
@@ -189,10 +195,10 @@ Matrix eigenvectors(const TridiagonalView& matrix, const Vector& values, Index c
         return j >= 0 && values[j] - values[k] < share * values[0];
       };
       bool has_ties = false;
-      for (Index k = first; k < last; ++k) has_ties |= is_near(k - 1, k, 1e-8);
+      for (Index k = first; k < last; ++k) has_ties |= is_near(k - 1, k, kTight);
       for (Index k = first; k < last && (has_ties || step == 2); ++k) {
         Index near = k;
-        while (is_near(near - 1, k, 1e-2)) --near;
+        while (is_near(near - 1, k, kCluster)) --near;
         const auto known = vectors.middleCols(near, k - near);
         auto vector = vectors.col(k);
         vector = by_row.row(k);

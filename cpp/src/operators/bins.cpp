@@ -5,8 +5,7 @@
 namespace latentcv {
 
 bool Bins::suit(const LaneConfig& config) {
-  return !config.source.only_fold && !config.weighted() &&
-         config.most_folds <= 12;
+  return !config.source.only_fold && !config.weighted() && config.most_folds <= 12;
 }
 
 Bins::Bins(const Job& job) : rows(count_codes(job.labels()) + 1) {

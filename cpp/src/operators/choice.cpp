@@ -6,8 +6,9 @@ namespace {
 // What fits the allowance comes first, by time. The rest follows by size.
 void sort_offers(Offers& offers, const RunSize& size) {
   const double least = std::ranges::min(offers, {}, &Offer::bytes).bytes;
-  // A kernel has no small form, so a faster one may take up to this much.
-  const double for_kernel = size.config.has_kernel() ? 1e9 : 0;
+  // A kernel always needs an n x n matrix, so a faster form may take up to this many bytes.
+  constexpr double kKernelAllowance = 1e9;
+  const double for_kernel = size.config.has_kernel() ? kKernelAllowance : 0;
   const double allowance = std::max({size.allowance, 1.5 * least, for_kernel});
   std::ranges::stable_sort(offers, {}, [&](const Offer& offer) {
     return std::pair(offer.bytes > allowance ? offer.bytes : 0, offer.seconds);

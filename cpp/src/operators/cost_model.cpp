@@ -11,7 +11,8 @@ RunSize::RunSize(const LaneConfig& config, const ProductCounts& counts, const Wo
   n = static_cast<double>(table.rows);
   p = static_cast<double>(table.cols);
   // A third of X's size on top of the budget, of which permutations need a part for their scores.
-  allowance = (workload.draws > 1 ? 2 : 2.5) * kBudget + n * p * (table.single_precision ? 4 : 8) / 3;
+  allowance =
+      (workload.draws > 1 ? 2 : 2.5) * kBudget + n * p * (table.single_precision ? 4 : 8) / 3;
   splits = only_fold ? 1 : static_cast<double>(plan.splits.size());
   lanes = only_fold ? 1 : splits * workload.draws;
   if (only_fold) {
@@ -35,9 +36,11 @@ RunSize::RunSize(const LaneConfig& config, const ProductCounts& counts, const Wo
 
 double RunSize::model_seconds(double variables, double samples, bool by_columns) const {
   // A lane with rows lists them and gathers its response.
-  const double listing = samples == train ? 2 * kRates.step * n + 3 * kRates.copy * train * width : 0;
+  const double listing =
+      samples == train ? 2 * kRates.step * n + 3 * kRates.copy * train * width : 0;
   // Each component orthogonalises a score, correlates it with F, and deflates S.
-  const double per_component = samples * (2 * components + 10 + 2 * width) + variables * (6 + 4 * width);
+  const double per_component =
+      samples * (2 * components + 10 + 2 * width) + variables * (6 + 4 * width);
   // S'S is formed about twice, and searched for each direction.
   const double side = by_columns ? std::min(width, variables) : width;
   const double per_direction =
@@ -48,7 +51,8 @@ double RunSize::model_seconds(double variables, double samples, bool by_columns)
 
 Index RunSize::block_lanes(double bytes) const {
   constexpr double kShareForLanes = 0.6;
-  const auto fitting = static_cast<Index>(std::min(10.0 * kStrip, allowance * kShareForLanes / bytes));
+  const auto fitting =
+      static_cast<Index>(std::min(10.0 * kStrip, allowance * kShareForLanes / bytes));
   return fitting >= kStrip ? fitting / kStrip * kStrip : fitting / kPacket * kPacket;
 }
 
@@ -56,8 +60,9 @@ double RunSize::seconds_per_value(Index block, double flops) const {
   // A small X is packed once for all blocks, and a large one is copied again for each product.
   constexpr double kMostPacked = 2e6;
   const double used = std::min(static_cast<double>(block), lanes);
-  const double loading = n * p < kMostPacked ? 0.6 * kRates.stream + 0.15 * kRates.copy * used / lanes
-                                             : 1.3 * kRates.copy;
+  const double loading = n * p < kMostPacked
+                             ? 0.6 * kRates.stream + 0.15 * kRates.copy * used / lanes
+                             : 1.3 * kRates.copy;
   return flops * (kRates.flop + loading / 2 / used);
 }
 
@@ -89,7 +94,8 @@ bool can_share_matrix(const LaneConfig& config) {
 }
 
 bool draws_share_matrices(const LaneConfig& config, const Workload& workload) {
-  return !config.source.only_fold && workload.draws > 1 && workload.folds_stay && !config.weighted();
+  return !config.source.only_fold && workload.draws > 1 && workload.folds_stay &&
+         !config.weighted();
 }
 
 }  // namespace latentcv

@@ -41,7 +41,8 @@ double kernel_gamma(const Kernel& kernel, double total_variance, Index columns) 
 double variance_from_gram(const LaneConfig& config, const Fold& fold, double mean_square,
                           double mean_product, Team& team) {
   const double variance = mean_square - mean_product;
-  if (precision::kMostCancellation * variance > mean_square) return variance * fold.total / std::max(fold.total - 1, 1.0);
+  if (precision::kMostCancellation * variance > mean_square)
+    return variance * fold.total / std::max(fold.total - 1, 1.0);
   Vector shift;
   return scale_fold(config, fold, config.source.x.table, shift, team).columns.total_variance;
 }
@@ -59,10 +60,7 @@ std::vector<double> job_gammas(const LaneConfig& config, std::span<const Job> jo
     std::vector<Fold> folds(count);
     std::vector<const Fold*> listed(count);
     team.for_each_fit(
-        count,
-        [&](Index k) {
-          listed[k] = &(folds[k] = config.fold(jobs[first + k]));
-        },
+        count, [&](Index k) { listed[k] = &(folds[k] = config.fold(jobs[first + k])); },
         3 * kRates.step * x.table.rows * count);
     if (wide) {
       variances_by_gram(config, listed, &values[first], team);

@@ -72,7 +72,8 @@ bool KernelLane::weight_above_noise(const double* vector, double squared_norm, d
                start = std::sqrt(source);
   using namespace precision;
   double margin = kGramMargin;
-  if (sets_direction) margin = config.needs_weak_directions ? kGramWeakDirectionMargin : kGramDirectionMargin;
+  if (sets_direction)
+    margin = config.needs_weak_directions ? kGramWeakDirectionMargin : kGramDirectionMargin;
   if (config.has_kernel()) margin = kKernelMargin;
   if (now > kConverged * start &&
       !(squared_norm / z_squared_norm > margin * now * std::max(now, start))) {
@@ -105,7 +106,8 @@ void apply_kernel(const Kernel& kernel, double gamma, Eigen::Ref<Matrix> product
             exp_less_one(column, scratch);
           } else {
             column *= gamma;
-            power_less_constant(column, kernel.coef0, static_cast<unsigned>(kernel.degree), scratch);
+            power_less_constant(column, kernel.coef0, static_cast<unsigned>(kernel.degree),
+                                scratch);
           }
         }
       },

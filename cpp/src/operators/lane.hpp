@@ -21,7 +21,7 @@ namespace latentcv {
 class Lane {
  public:
   /// A product to `co_await`. The model pauses until the operator has made those of many lanes.
-  struct [[nodiscard]] Product {
+  struct [[nodiscard]] PendingProduct {
     OperatorLane& lane;
     bool await_ready() const { return lane.serve(); }
     void await_suspend(std::coroutine_handle<> handle) const { lane.paused = handle; }
@@ -47,17 +47,18 @@ class Lane {
 
   /// out = Z in, for `count` vectors that follow one another. `adjoint_follows` is false if Z'out
   /// will not be needed.
-  Product forward(const double* in, double* out, Index count = 1,
-                  bool adjoint_follows = true) const {
+  PendingProduct forward(const double* in, double* out, Index count = 1,
+                         bool adjoint_follows = true) const {
     return ask({OperatorLane::Product::forward, in, out, count, adjoint_follows});
   }
   /// out = Z'in, for `count` vectors that follow one another.
-  Product adjoint(const double* in, double* out, Index count = 1) const {
+  PendingProduct adjoint(const double* in, double* out, Index count = 1) const {
     return ask({OperatorLane::Product::adjoint, in, out, count});
   }
   /// out = Z'[F, additional responses], which is q + extras variable vectors.
-  Product cross(double* out) const {
-    return ask({OperatorLane::Product::cross, response().data(), out, responses() + config().extras});
+  PendingProduct cross(double* out) const {
+    return ask(
+        {OperatorLane::Product::cross, response().data(), out, responses() + config().extras});
   }
   /// Writes q + 1 values: F't, then the weighted sum of t.
   void correlate(const double* score, double* out) const { lane_.correlate(score, out); }
@@ -89,16 +90,17 @@ class Lane {
   const ColumnScaling& columns() const { return lane_.columns; }
   /// The mean of each training column of the kernel, before centring.
   const Vector& kernel_means() const { return lane_.kernel_means; }
-  /// R such that the sample vectors are Z R: a row per variable, or per training row with a kernel.
-  Eigen::Ref<const Matrix> rotations(const Eigen::Ref<const Matrix>& scores) const {
-    return scores.middleRows(samples().dot_length,
-                             config().has_kernel() ? fold().n_train : variables().dot_length);
+  /// R such that the first `count` scores are Z R: a row per variable, or per training row with a
+  /// kernel.
+  Eigen::Ref<const Matrix> rotations(const Matrix& scores, Index count) const {
+    const Index rows = config().has_kernel() ? fold().n_train : variables().dot_length;
+    return scores.block(samples().dot_length, 0, rows, count);
   }
   /// For a kernel: writes n values on the training rows, weighted and centred, to out[row of X].
   void scatter(const double* in, double* out) const { lane_.scatter(in, out); }
 
  private:
-  Product ask(OperatorLane::Request request) const {
+  PendingProduct ask(OperatorLane::Request request) const {
     lane_.request = request;
     return {lane_};
   }

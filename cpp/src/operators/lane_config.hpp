@@ -14,8 +14,8 @@ struct LaneSettings {
   std::optional<Kernel> kernel = {};
   /// Whether the kernel's columns are themselves the variables.
   bool direct_kernel = false;
-  /// Whether the weights come from canonical correlations, in which additional responses take part.
-  bool canonical = false;
+  /// N-CPLS, in which the additional responses take part.
+  bool is_ncpls = false;
   /// Whether a weight is an outer product, which does not vanish on a constant variable.
   bool multilinear = false;
   ClassWeights class_weights = {};

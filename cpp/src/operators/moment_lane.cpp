@@ -73,10 +73,9 @@ MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
   const double scale = fold.weight_scale;
   if (scale != 1) squares *= scale, totals_ *= scale, cross_ *= scale;
   const Shifted x{config.source.x.table, config.source.x.shift(config.centred()).data()};
-  Scaled scaled =
-      variances_cancel(totals_, squares, fold.total)
-          ? scale_columns(config, config.fold(job), x, totals_, squares)
-          : scale_columns(config, fold, x, totals_, squares);
+  Scaled scaled = variances_cancel(totals_, squares, fold.total)
+                      ? scale_columns(config, config.fold(job), x, totals_, squares)
+                      : scale_columns(config, fold, x, totals_, squares);
   columns = std::move(scaled.columns);
   z_squared_norm = scaled.z_squared_norm;
   sizes_ = squares.cwiseProduct(columns.factor.cwiseAbs2());
@@ -92,7 +91,7 @@ MomentLane::MomentLane(const LaneConfig& config, const Job& job, Fold given,
         summary.variation + fold.total * summary.mean.cwiseProduct(summary.factors).squaredNorm();
   }
   summary.squares = config.y_basis.centred ? summary.variation : uncentred;
-  // A plain fit has not scanned X, and leaves that to the raw operator.
+  // A final model's fit has not scanned X, and leaves that to the raw operator.
   using namespace precision;
   lost_precision = kMostCancellation * summary.variation < uncentred ||
                    scaled.shifted_squared_norm > kMostCancellation * z_squared_norm ||
@@ -122,7 +121,8 @@ bool MomentLane::weight_above_noise(const double* vector, double squared_norm, d
 // Each moment is good to rounding beside its own two columns, whatever the units of the others.
 bool MomentLane::score_above_noise(const double* weight, double squared_norm) {
   lost_precision |=
-      !(squared_norm > precision::kSquaredResolution * ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
+      !(squared_norm > precision::kSquaredResolution *
+                           ConstVectorMap(weight, layout_.cols).cwiseAbs2().dot(sizes_));
   return !lost_precision && OperatorLane::score_above_noise(weight, squared_norm);
 }
 

@@ -9,7 +9,7 @@ namespace latentcv {
 /// Z'Z r followed by r, so that Z' times it is a copy.
 class MomentLane final : public OperatorLane {
  public:
-  /// The fold may hold only the totals of the job's. `sums` must outlive the lane.
+  /// `fold` may be `totals_only`. `sums` must outlive the lane.
   MomentLane(const LaneConfig& config, const Job& job, Fold fold, const MomentLayout& layout,
              const double* sums);
 

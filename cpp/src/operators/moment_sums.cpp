@@ -136,13 +136,14 @@ void RowMoments::load(const Draw& draw, Rows rows, bool with_x, double* out, Ind
   }
 }
 
+LoadVectors RowMoments::loader(const Draw& draw, Rows rows) const {
+  return [this, &draw, rows](Index first, Index count, double* out, Index stride) {
+    load(draw, rows.subspan(first, count), true, out, stride);
+  };
+}
+
 void RowMoments::add(const Draw& draw, Rows rows, double* sums, Write write) const {
-  if (!config_.remote) {
-    const auto load_part = [&](Index first, Index count, double* out, Index stride) {
-      load(draw, rows.subspan(first, count), true, out, stride);
-    };
-    return add_rows(std::ssize(rows), std::cref(load_part), sums, write, config_.team);
-  }
+  if (!config_.remote) return add_rows(std::ssize(rows), loader(draw, rows), sums, write);
   // A device has X already, and takes many rows at once.
   const Index most = ceil_div(1 << 22, width);
   Matrix products = Matrix::Zero(width, cols + 1);
@@ -160,15 +161,10 @@ void RowMoments::add(const Draw& draw, Rows rows, double* sums, Write write) con
 }
 
 Vector RowMoments::sum(const Draw& draw, Rows rows) const {
-  if (config_.remote) {
-    Vector sums(size());
-    add(draw, rows, sums.data(), Write::assign);
-    return sums;
-  }
-  const auto load_part = [&](Index first, Index count, double* out, Index stride) {
-    load(draw, rows.subspan(first, count), true, out, stride);
-  };
-  return sum_rows(std::ssize(rows), load_part, config_.team);
+  if (!config_.remote) return sum_rows(std::ssize(rows), loader(draw, rows), config_.team);
+  Vector sums(size());
+  add(draw, rows, sums.data(), Write::assign);
+  return sums;
 }
 
 LaneMoments::LaneMoments(const LaneConfig& config, const RowMoments& layout, const Draw& draw,

@@ -23,6 +23,7 @@ class RowMoments : public MomentLayout {
  private:
   /// Writes the rows `stride` apart. Without `with_x`, each starts at its 1.
   void load(const Draw& draw, Rows rows, bool with_x, double* out, Index stride) const;
+  LoadVectors loader(const Draw& draw, Rows rows) const;
 
   const LaneConfig& config_;
   const Vector& shift_;
@@ -40,8 +41,7 @@ class LaneMoments {
     Index first_output = 0;
 
     Index bins() const { return ceil_div(folds, span); }
-    /// The number of the sum over all training rows outside the fold's bin. The outer split's is
-    /// last.
+    /// The output that sums all training rows outside this fold's bin. The outer split's is last.
     Index output(Code fold) const { return first_output + (fold < 0 ? bins() : fold / span); }
   };
 

@@ -12,7 +12,8 @@ void centre(Eigen::Ref<Vector> column, const Fold& fold, double& mean) {
 
 }  // namespace
 
-OperatorLane::OperatorLane(const LaneConfig& config, Fold given) : config(config), fold(std::move(given)) {
+OperatorLane::OperatorLane(const LaneConfig& config, Fold given)
+    : config(config), fold(std::move(given)) {
   rank_limit = std::max<Index>(fold.n_train - config.centred_scores(), 1);
   if (!config.has_kernel()) rank_limit = std::min(rank_limit, config.source.x.table.cols);
   if ((fold.class_totals.array() > 0).count() == 1) rank_limit = 0;

@@ -14,8 +14,8 @@
 
 #include "linalg/gram_schmidt.hpp"
 #include "operators/lane_config.hpp"
-#include "operators/precision.hpp"
 #include "operators/task.hpp"
+#include "support/precision.hpp"
 
 namespace latentcv {
 
@@ -60,7 +60,7 @@ struct ColumnScaling {
   double total_variance = 0;  ///< The sum of the variances of Z, for a kernel.
 };
 
-/// One fit as its operator holds it. The fields are those that `Lane` documents.
+/// One fit as its operator holds it. `Lane`'s accessors of the same names document the fields.
 class OperatorLane {
  public:
   enum class Product { forward, adjoint, cross };

@@ -232,7 +232,7 @@ Offer unbatched_offer(const RunSize& size, RawForm form) {
   const double batched = size.forwards * size.counts.batched / std::max(size.counts.forwards, 1.0);
   double products = 0;
   if (form == RawForm::fused) {
-    const double without_adjoint = config.canonical ? batched : 0;
+    const double without_adjoint = config.is_ncpls ? batched : 0;
     products = (size.forwards - without_adjoint) * stream * (cached ? 1.65 : 1.2) +
                together(without_adjoint);
   } else {

@@ -44,7 +44,8 @@ Scaled scale_columns(const LaneConfig& config, const Fold& fold, const Shifted& 
     }
   }
   factor.setOnes(p);
-  if (config.scaled()) factor = (divisor / variation.array().max(precision::kSmallestVariance)).sqrt();
+  if (config.scaled())
+    factor = (divisor / variation.array().max(precision::kSmallestVariance)).sqrt();
   if (config.scaling == Scaling::pareto) factor = factor.cwiseSqrt();
   // A centred constant has no weight in a linear model, so its rounding can be dropped outright.
   // It still adds to a kernel's distances, and a multilinear weight does not vanish on it.
@@ -97,10 +98,11 @@ void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
     sums = x.column_sums(bins, team);
   }
   const Index half = sums.rows() / 2;
-  // A plain fit has not scanned X, and every bad value shows here.
+  // A final model's fit has not scanned X, and every bad value shows here.
   if (config.for_final_model) {
     const double squares = sums.col(0).segment(half, p).sum();
-    if (!(squares < precision::kLargestSquares && squares > precision::kSmallestSquares)) config.source.x.scan(team);
+    if (!(squares < precision::kLargestSquares && squares > precision::kSmallestSquares))
+      config.source.x.scan(team);
   }
   const auto sum_of = [&](Index job, Index start) -> Vector {
     if (of_job.empty()) return sums.col(job).segment(start, p);
@@ -120,9 +122,9 @@ void scale_folds(const LaneConfig& config, std::span<const Job> jobs,
 }
 
 bool near_rounding(const LaneConfig& config, const Fold& fold, double z_squared_norm) {
-  return config.centred() && z_squared_norm < precision::kNearRounding * square(constant_tolerance(fold.n_train)) *
-                                                  fold.total *
-                                                  config.source.x.typical_squared_norm();
+  return config.centred() &&
+         z_squared_norm < precision::kNearRounding * square(constant_tolerance(fold.n_train)) *
+                              fold.total * config.source.x.typical_squared_norm();
 }
 
 bool far_from_shift(const Shifted& x, const Fold& fold) {

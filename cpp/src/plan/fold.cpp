@@ -1,5 +1,7 @@
 #include "plan/fold.hpp"
 
+#include "support/precision.hpp"
+
 namespace latentcv {
 namespace {
 
@@ -92,7 +94,8 @@ Vector mean_response(const Dataset& data, Rows rows, const Vector& weights) {
 }
 
 // Describes the training rows that count in metrics, and lists them again if they are to be scored.
-void describe_training(const Dataset& data, const ClassWeights& class_weights, const Job& job, Fold& fold) {
+void describe_training(const Dataset& data, const ClassWeights& class_weights, const Job& job,
+                       Fold& fold) {
   const bool rescores = rescores_training(data, class_weights, job);
   Codes rows;
   rows.reserve(fold.n_train);
@@ -143,7 +146,8 @@ Vector inverse_deviations(const Dataset& data, Rows rows, const Vector& weights)
   }
   const double total = weights.size() ? weights.sum() : static_cast<double>(rows.size());
   const auto rounding = total * square(constant_tolerance(std::ssize(rows))) * mean.square();
-  return (squares > rounding + 1e-290).select((std::max(total - 1, 1.0) / squares).sqrt(), 0);
+  return (squares > rounding + precision::kSmallestVariance)
+      .select((std::max(total - 1, 1.0) / squares).sqrt(), 0);
 }
 
 bool rescores_training(const Dataset& data, const ClassWeights& class_weights, const Job& job) {

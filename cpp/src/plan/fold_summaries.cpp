@@ -1,6 +1,12 @@
 #include "plan/fold_summaries.hpp"
 
 namespace latentcv {
+namespace {
+
+// A fold's totals are the partition's less its test rows', which may cost them this factor.
+constexpr double kMostCancellationOfTotals = 16;
+
+}  // namespace
 
 FoldSummaries::FoldSummaries(const Dataset& data, const ClassWeights& class_weights, const Job& job)
     : data_(data), class_weights_(class_weights), members_(job.labels(), kUnused) {
@@ -44,8 +50,9 @@ void FoldSummaries::add_rows(Rows rows, const Draw& draw, double sign, Totals& s
 std::optional<FoldSummaries::Totals> FoldSummaries::training_totals(const Job& job) const {
   Totals kept = trainable_;
   if (job.split->fold >= 0) add_rows(tested(job), *job.draw, -1, kept);
-  const bool cancels = (kept.by_class.weights < trainable_.by_class.weights / 16).any() ||
-                       (kept.magnitudes < trainable_.magnitudes / 16).any();
+  const bool cancels =
+      (kept.by_class.weights < trainable_.by_class.weights / kMostCancellationOfTotals).any() ||
+      (kept.magnitudes < trainable_.magnitudes / kMostCancellationOfTotals).any();
   if (cancels) return {};
   return kept;
 }

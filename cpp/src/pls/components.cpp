@@ -10,11 +10,13 @@ Components::Components(Lane lane, Index wanted)
       scores(large_matrix(lane.samples().length, capacity)),
       score_r(capacity, capacity),
       loadings(lane.responses() + 1, capacity),
-      weights(large_matrix(lane.config().for_final_model ? lane.variables().length : 0, capacity)) {}
+      weights(large_matrix(lane.config().for_final_model ? lane.variables().length : 0, capacity)) {
+}
 
 bool Components::accept(const double* weight) {
   score_r.col(count).setZero();
-  const double norm = orthogonalise(lane.samples(), scores, count, next(), score_r.col(count).data());
+  const double norm =
+      orthogonalise(lane.samples(), scores, count, next(), score_r.col(count).data());
   if (!lane.score_above_noise(weight, norm)) return false;
   score_r(count, count) = std::sqrt(norm);
   scores.col(count) *= 1 / score_r(count, count);
@@ -30,7 +32,8 @@ bool extend_basis(Lane lane, Matrix& basis, Index count, double source, bool may
                norm = orthogonalise(lane.variables(), basis, count, vector);
   if (!lane.weight_above_noise(vector, norm, source, true)) return false;
   const bool is_rounding = norm <= precision::kDependent * before ||
-                           (norm <= precision::kNearlyDependent * before && norm / lane.z_squared_norm() <= precision::kLongSumNoise * source);
+                           (norm <= precision::kNearlyDependent * before &&
+                            norm / lane.z_squared_norm() <= precision::kLongSumNoise * source);
   if (may_depend && is_rounding) return false;
   basis.col(count) /= std::sqrt(norm);
   return true;

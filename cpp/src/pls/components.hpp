@@ -11,7 +11,8 @@ struct ModeRecord {
   std::vector<double> correlations, errors, sweeps, converged;
 };
 
-/// To add a component, write Z w to `next()` and call `accept(w)`. OPLS's orthogonal ones come first.
+/// To add a component, write Z w to `next()` and call `accept(w)`. OPLS's orthogonal ones come
+/// first.
 struct Components {
   /// Makes room for `wanted` components, or as many as the rank allows.
   Components(Lane lane, Index wanted);

@@ -27,7 +27,7 @@ class Writer {
         first_(found.orthogonal),
         count_(found.count - first_),
         regression_(LaneFit(found, algorithm_).regression()),
-        rotations_(lane_.rotations(found.scores.leftCols(found.count))) {}
+        rotations_(lane_.rotations(found.scores, found.count)) {}
 
   void write() {
     put("x_mean", lane_.columns().mean);

@@ -102,10 +102,10 @@ class PlsHeldOut final : public HeldOut {
         for (Index a = 0; a < std::min(count, centre.size()); ++a)
           prediction.score_offsets += centre[a] * regression.loadings.row(a).transpose();
       }
-      const bool is_skewed_baseline =
+      const bool needs_plain_mean =
           counts[position] == 0 && (fit.plain_mean.size() || !fit.y_basis.centred);
-      is_skewed_baseline ? visitor(position, with_plain_mean(prediction))
-                         : visitor(position, prediction);
+      needs_plain_mean ? visitor(position, with_plain_mean(prediction))
+                       : visitor(position, prediction);
     }
   }
 

@@ -25,6 +25,7 @@ struct LaneFit {
   Scores scores;
   /// (q + 1, components): F't and the weighted sum of each score t, in the units of y.
   Matrix loadings;
+  /// PLS-SVD's R of Z W = scores * R; otherwise empty.
   Matrix score_r;
   ResponseSummary summary;
   Vector class_totals;

@@ -1,6 +1,7 @@
+#include "pls/interpret.hpp"
+
 #include "data/table_products.hpp"
 #include "device/device.hpp"
-#include "pls/interpret.hpp"
 #include "pls/state.hpp"
 
 namespace latentcv {
@@ -8,10 +9,9 @@ namespace latentcv {
 Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
                        const Matrix& loadings, double total, Team& team, const LaneConfig* fit) {
   const Vector t2 = scores.rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  const Vector residuals =
-      fit && fit->device
-          ? device::residuals(*fit, {fit->source.x, z}, scores, loadings, team)
-          : squared_residuals(z, scores, loadings, team);
+  const Vector residuals = fit && fit->device
+                               ? device::residuals(*fit, {fit->source.x, z}, scores, loadings, team)
+                               : squared_residuals(z, scores, loadings, team);
   return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
 }
 

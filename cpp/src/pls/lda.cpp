@@ -10,7 +10,8 @@ namespace {
 // The ridge on the scatter within classes, as a share of its mean diagonal entry.
 constexpr double kRidge = 1e-8;
 
-// Whether the leading block of `matrix` plus a ridge is definite. `factor` gets its Cholesky factor.
+// Whether the leading block of `matrix` plus a ridge is definite. `factor` gets its Cholesky
+// factor.
 bool factorise(const Matrix& matrix, Index size, double ridge, Matrix& factor) {
   for (Index j = 0; j < size; ++j) {
     for (Index i = j; i < size; ++i) factor(i, j) = matrix(i, j);

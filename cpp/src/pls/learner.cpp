@@ -19,7 +19,8 @@ class PlsLearner final : public Learner {
       first_fits_.push_back(first_fits_.back() + std::ssize(run.orthogonal_counts));
   }
 
-  void run(std::span<const Job> jobs, const Sink& sink, FinishedFits& finished, Team& team) override {
+  void run(std::span<const Job> jobs, const Sink& sink, FinishedFits& finished,
+           Team& team) override {
     const auto start = [this](Lane lane, auto& result) { return fit(lane, result); };
     const auto finish = [&](Index job, Lane lane, LaneResult* result) {
       const auto& fits = static_cast<Fits&>(*result).fits;

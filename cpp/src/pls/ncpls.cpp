@@ -73,8 +73,9 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
                       Vector& weight, double& correlation) {
   Lane lane = found.lane;
   weight.setZero();
-  const Basis targets = pivoted_basis(residual, residual.colwise().norm(),
-                                      kFittedShare * std::sqrt(lane.summary().squares), lane.config().team);
+  const Basis targets =
+      pivoted_basis(residual, residual.colwise().norm(),
+                    kFittedShare * std::sqrt(lane.summary().squares), lane.config().team);
   if (targets.pivots.empty()) co_return;
   // A response that follows from the others gives a weight that follows from theirs.
   std::vector<Index> used = targets.pivots;
@@ -138,7 +139,8 @@ Task report_correlations(Components& found, const Matrix& candidates) {
 bool make_multilinear(const Ncpls& options, Components& found, Vector& weight) {
   const std::vector<Index>& shape = found.lane.config().source.x.shape;
   ModeRecord& record = found.modes;
-  RankOne closest = rank_one(weight, shape, options.max_iter, options.tol, found.lane.config().team);
+  RankOne closest =
+      rank_one(weight, shape, options.max_iter, options.tol, found.lane.config().team);
   Vector product = outer_product(closest.modes);
   record.errors.back() = (weight - weight.dot(product) * product).norm();
   record.sweeps.back() = static_cast<double>(closest.sweeps);
@@ -165,8 +167,9 @@ Task ncpls(const Ncpls& options, Components& found) {
   const Index width = lane.responses();
   const bool canonical = width + lane.config().extras > 1,
              reports = lane.config().for_final_model && !canonical;
-  const bool multilinear = options.multilinear && (lane.config().for_final_model ||
-                                                 shapes_weights(options, lane.config().source.x.shape));
+  const bool multilinear =
+      options.multilinear &&
+      (lane.config().for_final_model || shapes_weights(options, lane.config().source.x.shape));
   Matrix cross(lane.variables().length, width + lane.config().extras), residual;
   co_await lane.cross(cross.data());
   if (canonical) residual = lane.response().leftCols(width);

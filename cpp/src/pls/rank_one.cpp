@@ -7,6 +7,9 @@
 namespace latentcv {
 namespace {
 
+// A unit vector cannot settle more closely than this.
+constexpr double kSmallestTolerance = 1e-14;
+
 using ConstMap = Eigen::Map<const Matrix>;
 
 // A column per index of `mode`.
@@ -76,7 +79,7 @@ void refine(const Vector& values, Index most_sweeps, double tolerance, RankOne& 
     before.swap(step);
     moved = sweep(values, found.modes, step);
   }
-  found.converged = moved < std::max(tolerance, 1e-14);
+  found.converged = moved < std::max(tolerance, kSmallestTolerance);
 }
 
 }  // namespace

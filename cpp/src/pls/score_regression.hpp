@@ -11,7 +11,7 @@ struct ScoreRegression {
   Vector intercepts;
   Vector score_sums;    ///< Weighted; zero if the scores are centred.
   Vector class_totals;  ///< Weights; empty for regression.
-  /// If not empty, LDA's ridge applies to scores * mixing.
+  /// For PLS-SVD, R of Z W = scores * R, and LDA's ridge applies to scores * R. Otherwise empty.
   Matrix score_r;
 
   Index components() const { return loadings.rows(); }

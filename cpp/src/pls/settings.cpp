@@ -33,7 +33,7 @@ PlsSettings describe(const Ncpls& options, LaneSettings lanes) {
   require(options.max_iter >= 1 && options.tol >= 0,
           "max_iter must be at least 1, and tol at least 0.");
   lanes.centre_y = options.center_y;
-  lanes.canonical = true;
+  lanes.is_ncpls = true;
   lanes.multilinear = options.multilinear;
   return {Algorithm::ncpls, std::move(lanes)};
 }

@@ -18,7 +18,7 @@ struct PlsSettings {
 /// options.
 PlsSettings settings_of(const Model& model);
 
-/// The model's options, with those reset that one run of its algorithm serves all values of.
+/// The model's options, after resetting those for which one run serves every value.
 /// Models on the same lanes share a run if these are equal. `responses` counts the columns of F.
 Method shared_options(const Model& model, Index responses);
 

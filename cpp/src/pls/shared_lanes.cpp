@@ -14,7 +14,7 @@ bool reduction_pays(const Source& source, const LaneSettings& settings, const Wo
   if (settings.scale_y || workload.scales_errors) return false;
   const double fits = 1.0 * workload.draws * std::ssize(workload.plan.splits);
   const Index n = source.data.rows, p = source.x.table.cols;
-  return settings.canonical || settings.has_kernel() ||
+  return settings.is_ncpls || settings.has_kernel() ||
          fits * p * (n + std::min(p, source.data.responses)) > 3.0 * n * n;
 }
 
@@ -24,7 +24,7 @@ LaneConfig configure(const Source& source, LaneSettings settings, const Workload
       settings.centre_y, reduction_pays(source, settings, workload), workload.team);
   LaneConfig config{std::move(settings), source, y_basis, workload.team, for_final_model};
   config.multilinear &= source.x.shape.size() > 1;
-  if (config.canonical) config.extras = source.data.extras;
+  if (config.is_ncpls) config.extras = source.data.extras;
   if (config.device) config.remote = &device::kRemoteProducts;
   if (source.only_fold) return config;
   for (const Split& split : workload.plan.splits)
@@ -38,7 +38,9 @@ SharedLanes::SharedLanes(const Source& source, std::span<const Model> models,
                          std::span<const Index> indices, const Workload& workload,
                          bool for_final_model)
     : config(configure(source, settings_of(models[indices[0]]).lanes, workload, for_final_model)) {
-  const auto options = [&](Index index) { return shared_options(models[index], config.y_basis.width); };
+  const auto options = [&](Index index) {
+    return shared_options(models[index], config.y_basis.width);
+  };
   const auto same = [&](Index a, Index b) { return options(a) == options(b); };
   for (const auto& group : group_models(indices, same)) {
     SharedRun run{settings_of(models[group[0]]).algorithm, options(group[0])};
@@ -53,7 +55,8 @@ SharedLanes::SharedLanes(const Source& source, std::span<const Model> models,
       members.push_back({index, std::ssize(runs), std::distance(counts.begin(), place)});
     }
     config.components = std::max(config.components, *counts.rbegin() + run.components);
-    config.needs_weak_directions |= run.algorithm == Algorithm::svd || run.algorithm == Algorithm::opls;
+    config.needs_weak_directions |=
+        run.algorithm == Algorithm::svd || run.algorithm == Algorithm::opls;
     runs.push_back(std::move(run));
   }
   std::ranges::sort(members, {}, &Member::model);

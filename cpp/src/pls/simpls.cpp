@@ -1,13 +1,14 @@
 // SIMPLS (de Jong 1993) and NIPALS (Dayal and MacGregor 1997). For each component both take the
-// leading left singular vector of S = Z'F as the weight w, orthonormalise the score t = Z w, and find
-// the loading p = Z't. They differ only in how they deflate S. SIMPLS projects it off an orthonormal
-// basis of the loadings, and NIPALS subtracts p (F't)'. With one response both give the same scores.
+// leading left singular vector of S = Z'F as the weight w, orthonormalise the score t = Z w, and
+// find the loading p = Z't. They differ only in how they deflate S. SIMPLS projects it off an
+// orthonormal basis of the loadings, and NIPALS subtracts p (F't)'. With one response both give the
+// same scores.
 #include "pls/algorithms.hpp"
 
 namespace latentcv {
 
 Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index wanted,
-             const double* first_score) {
+            const double* first_score) {
   Lane lane = found.lane;
   const Space& space = lane.variables();
   const Index first = found.count, last = std::min(found.capacity, first + wanted);

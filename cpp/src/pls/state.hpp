@@ -16,7 +16,7 @@ struct Preprocessing {
 
 ScoreRegression regression_of(const StateView& state);
 
-/// Maps the last `count` presented scores to orthonormal ones.
+/// Maps the last `count` columns of `x_scores` to orthonormal scores.
 Matrix predictive_basis(const StateView& state, Index count);
 
 /// The weights on X less its mean that give `on_scores` times the first orthonormal scores.

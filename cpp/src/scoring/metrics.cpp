@@ -190,7 +190,7 @@ using enum Problem;
 constexpr unsigned kLow = 0, kHigh = MetricInfo::greater_is_better,
                    kReport = MetricInfo::report_only, kPools = MetricInfo::pools_responses,
                    kSpread = MetricInfo::needs_spread, kTwo = MetricInfo::two_classes,
-                   kProbability = MetricInfo::probabilities | kTwo,
+                   kProbability = MetricInfo::probabilities,
                    kCorrelation = kHigh | kSpread | MetricInfo::leave_one_out_bias;
 
 // clang-format off

@@ -6,6 +6,9 @@
 namespace latentcv {
 namespace {
 
+// Scores this close, in relative terms, tie. The operator's rounding then cannot sway the choice.
+constexpr double kScoreTie = 1e-12;
+
 class Chooser {
  public:
   explicit Chooser(const CandidateScores& candidates)
@@ -28,7 +31,7 @@ class Chooser {
   Index first_reaching(const double* scores, double target) const {
     for (Index candidate : open_) {
       const double score = sign_ * scores[candidate];
-      if (std::isfinite(score) && score >= target - 1e-12 * std::abs(target)) return candidate;
+      if (std::isfinite(score) && score >= target - kScoreTie * std::abs(target)) return candidate;
     }
     return -1;
   }

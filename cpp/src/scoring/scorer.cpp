@@ -13,12 +13,12 @@ Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows la
       greater_is_better(latentcv::greater_is_better(metric)),
       weights_(weights) {
   const Problem problem = classes > 0    ? Problem::classes
-                       : y.cols() > 0 ? Problem::regression
-                                      : Problem::curves;
-  const bool suits = !definition
-                         ? problem != Problem::curves
-                         : definition->info.problem == problem ||
-                               (definition->info.problem == Problem::either && problem != Problem::curves);
+                          : y.cols() > 0 ? Problem::regression
+                                         : Problem::curves;
+  const bool suits =
+      !definition ? problem != Problem::curves
+                  : definition->info.problem == problem ||
+                        (definition->info.problem == Problem::either && problem != Problem::curves);
   if (!suits || (definition && definition->info.has(MetricInfo::two_classes) && classes != 2)) {
     throw std::invalid_argument("The metric '" + metric.name + "' does not suit this response.");
   }
@@ -26,8 +26,8 @@ Scorer::Scorer(const Metric& metric, Aggregate aggregate, ConstRowMap y, Rows la
     required = definition->required;
   } else {
     (problem == Problem::regression ? required.values
-     : metric.uses_scores        ? required.scores
-                                 : required.labels) = true;
+     : metric.uses_scores           ? required.scores
+                                    : required.labels) = true;
   }
 }
 

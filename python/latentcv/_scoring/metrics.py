@@ -68,7 +68,7 @@ def metrics_with(trait: str, *, without: tuple[str, ...] = ()) -> tuple[str, ...
 REGRESSION_METRICS = metrics_with("regression", without=("report_only",))
 REGRESSION_DIAGNOSTICS = metrics_with("report_only")
 CLASS_METRICS = metrics_with("classes", without=("probabilities",))
-LABEL_METRICS = metrics_with("classes", without=("regression", "two_classes"))
+LABEL_METRICS = metrics_with("classes", without=("regression", "two_classes", "probabilities"))
 PROBABILITY_METRICS = metrics_with("probabilities")
 RECONSTRUCTION_METRICS = metrics_with("curves")
 POOLED_OVER_RESPONSES = set(metrics_with("pools_responses"))

@@ -12,7 +12,8 @@ namespace latentcv::precision {
 /// Z'u is rounding if it is under this share of |Z|^2 |u|^2: a few units in the last place.
 inline constexpr double kWeightNoise = square(16 * kEpsilon);
 /// The score Z w of a unit weight is rounding under this share of |Z|^2. The rounding of Z w is
-/// about 1e-32 of that, so a score that passes keeps six digits.
+/// about 1e-32 of that, so a score that passes keeps six digits. PLS-SVD also stops at a squared
+/// singular value under this share of |Z|^2 |F|^2.
 inline constexpr double kScoreNoise = 1e-20;
 /// A vector follows from earlier ones if orthogonalisation leaves under this share of it.
 inline constexpr double kDependent = 1e-22;
@@ -20,7 +21,7 @@ inline constexpr double kDependent = 1e-22;
 /// earlier ones if under `kNearlyDependent` of it is left, and under `kLongSumNoise` of |Z|^2
 /// |F|^2.
 inline constexpr double kNearlyDependent = 1e-12, kLongSumNoise = 1e-24;
-/// A variance under this would leave its inverse square outside the range of doubles.
+/// The inverse of a variance under this would come close to overflowing.
 inline constexpr double kSmallestVariance = 1e-290;
 /// Outside this range of sums of squares, X must be scanned for values that are not usable.
 inline constexpr double kSmallestSquares = 1e-190, kLargestSquares = 1e190;
