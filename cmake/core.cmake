@@ -12,7 +12,7 @@ function(latentcv_configure target)
     target_compile_options(${target} PRIVATE /W3 /wd4244 /wd4267 /bigobj /utf-8 /permissive-)
     target_compile_definitions(${target} PRIVATE NOMINMAX _CRT_SECURE_NO_WARNINGS)
   else()
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-ignored-attributes)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Werror=switch -Wno-ignored-attributes)
   endif()
   if(LATENTCV_SANITIZE)
     target_compile_options(${target} PRIVATE

@@ -6,6 +6,8 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
+from latentcv._models import registry
+from latentcv._models.pls_base import PLSFamily
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
@@ -19,8 +21,7 @@ from sklearn.utils import estimator_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
-FAMILIES = ("PLS", "OPLS", "KernelPLS", "NCPLS")
-MODELS = [getattr(lcv, name + task)() for name in FAMILIES for task in ("Regressor", "Classifier")]
+MODELS = [kind() for kind in registry.MODELS.values() if issubclass(kind, PLSFamily)]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-// A model: the options of its family, and the component counts to try.
+// A model: the options of its method, and the component counts to try.
 #pragma once
 
 #include <memory>
@@ -11,8 +11,8 @@ namespace latentcv {
 
 struct Device;
 
-// Each family has one struct of options. Models share work only where these compare equal, so a
-// new field keeps its models apart until the family declares that it can be shared.
+// Each method has one struct of options. Models share work only where these compare equal, so a
+// new field keeps its models apart until its family declares that it can be shared.
 
 /// What the PLS families do to each column of X, with the statistics of the training rows.
 /// `pareto` centres and divides by the root of the standard deviation; `scale` does not centre.

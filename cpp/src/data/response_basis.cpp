@@ -8,7 +8,8 @@
 namespace latentcv {
 namespace {
 
-// An offset of up to this many times the spread costs too few digits to matter.
+// A typical value serves as the origin only within this factor of the smallest response, whose
+// digits it would otherwise take.
 constexpr double kHarmlessOffset = 1e3;
 
 Matrix helmert_contrasts(Index classes) {

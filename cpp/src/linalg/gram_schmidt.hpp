@@ -7,7 +7,8 @@ namespace latentcv {
 
 /// How the vectors of one inner-product space are stored. A linear combination acts on all `length`
 /// entries. An inner product reads `dot_length` entries, from the start of one vector and from
-/// `dot_offset` in the other. The remaining entries hold linear images of the vector.
+/// `dot_offset` in the other. The remaining entries hold linear functions of the vector, such as
+/// its values on held-out rows, and would be wrong after a change to single entries.
 struct Space {
   Index length = 0;
   Index dot_length = 0;

@@ -3,33 +3,43 @@
 namespace latentcv {
 namespace {
 
-// The algorithms that start from S and give one model.
-Task from_cross_covariance(const SharedRun& run, Components& found, Matrix products) {
-  CrossCovariance cross(found.lane, std::move(products));
-  if (run.algorithm == Algorithm::svd) return pls_svd(found, std::move(cross));
-  return simpls(run.algorithm, found, std::move(cross), run.components);
+// Computes S, and then runs an algorithm on it.
+Task from_cross_covariance(Components& found, std::function<Task(Matrix)> run) {
+  const Lane lane = found.lane;
+  Matrix cross = large_matrix(lane.variables().length, lane.responses());
+  co_await lane.cross(cross.data());
+  Task algorithm = run(std::move(cross));
+  co_await algorithm;
+}
+
+Task start(const SharedRun& run, Components& found, const std::function<void()>& done) {
+  switch (run.algorithm) {
+    case Algorithm::simpls:
+    case Algorithm::nipals:
+      return from_cross_covariance(found, [&](Matrix cross) {
+        return simpls(run.algorithm, found, {found.lane, std::move(cross)}, run.components);
+      });
+    case Algorithm::svd:
+      return from_cross_covariance(
+          found, [&](Matrix cross) { return pls_svd(found, {found.lane, std::move(cross)}); });
+    case Algorithm::opls:
+      return from_cross_covariance(
+          found, [&](Matrix cross) { return opls(run, found, std::move(cross), done); });
+    case Algorithm::ncpls:
+      return ncpls(std::get<Ncpls>(run.options), found);
+  }
+  throw std::logic_error("There is no such algorithm.");
 }
 
 }  // namespace
 
 Task find_components(const SharedRun& run, Components& found, const std::function<void()>& done) {
-  const Lane lane = found.lane;
-  if (run.algorithm == Algorithm::ncpls) {
-    co_await ncpls(std::get<Ncpls>(run.options), found);
-    done();
-    co_return;
-  }
-  Matrix cross = large_matrix(lane.variables().length, lane.responses());
-  co_await lane.cross(cross.data());
-  if (run.algorithm == Algorithm::opls) {
-    co_await opls(run, found, cross, done);
-    co_return;
-  }
-  Task algorithm = from_cross_covariance(run, found, std::move(cross));
+  Task algorithm = start(run, found, done);
   co_await algorithm;
-  done();
+  if (run.algorithm != Algorithm::opls) done();  // OPLS has called it for each orthogonal count.
 }
 
+// By default an algorithm takes S, and then one product with Z and one with Z' per component.
 ProductCounts count_products(const LaneConfig& config, std::span<const SharedRun> runs) {
   ProductCounts counts;
   const auto width = static_cast<double>(config.y_basis.width + config.extras);
@@ -49,7 +59,8 @@ ProductCounts count_products(const LaneConfig& config, std::span<const SharedRun
     }
     counts.directions += models * count;
     counts.needs_rows |= canonical;
-    counts.needs_columns |= ncpls && shapes_weights(*ncpls, config.source.x.shape);
+    counts.needs_columns |= traits_of(run.algorithm).needs_columns ||
+                            (ncpls && shapes_weights(*ncpls, config.source.x.shape));
   }
   return counts;
 }

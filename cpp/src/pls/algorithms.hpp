@@ -31,8 +31,7 @@ Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index
             const double* first_score = nullptr);
 Task pls_svd(Components& found, CrossCovariance cross);
 /// `cross` is S.
-Task opls(const SharedRun& run, Components& found, const Matrix& cross,
-          const std::function<void()>& done);
+Task opls(const SharedRun& run, Components& found, Matrix cross, const std::function<void()>& done);
 Task ncpls(const Ncpls& options, Components& found);
 
 /// Whether N-CPLS changes a weight by making it multilinear, for samples of this shape.

@@ -9,7 +9,7 @@ Components::Components(Lane lane, Index wanted)
       capacity(std::min(wanted, lane.rank_limit())),
       scores(large_matrix(lane.samples().length, capacity)),
       score_r(capacity, capacity),
-      loadings(lane.responses() + 1, capacity),
+      y_loadings(lane.responses() + 1, capacity),
       weights(large_matrix(lane.config().for_final_model ? lane.variables().length : 0, capacity)) {
 }
 
@@ -20,7 +20,7 @@ bool Components::accept(const double* weight) {
   if (!lane.score_above_noise(weight, norm)) return false;
   score_r(count, count) = std::sqrt(norm);
   scores.col(count) *= 1 / score_r(count, count);
-  lane.correlate(next(), loadings.col(count).data());
+  lane.correlate(next(), y_loadings.col(count).data());
   weights.col(count) = ConstVectorMap(weight, weights.rows());
   ++count;
   return true;

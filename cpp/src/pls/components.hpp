@@ -26,17 +26,18 @@ struct Components {
   /// R of the QR factorisation Z W = scores * R, for the unit weights W.
   Matrix score_r;
   /// (q + 1, components): F't for each score t, then its weighted sum.
-  Matrix loadings;
+  Matrix y_loadings;
   /// W, for a final model.
   Matrix weights;
   ModeRecord modes;
 
   double* next() { return scores.col(count).data(); }
-  /// Orthonormalises `next()` and keeps it. Returns false if only rounding is new in it.
+  /// Orthonormalises `next()`, which is Z times the unit `weight`, and keeps it. Returns false if
+  /// only rounding is new in it.
   bool accept(const double* weight);
   const double* newest() const { return scores.col(count - 1).data(); }
   /// F't for the newest score.
-  auto newest_loadings() const { return loadings.col(count - 1).head(loadings.rows() - 1); }
+  auto newest_y_loadings() const { return y_loadings.col(count - 1).head(y_loadings.rows() - 1); }
 };
 
 /// Orthonormalises the variable vector in column `count` of `basis` against those before it.

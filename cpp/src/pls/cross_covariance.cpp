@@ -12,10 +12,10 @@ CrossCovariance::CrossCovariance(Lane lane, Matrix values)
       values_(std::move(values)),
       by_variables_(space_.dot_offset == 0 && space_.dot_length < values_.cols()) {}
 
-double CrossCovariance::leading_weight(Vector& weight, Index in_turn) {
+double CrossCovariance::leading_weight(Vector& weight, Index batch) {
   const bool several = values_.cols() > 1;
   if (several) {
-    Vector top = leading_of_square(in_turn);
+    Vector top = leading_of_square(batch);
     if (by_variables_) top = (values_.topRows(space_.dot_length).transpose() * top).normalized();
     weight.noalias() = values_ * top;
   }
@@ -52,15 +52,15 @@ void CrossCovariance::subtract(const double* vector, const double* factors) {
     square_.col(k) -= change[k] * half_ + half_[k] * change;
 }
 
-Vector CrossCovariance::leading_of_square(Index in_turn) {
+Vector CrossCovariance::leading_of_square(Index batch) {
   if (values_.cols() > kStrip) lane_.config().team.checkpoint();
   const auto has_next = [&] {
     return taken_ < ahead_.count() &&
            ahead_.values[taken_] > precision::kResolvedTogether * ahead_.values[0];
   };
-  if (!has_next() && in_turn > 4) {
+  if (!has_next() && batch > 4) {
     form_square();
-    ahead_ = leading_eigenpairs(std::exchange(square_, {}), in_turn);
+    ahead_ = leading_eigenpairs(std::exchange(square_, {}), batch);
     taken_ = 0;
   }
   if (has_next()) return ahead_.vectors.col(taken_++);

@@ -16,15 +16,15 @@ class CrossCovariance {
   Index responses() const { return values_.cols(); }
 
   /// Sets `weight` to the leading left singular vector, and returns its singular value squared, or
-  /// 0 if only rounding is left. The caller may promise that for `in_turn` calls it subtracts
-  /// nothing but each such weight, so that they can be found together.
-  double leading_weight(Vector& weight, Index in_turn = 1);
+  /// 0 if only rounding is left. PLS-SVD subtracts nothing but each weight, so it can ask for
+  /// a `batch` of them to be found together.
+  double leading_weight(Vector& weight, Index batch = 1);
 
   /// S -= vector * factors'. Without factors, removes the part of S along a unit vector.
   void subtract(const double* vector, const double* factors = nullptr);
 
  private:
-  Vector leading_of_square(Index in_turn);
+  Vector leading_of_square(Index batch);
   void form_square();
 
   Lane lane_;

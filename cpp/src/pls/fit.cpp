@@ -19,6 +19,7 @@ class Writer {
          Team& team)
       : model_(model),
         algorithm_(settings_of(model).algorithm),
+        traits_(traits_of(algorithm_)),
         found_(found),
         lane_(found.lane),
         loadings_(loadings),
@@ -63,9 +64,11 @@ class Writer {
   void write_regression(const Eigen::Ref<const Matrix>& weights) {
     Vector signs = Vector::Ones(found_.count);
     normalisation_.setIdentity(found_.count, found_.count);
-    if (algorithm_ == Algorithm::svd) normalisation_ = found_.score_r.topLeftCorner(count_, count_);
+    if (traits_.scores == AlgorithmTraits::not_orthogonalised)
+      normalisation_ = found_.score_r.topLeftCorner(count_, count_);
     for (Index k = 0; k < found_.count; ++k) {
-      if (k < first_ || (algorithm_ == Algorithm::nipals && !lane_.config().has_kernel()))
+      if (k < first_ ||
+          (traits_.scores == AlgorithmTraits::unit_weights && !lane_.config().has_kernel()))
         normalisation_(k, k) = found_.score_r(k, k);
       if (weights.col(k).maxCoeff() >= -weights.col(k).minCoeff()) continue;
       signs[k] = -1;
@@ -96,7 +99,7 @@ class Writer {
   }
 
   void write_linear() {
-    write_regression(algorithm_ == Algorithm::simpls
+    write_regression(traits_.reports_rotations
                          ? rotations_
                          : Eigen::Ref<const Matrix>(found_.weights.leftCols(found_.count)));
     put_parts("rotations", rotations_, normalisation_);
@@ -105,7 +108,8 @@ class Writer {
         loadings_.rightCols(count_).colwise().squaredNorm().transpose() / lane_.z_squared_norm());
     put("x_squares", lane_.columns().squares);
     put("x_deviations", lane_.columns().deviations);
-    put("vip", as_vip(algorithm_ == Algorithm::opls ? loading_shares() : weight_shares()));
+    put("vip",
+        as_vip(traits_.vip == AlgorithmTraits::loadings ? loading_shares() : weight_shares()));
     const Shifted z{lane_.config().source.x.table, lane_.columns().mean.data(),
                     lane_.columns().factor.data()};
     Matrix own;
@@ -125,7 +129,8 @@ class Writer {
   // Wold's VIP, on orthonormal weights: those of NIPALS, which for one response SIMPLS shares.
   Vector weight_shares() const {
     const Index p = lane_.variables().dot_length;
-    const bool as_found = algorithm_ != Algorithm::simpls || lane_.responses() == 1;
+    const bool as_found = traits_.vip == AlgorithmTraits::weights ||
+                          (algorithm_ == Algorithm::simpls && lane_.responses() == 1);
     Matrix orthonormal;
     if (!as_found) orthonormal = found_.weights.middleCols(first_, count_);
     const Vector explained = explained_y();
@@ -219,6 +224,7 @@ class Writer {
 
   const Model& model_;
   const Algorithm algorithm_;
+  const AlgorithmTraits traits_;
   const Components& found_;
   Lane lane_;
   const Matrix& loadings_;

@@ -153,10 +153,11 @@ LaneFit::LaneFit(const Components& found, Algorithm algorithm)
       status(status_of(found)) {
   const Index first = found.orthogonal, count = found.count - first;
   scores = found.lane.held_out_scores(found.scores.middleCols(first, count));
-  loadings = found.loadings.middleCols(first, count);
+  loadings = found.y_loadings.middleCols(first, count);
   if (summary.factors.size())
     loadings.topRows(y_basis.width).array().colwise() /= summary.factors.array();
-  if (algorithm == Algorithm::svd) score_r = found.score_r.topLeftCorner(count, count);
+  if (traits_of(algorithm).scores == AlgorithmTraits::not_orthogonalised)
+    score_r = found.score_r.topLeftCorner(count, count);
 }
 
 void LaneFit::score_training_rows(Team& team) {

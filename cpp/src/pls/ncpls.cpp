@@ -121,17 +121,18 @@ Task report_correlations(Components& found, const Matrix& candidates) {
     if (rows > 0) {
       products[0] = residual.dot(images.col(a).head(rows));
       rest = residual.squaredNorm();
-      residual -= found.loadings(0, a) * found.scores.col(a).head(rows);
+      residual -= found.y_loadings(0, a) * found.scores.col(a).head(rows);
     } else {
       // Without the rows, the residual is known only as a difference.
       lane.require_precision(rest > precision::kLeastResidual * lane.summary().squares);
       lane.correlate(image, products);
       for (Index b = 0; b < a; ++b)
-        products[0] -= found.loadings(0, b) * lane.samples().dot(image, found.scores.col(b).data());
+        products[0] -=
+            found.y_loadings(0, b) * lane.samples().dot(image, found.scores.col(b).data());
     }
     found.modes.correlations[a] =
         std::min(1.0, std::abs(products[0]) / std::sqrt(rest * lane.samples().dot(image, image)));
-    rest -= square(found.loadings(0, a));
+    rest -= square(found.y_loadings(0, a));
   }
 }
 
@@ -202,7 +203,7 @@ Task ncpls(const Ncpls& options, Components& found) {
       newest /= std::sqrt(orthogonalise(lane.variables(), taken, found.count - 1, newest.data()));
     }
     for (Index k = 0; k < width; ++k) {
-      const double along = found.newest_loadings()[k];
+      const double along = found.newest_y_loadings()[k];
       cross.col(k) -= along * loading;
       if (!canonical) continue;
       residual.col(k) -= along * ConstVectorMap(found.newest(), residual.rows());

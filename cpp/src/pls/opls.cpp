@@ -5,7 +5,7 @@
 
 namespace latentcv {
 
-Task opls(const SharedRun& run, Components& found, const Matrix& cross,
+Task opls(const SharedRun& run, Components& found, Matrix cross,
           const std::function<void()>& done) {
   Lane lane = found.lane;
   // An orthonormal basis of S, and then of the orthogonal weights as they are found.

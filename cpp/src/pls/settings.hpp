@@ -8,6 +8,24 @@ namespace latentcv {
 /// Kernel PLS is NIPALS, and its direct form SIMPLS, on lanes that have a kernel.
 enum class Algorithm { simpls, nipals, svd, opls, ncpls };
 
+/// What the rest of the family must know about an algorithm.
+struct AlgorithmTraits {
+  /// The scale of `x_scores`: unit length; that of Z w for a unit weight w, once it is orthogonal
+  /// to the earlier scores; or Z w itself.
+  enum Scores { unit_length, unit_weights, not_orthogonalised } scores;
+  /// What VIP is made from: the unit weights, those after Gram-Schmidt, or the loadings.
+  enum Vip { weights, orthonormalised_weights, loadings } vip;
+  /// Whether `x_weights` holds the rotations, which give the scores from Z itself.
+  bool reports_rotations;
+  /// Whether it uses a vanishing direction of S at full strength, as `LaneConfig` explains.
+  bool needs_weak_directions;
+  /// Whether it always reads or changes single entries of a weight. Only `raw` and `moments` can
+  /// then serve it, and a variable vector has exactly one entry per column of X.
+  bool needs_columns;
+};
+
+AlgorithmTraits traits_of(Algorithm algorithm);
+
 struct PlsSettings {
   Algorithm algorithm;
   LaneSettings lanes;
@@ -18,8 +36,9 @@ struct PlsSettings {
 /// options.
 PlsSettings settings_of(const Model& model);
 
-/// The model's options, after resetting those for which one run serves every value.
-/// Models on the same lanes share a run if these are equal. `responses` counts the columns of F.
+/// The model's options, after resetting those for which one run serves every value, as OPLS's does
+/// for `n_orthogonal`. Models on the same lanes share a run if these are equal. `responses` counts
+/// the columns of F.
 Method shared_options(const Model& model, Index responses);
 
 }  // namespace latentcv

@@ -55,8 +55,7 @@ SharedLanes::SharedLanes(const Source& source, std::span<const Model> models,
       members.push_back({index, std::ssize(runs), std::distance(counts.begin(), place)});
     }
     config.components = std::max(config.components, *counts.rbegin() + run.components);
-    config.needs_weak_directions |=
-        run.algorithm == Algorithm::svd || run.algorithm == Algorithm::opls;
+    config.needs_weak_directions |= traits_of(run.algorithm).needs_weak_directions;
     runs.push_back(std::move(run));
   }
   std::ranges::sort(members, {}, &Member::model);

@@ -12,9 +12,9 @@ Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index
   Lane lane = found.lane;
   const Space& space = lane.variables();
   const Index first = found.count, last = std::min(found.capacity, first + wanted);
-  const bool projects = algorithm != Algorithm::nipals && cross.responses() > 1;
+  const bool deflates_by_projection = algorithm != Algorithm::nipals && cross.responses() > 1;
   Vector weight(space.length);
-  Matrix loadings(space.length, projects ? last - first : 1);
+  Matrix loadings(space.length, deflates_by_projection ? last - first : 1);
   while (found.count < last) {
     if (cross.leading_weight(weight) == 0) break;
     if (first_score && found.count == first) {
@@ -23,12 +23,12 @@ Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index
       co_await lane.forward(weight.data(), found.next());
     }
     if (!found.accept(weight.data()) || found.count == last) break;
-    const Index known = projects ? found.count - 1 - first : 0;
-    co_await lane.adjoint(found.newest(), loadings.col(known).data());
-    if (!projects) {
-      cross.subtract(loadings.data(), found.newest_loadings().data());
-    } else if (extend_basis(lane, loadings, known, 1)) {
-      cross.subtract(loadings.col(known).data());
+    const Index basis_size = deflates_by_projection ? found.count - 1 - first : 0;
+    co_await lane.adjoint(found.newest(), loadings.col(basis_size).data());
+    if (!deflates_by_projection) {
+      cross.subtract(loadings.data(), found.newest_y_loadings().data());
+    } else if (extend_basis(lane, loadings, basis_size, 1)) {
+      cross.subtract(loadings.col(basis_size).data());
     } else {
       break;
     }

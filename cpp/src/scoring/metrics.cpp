@@ -184,9 +184,11 @@ double one_class(const Vector& shares) {
   return 1 / static_cast<double>((shares.array() > 0).count());
 }
 
+// The parts of a `Prediction` that a metric reads. kErrors gives only its two sums of squares.
 constexpr RequiredOutputs kValues{.values = true}, kScores{.scores = true}, kLabels{.labels = true},
     kErrors{.errors = true}, kTraining{.training = true}, kGaps{.values = true, .gaps = true};
 using enum Problem;
+// Short names for `MetricInfo::Trait`, in latentcv/scoring.hpp.
 constexpr unsigned kLow = 0, kHigh = MetricInfo::greater_is_better,
                    kReport = MetricInfo::report_only, kPools = MetricInfo::pools_responses,
                    kSpread = MetricInfo::needs_spread, kTwo = MetricInfo::two_classes,
@@ -195,6 +197,7 @@ constexpr unsigned kLow = 0, kHigh = MetricInfo::greater_is_better,
 
 // clang-format off
 constexpr MetricDefinition kMetrics[] = {
+  // {name, problem, traits}, outputs, fixed sums, sums per response, tally, score, chance, merge
   {{"rmse", regression, kLow | kPools}, kErrors, 2, 0, tally_rmse, root},
   {{"mae", regression, kLow | kPools}, kValues, 2, 0, tally_mae, quotient},
   {{"mape", regression, kLow}, kValues, 2, 0, tally_mape, quotient},
@@ -220,6 +223,14 @@ constexpr MetricDefinition kMetrics[] = {
   {{"integrated_rmse", curves, kLow}, kValues, 2, 0, tally_curves, quotient},
 };
 // clang-format on
+
+// A metric that is not a function of sums needs its own branch in `ScoreTable::Pool`.
+constexpr bool is_complete(const MetricDefinition& metric) {
+  const std::string_view name = metric.info.name;
+  if (name == "auroc" || name == "spearman_r" || name == "mre") return true;
+  return metric.fixed + metric.per_response > 0;
+}
+static_assert(std::ranges::all_of(kMetrics, is_complete));
 
 }  // namespace
 

@@ -14,10 +14,11 @@ struct MetricDefinition {
   /// The sums number `fixed` and `per_response` for each response or class.
   Index fixed = 0;
   Index per_response = 0;
-  /// Writes one fold's sums over the zeros in `sums`.
+  /// Adds one fold's sums to `sums`, which start at zero. It may read only what is `required`.
   void (*tally)(const Truth&, const Prediction&, Index responses, double* sums) = nullptr;
   double (*score)(const double* sums, Index responses) = nullptr;
-  /// The score of guessing, given the share of each class. Null if no components give the baseline.
+  /// The score of guessing, given the share of each class. If null, the baseline is the
+  /// model with no components.
   double (*chance)(const Vector& shares) = nullptr;
   /// Joins the sums of `other` rows to `sums`. Null if they simply add.
   void (*merge)(const double* other, Index responses, double* sums) = nullptr;
