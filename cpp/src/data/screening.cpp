@@ -62,7 +62,7 @@ std::vector<Index> response_copies(const Dataset& data, Rows rows) {
     if (y(ends.min) < y(ends.max)) add_linear_copies(data.x, y, rows, ends.min, ends.max, copies);
   }
   std::ranges::sort(copies);
-  copies.erase(std::ranges::unique(copies).begin(), copies.end());
+  copies.erase(std::unique(copies.begin(), copies.end()), copies.end());
   return copies;
 }
 

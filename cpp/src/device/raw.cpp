@@ -11,7 +11,6 @@ class RawForm {
 
   RawForm(const Run& run, TransferBuffer& buffer, const Columns& shared, Index width)
       : buffer(buffer),
-        config_(run.config),
         unbatched_(run.sharing == Sharing::none),
         own_(run.session, run.config),
         columns_(unbatched_ ? own_ : shared),
@@ -83,7 +82,6 @@ class RawForm {
     });
   }
 
-  const LaneConfig& config_;
   bool unbatched_;
   Columns own_;
   const Columns& columns_;

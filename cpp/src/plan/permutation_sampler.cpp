@@ -26,7 +26,7 @@ class Arranger {
     const Index size = std::ssize(units);
     Codes shifts = first_codes(size);
     random_.shuffle(std::span(shifts).subspan(1));
-    std::ranges::rotate(units, units.begin() + shifts[(draw_ + 1) % size]);
+    std::rotate(units.begin(), units.begin() + shifts[(draw_ + 1) % size], units.end());
     return units;
   }
 
