@@ -6,6 +6,12 @@ namespace {
 using namespace pybind11::literals;
 using Object = const py::object&;
 
+std::map<std::string, Index> by_name(const FinishedFits& finished) {
+  std::map<std::string, Index> named;
+  for (const auto& [kind, fits] : finished) named[kOperatorNames[static_cast<int>(kind)]] = fits;
+  return named;
+}
+
 py::dict common_fields(Outcome& outcome) {
   Array<Code> splits({std::ssize(outcome.splits), 5});
   for (Index i = 0; const Split& split : outcome.splits) {
@@ -33,10 +39,7 @@ py::dict common_fields(Outcome& outcome) {
   put(fields, "effective", outcome.effective);
   put(fields, "status", outcome.status);
   fields["curves"] = curves;
-  std::map<std::string, Index> operators;
-  for (const auto& [kind, fits] : outcome.operators)
-    operators[kOperatorNames[static_cast<int>(kind)]] = fits;
-  fields["operators"] = operators;
+  fields["operators"] = by_name(outcome.operators);
   return fields;
 }
 
@@ -84,7 +87,8 @@ py::tuple run_null(const HeldData& held, const py::sequence& models, const py::d
   const Draws draws{to_scheme(scheme), first, count, total, circular};
   NullScores null = call([&](auto&... arguments) { return null_scores(arguments..., draws); }, held,
                          models, options);
-  return py::make_tuple(to_numpy(std::move(null.scores)), null.errors, null.folds_rebuilt);
+  return py::make_tuple(to_numpy(std::move(null.scores)), null.errors, null.folds_rebuilt,
+                        by_name(null.operators));
 }
 
 Index run_select(Object rule, Object aggregate, Object se, const Dense<double>& fold_scores,

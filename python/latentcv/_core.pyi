@@ -194,10 +194,11 @@ def null_scores(
     first: int,
     count: int,
     total: int,
-) -> tuple[_Floats, list[tuple[int, str]], bool]:
+) -> tuple[_Floats, list[tuple[int, str]], bool, dict[str, int]]:
     """Draws first..first+count-1 of `total`.
 
-    Their scores, (draw, error) where that is NaN, and whether each made its folds anew.
+    Their scores, (draw, error) where that is NaN, whether each made its folds anew, and the fits
+    that each operator finished.
     """
 
 def select(

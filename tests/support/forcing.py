@@ -75,7 +75,7 @@ def pls_operators(scaling="center"):
 def _requested(operator):
     """Ask for this operator, and yield a list of each cross-validation's fits by operator.
 
-    The core does not count the fits of permutation draws, so those are not listed.
+    Each block of permutation draws that runs in this process is listed too, per draw.
     """
     runs = []
 
@@ -91,9 +91,14 @@ def _requested(operator):
 
         return call
 
+    def null_scores(*arguments, run=_core.null_scores):
+        scores, *_, operators = null = run(*arguments)
+        runs.append(Counter({name: Fraction(n, len(scores)) for name, n in operators.items()}))
+        return null
+
     spies = {name: spy(getattr(_core, name)) for name in ("cross_validate", "nested_cv")}
     environment = mock.patch.dict(os.environ, LATENTCV_OPERATOR=operator)
-    with environment, mock.patch.multiple(_core, **spies):
+    with environment, mock.patch.multiple(_core, null_scores=null_scores, **spies):
         yield runs
 
 

@@ -114,6 +114,7 @@ struct NullScores {
   std::vector<double> scores;
   std::vector<std::pair<Index, std::string>> errors;  ///< Each draw that scored NaN, and why.
   bool folds_rebuilt = false;                         ///< Whether each draw made its folds anew.
+  FinishedFits operators;
 };
 
 FlatOutcome cross_validate(const Data& data, std::span<const Model> models, const Options& options);

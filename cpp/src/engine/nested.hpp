@@ -24,6 +24,7 @@ class Nested {
   };
   /// The score of each draw. The observed run throws its error instead.
   std::vector<Result> run(std::span<const Draw> draws);
+  const FinishedFits& finished() const { return fitter_->finished(); }
 
  private:
   struct DrawState;

@@ -17,6 +17,7 @@ class NullRun {
     for (Index done = 0; done < draws.count; done += nested_.batch()) {
       run(draws.first + done, std::min(nested_.batch(), draws.count - done));
     }
+    null.operators = nested_.finished();
   }
 
   NullScores null;

@@ -87,9 +87,10 @@ class PermutationRunner:
         self, core: _core.Data, options: "_core.Options", first: int, count: int
     ) -> NullScores:
         unit, circular = self.plan.unit, self.plan.scheme == "shift"
-        return NullScores(
-            *_core.null_scores(core, self.models, options, unit, circular, first, count, self.total)
+        null = _core.null_scores(
+            core, self.models, options, unit, circular, first, count, self.total
         )
+        return NullScores(*null[:3])
 
 
 def _run_block(runner: PermutationRunner, first: int, count: int, parent: int) -> NullScores:
