@@ -267,3 +267,17 @@ def test_the_default_metric_does_not_depend_on_the_order_of_the_models():
     assert {lcv.cross_validate(order, X, y).metric for order in (models, models[::-1])} == {
         "balanced_accuracy"
     }
+
+
+def test_a_median_rule_that_the_final_selection_cannot_use_is_refused_before_any_fit():
+    rng, fitted = np.random.default_rng(0), []
+    inner = np.where(np.eye(20, dtype=bool), -1, np.arange(20) % 3)
+
+    def weights(rows, _):
+        fitted.append(rows)
+        return np.ones(len(rows))
+
+    options = {"outer": "loo", "inner": inner, "rule": "median", "sample_weight": weights}
+    with pytest.raises(ValueError, match="median"):
+        lcv.nested_cv(lcv.PLSRegressor(), rng.normal(size=(20, 4)), rng.normal(size=20), **options)
+    assert not fitted

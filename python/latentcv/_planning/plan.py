@@ -109,7 +109,7 @@ def plan_validation(request: Request) -> ValidationPlan:
     """Check every argument, and refuse whatever cannot work before any model is fitted."""
     seed, repeats = check_seed(request.random_state), check_count("repeats", request.repeats)
     aggregate = check_choice("aggregate", request.aggregate, _AGGREGATES)
-    check_flag("refit", request.refit)
+    refit = check_flag("refit", request.refit)
     points = read_grid_points(request.model, request.param_grid, request.components)
     data = _read_data(points, request, seed)
     positive = _read_positive(request.positive, request.y, data.classes)
@@ -135,6 +135,9 @@ def plan_validation(request: Request) -> ValidationPlan:
         if plan.inner is not None:
             plan.inner = refuse_single_rows(plan.inner, data, who, within=plan.outer)
         plan.outer = refuse_single_rows(plan.outer, data, who)
+    elif rule == "median" and refit and plan.inner is not None and plan.final_folds is outer:
+        # The core would see these folds select only after the whole nested run.
+        plan.outer = refuse_single_rows(plan.outer, data, "rule='median'")
 
     plan.options = {
         "outer": plan.outer.argument,
