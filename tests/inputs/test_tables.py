@@ -285,3 +285,9 @@ def test_errors_follow_a_column_through_the_steps():
 def test_score_refuses_labels_that_only_read_like_the_classes():
     with pytest.raises(ValueError, match="read alike"):
         lcv.PLSClassifier().fit(X, labels).score(X, labels + " ")
+
+
+def test_the_way_to_drop_the_response_works_on_a_polars_frame():
+    table = pl.DataFrame(X.assign(outcome=y).to_dict("list"))
+    message = refusal(regressor, table, table["outcome"])
+    assert follow(message, r"X\.drop\(.*\)", X=table).columns == list(X)

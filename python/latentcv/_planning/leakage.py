@@ -29,7 +29,8 @@ def refuse_leaking_columns(data: Dataset, points: list[GridPoint]) -> None:
                 f"The covariate {show(name)} holds the row numbers of a file. Drop that column."
             )
     responses = {str(name) for name in (() if data.response_names is None else data.response_names)}
-    keyword = "" if type(data.X.source).__module__.startswith("polars") else "columns="
+    is_polars = data.X.index is None and data.X.axes is None  # if it has column names at all
+    keyword = "" if is_polars else "columns="
     for position, name in enumerate(() if data.X.columns is None else data.X.columns.tolist()):
         text = name if isinstance(name, str) else str(name)
         drop = f"Drop it, as X.drop({keyword}{show(name)}) does"
@@ -78,10 +79,12 @@ def _is_response(name: Any, values: Array, data: Dataset) -> bool:
 
 def _is_row_numbers(name: str, values: Array) -> bool:
     """Whether a column is a CSV file's unnamed index, even after rows were sorted or dropped."""
+    if not re.fullmatch(r"Unnamed: \d+(\.\d+)*", name):
+        return False
     numbers = pd.to_numeric(pd.Series(values), errors="coerce")
     is_whole = bool((numbers % 1 == 0).all() and (numbers >= 0).all())
     is_counter = numbers.is_unique or bool((numbers.diff() == 1).mean() > 0.5)
-    return bool(re.fullmatch(r"Unnamed: \d+(\.\d+)*", name)) and is_whole and is_counter
+    return is_whole and is_counter
 
 
 def reaches_a_model(column: int, data: Dataset, points: list[GridPoint]) -> bool:
