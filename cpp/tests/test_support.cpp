@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfenv>
 
 #include "check.hpp"
 #include "linalg/gemm.hpp"
@@ -88,6 +89,21 @@ TEST(a_sum_has_the_same_bits_on_any_number_of_threads) {
     return total(0);
   };
   CHECK(sum_on(1) == sum_on(2) && sum_on(1) == sum_on(5));
+}
+
+TEST(workers_round_as_the_caller_does) {
+  Team team(2, {});
+  // The later loops are OpenMP's, whose threads outlive a loop.
+  for (const int rounding : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
+    std::fesetround(rounding);
+    std::atomic<int> arrived = 0, agreeing = 0;
+    team.parallel_for(2, [&](Index) {
+      agreeing += std::fegetround() == rounding;
+      for (++arrived; arrived < 2;) std::this_thread::yield();
+    });
+    std::fesetround(FE_TONEAREST);
+    CHECK(agreeing == 2);
+  }
 }
 
 TEST(a_request_beyond_any_memory_is_refused) {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "latentcv/validation.hpp"
+#include "support/float_environment.hpp"
 #include "support/memory.hpp"
 
 #ifdef _OPENMP
@@ -123,7 +124,9 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body, dou
   std::mutex guard;
   std::exception_ptr error;
   Index error_index = count;
+  const std::fenv_t callers = float_environment();
   run_together(threads_, [&] {
+    const FloatEnvironmentScope same_arithmetic(callers);
     const auto attempt = [&](Index i, const auto& step) {
       try {
         step();
