@@ -11,6 +11,8 @@ function(latentcv_configure target)
   if(MSVC)
     target_compile_options(${target} PRIVATE /W3 /wd4244 /wd4267 /bigobj /utf-8 /permissive-)
     target_compile_definitions(${target} PRIVATE _CRT_SECURE_NO_WARNINGS)
+    # Otherwise locking a mutex crashes if conda or another package has loaded an older msvcp140.dll.
+    target_compile_definitions(${target} PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
   else()
     target_compile_options(${target} PRIVATE -Wall -Wextra -Werror=switch -Wno-ignored-attributes)
   endif()

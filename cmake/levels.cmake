@@ -1,8 +1,13 @@
 # Turns LATENTCV_LEVELS into `levels`, lowest first, and sets each one's `flags_<level>`.
 
 include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(LATENTCV_X86_64 "${PROJECT_SOURCE_DIR}/cpp/cpu_level/level.hpp"
-                        LATENTCV_TARGETS_X86_64)
+function(latentcv_check_x86_64)
+  # MSVC's default, C++14, refuses the header, which would pass for another kind of processor.
+  set(CMAKE_CXX_STANDARD 20)
+  check_cxx_symbol_exists(LATENTCV_X86_64 "${PROJECT_SOURCE_DIR}/cpp/cpu_level/level.hpp"
+                          LATENTCV_TARGETS_X86_64)
+endfunction()
+latentcv_check_x86_64()
 set(known_levels baseline)
 if(LATENTCV_TARGETS_X86_64)
   list(APPEND known_levels v3 v4)
