@@ -27,6 +27,18 @@ def predict(backend):
     return lcv.KernelPLSRegressor(2, backend=backend).fit(X, X[:, 0]).predict(X)
 np.testing.assert_allclose(*ThreadPoolExecutor(1).map(predict, ["cpu", "cuda"]), atol=1e-9)
 """
+# The callback runs while its thread has the device, and the inner call's workers need it too.
+IN_A_CALLBACK = """
+import numpy as np, latentcv as lcv
+rng = np.random.default_rng(0)
+wide, tall = rng.normal(size=(20, 60)), rng.normal(size=(3000, 20))
+def decide(indicators):
+    model, y = lcv.PLSRegressor(2, backend="cuda"), tall[:, 0] + tall[:, 1] ** 2
+    print(*lcv.nested_cv(model, tall, y, outer=8, inner=40, n_threads=2, refit=False).operators)
+    return indicators.argmax(axis=1)
+model = lcv.PLSClassifier(1, decision=decide, backend="cuda")
+lcv.cross_validate(model, wide, wide[:, 0] > 0, cv=2, refit=False)
+"""
 
 
 def built(name):
@@ -39,7 +51,7 @@ def built(name):
 def run_python(code, **variables):
     environment = {**os.environ, "LATENTCV_TEST_ON_HOST": "0", **variables}
     return subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=300
     )
 
 
@@ -120,6 +132,7 @@ def test_cuda_keeps_to_its_gpu_and_needs_no_memory_pool(pools):
     assert done.returncode == 0, done.stderr
     calls = done.stdout.split()
     assert {call for call in calls if call.startswith("GPU")} == {"GPU1"}
+    assert calls.index("GPU1") < calls.index("cudaStreamCreateWithFlags")
     pooled = ("cudaMallocFromPoolAsync", "cudaFreeAsync")
     plain = ("cudaMalloc", "cudaFree")
     (allocate, free), unused = (pooled, plain) if pools else (plain, pooled)
@@ -132,6 +145,13 @@ def test_cuda_keeps_to_its_gpu_and_needs_no_memory_pool(pools):
 def test_cublas_blames_memory_only_if_that_ran_out(status, remedy):
     built("_cuda_stand_in")
     assert remedy in run_python(ON_STAND_IN, BLAS_STATUS=status).stderr
+
+
+def test_a_callback_may_run_threads_of_its_own_on_the_device():
+    need("cuda")
+    done = run_python(IN_A_CALLBACK, LATENTCV_TEST_ON_HOST=str(int(ON_HOST)))
+    assert set(done.stdout.split()) == {"moments"}, done.stderr
+    assert done.returncode == 0, done.stderr
 
 
 def test_metal_hands_its_memory_back():

@@ -95,13 +95,14 @@ struct Cuda {
   static constexpr cublasOperation_t kPlain = CUBLAS_OP_N, kTransposed = CUBLAS_OP_T;
 
   static void open() {
-    if (!stream) {
+    if (!set_context) {
       CALL(cudaGetDevice, &gpu);
       find_in_driver("cuCtxGetCurrent", get_context);
       find_in_driver("cuCtxSetCurrent", set_context);
-      CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
     }
     const OnOurGpu current;
+    // A stream belongs to the current context, which until here may be another library's own.
+    if (!stream) CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
     // This fails on a GPU that the module holds no code for.
     cudaFuncAttributes attributes;
     CALL(cudaFuncGetAttributes, &attributes, reinterpret_cast<const void*>(map_kernel));

@@ -6,17 +6,19 @@
 namespace latentcv::device {
 namespace {
 
-// The work space on the device for one run.
+// The work space on the device for one run. The team's threads use it one at a time, within the
+// calling thread's session.
 class CellWork {
  public:
   CellWork(const Session& session, const LaneConfig& config)
-      : device_(session.device),
+      : session_(session),
+        device_(session.device),
         raw_(session.resident(config.source.x, config.scaled())),
         shift_(device_, config.source.x.shift(config.centred()).transpose()) {}
 
   // One wait serves all these cells.
-  void sum(const Session& session, std::span<const RemoteMoments::Cell> cells,
-           const RemoteMoments::Use& use) {
+  void sum(std::span<const RemoteMoments::Cell> cells, const RemoteMoments::Use& use) {
+    const std::lock_guard lock(guard_);
     const Index p = raw_.rows(), count = cells[0].others.cols();
     Index rows = 0, longest = 0;
     for (const auto& cell : cells) {
@@ -24,7 +26,7 @@ class CellWork {
       longest = std::max(longest, std::ssize(cell.rows));
     }
     if (longest > longest_) {
-      session.room(1.0 * p * (p + count), 1.0 * longest * (p + count + 2), "The moments of X");
+      session_.room(1.0 * p * (p + count), 1.0 * longest * (p + count + 2), "The moments of X");
       longest_ = longest;
     }
     transfers_.start(rows * (count + 2) + std::ssize(cells) * p * (p + count));
@@ -47,6 +49,8 @@ class CellWork {
   }
 
  private:
+  const Session& session_;
+  std::mutex guard_;
   const Device& device_;
   const Tensor &raw_, shift_;
   Tensor places_{device_}, factors_{device_}, others_{device_}, picked_{device_}, out_{device_};
@@ -63,20 +67,16 @@ class DeviceMoments final : public Operator, public RemoteMoments {
   std::unique_ptr<Operator> moments;
 
   void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
-    // Here all the threads can help to send X.
-    work_.emplace(Session(*config.device, team), config);
+    const Session session(*config.device, team);
+    CellWork work(session, config);
+    work_ = &work;
     moments->run(jobs, callbacks, team);
-    work_.reset();
   }
 
-  // The caller may be any of the team's threads, so it takes a turn of its own.
-  void sum(std::span<const Cell> cells, const Use& use) override {
-    Team alone{1, {}};
-    work_->sum(Session(*config.device, alone), cells, use);
-  }
+  void sum(std::span<const Cell> cells, const Use& use) override { work_->sum(cells, use); }
 
  private:
-  std::optional<CellWork> work_;
+  CellWork* work_ = nullptr;  // Valid only during `run`.
 };
 
 }  // namespace
