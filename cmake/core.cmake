@@ -41,7 +41,7 @@ endforeach()
 # In a large unit the compiler runs out of its budget for inlining, on which this kernel depends.
 set_source_files_properties(cpp/src/linalg/gemm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # windows.h makes macros of ordinary words, such as near and far.
-set_source_files_properties(cpp/src/support/system_memory.cpp
+set_source_files_properties(cpp/src/support/machine.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 foreach(level IN LISTS levels)

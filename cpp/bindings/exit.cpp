@@ -4,6 +4,10 @@
 #include <chrono>
 #include <thread>
 
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
 namespace latentcv::bindings {
 namespace {
 
@@ -11,6 +15,7 @@ namespace {
 constexpr std::chrono::seconds kPatience(10);
 
 std::atomic<int> running_calls = 0;
+thread_local int own_running_calls = 0;
 // The GIL guards this.
 std::thread::id exiting_thread;
 
@@ -27,6 +32,10 @@ void stop_other_calls() {
 
 void stop_calls_at_exit() {
   pybind11::module_::import("atexit").attr("register")(pybind11::cpp_function(stop_other_calls));
+#ifndef _WIN32
+  // A forked child has none of the other threads, so it must not wait for their calls.
+  pthread_atfork(nullptr, nullptr, [] { running_calls = own_running_calls; });
+#endif
 }
 
 void stop_if_exiting() {
@@ -38,8 +47,12 @@ void stop_if_exiting() {
 RunningCall::RunningCall() {
   stop_if_exiting();
   ++running_calls;
+  ++own_running_calls;
 }
 
-RunningCall::~RunningCall() { --running_calls; }
+RunningCall::~RunningCall() {
+  --running_calls;
+  --own_running_calls;
+}
 
 }  // namespace latentcv::bindings

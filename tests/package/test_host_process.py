@@ -134,7 +134,45 @@ def test_importing_and_running_change_no_global_state():
 @pytest.mark.parametrize("limit", ["1", "2"])
 def test_the_default_thread_count_follows_the_environment(limit):
     script = "from latentcv import _core; print(_core.max_threads())"
-    assert output_of(script, OMP_NUM_THREADS=limit) == [limit]
+    expected = min(int(limit), joblib.cpu_count())
+    assert output_of(script, OMP_NUM_THREADS=limit) == [str(expected)]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or joblib.cpu_count() < 2, reason="needs two cores")
+def test_the_default_thread_count_follows_a_change_of_affinity():
+    script = """
+        import os
+        from latentcv import _core
+        print(_core.max_threads())
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(_core.max_threads())
+    """
+    assert output_of(script, OMP_NUM_THREADS="2") == ["2", "1"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_at_exit_for_its_parents_threads():
+    # The child would wait for ten seconds, and its alarm would end it first.
+    script = """
+        import os, signal, threading, warnings
+        warnings.simplefilter("ignore")
+        inside, done = threading.Event(), threading.Event()
+
+        def hold(observed, predicted):
+            inside.set()
+            return float(done.wait())
+
+        options = {"metric": lcv.Metric(hold, greater_is_better=True), "n_threads": 1}
+        arguments = lcv.PLSRegressor(1), X, X[:, 0]
+        threading.Thread(target=lcv.cross_validate, args=arguments, kwargs=options).start()
+        inside.wait()
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1])
+            done.set()
+        else:
+            signal.alarm(9)
+    """
+    assert output_of(PRELUDE, script) == ["0"]
 
 
 def test_an_error_found_by_a_worker_thread_is_raised_and_the_next_call_works():

@@ -150,7 +150,8 @@ NestedOutcome nested_cv(const Data& data, std::span<const Model> models, const O
 NullScores null_scores(const Data& data, std::span<const Model> models, const Options& options,
                        const Draws& draws);
 
-/// OpenMP's present limit, or the number of processors in a build without it.
+/// The processors that the affinity mask and any CPU quota allow, up to OpenMP's present limit or,
+/// in a build without it, OMP_NUM_THREADS.
 int max_threads();
 
 }  // namespace latentcv

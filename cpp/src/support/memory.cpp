@@ -3,7 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "support/system_memory.hpp"
+#include "support/cgroups.hpp"
+#include "support/machine.hpp"
 
 #ifndef _WIN32
 #include <sys/mman.h>

@@ -1,10 +1,13 @@
 #include "support/parallel.hpp"
 
+#include <cmath>
 #include <cstdlib>
 #include <mutex>
 
 #include "latentcv/validation.hpp"
+#include "support/cgroups.hpp"
 #include "support/float_environment.hpp"
+#include "support/machine.hpp"
 #include "support/memory.hpp"
 
 #ifdef _OPENMP
@@ -36,19 +39,31 @@ void close_pool() {
 #endif
 #endif
 
-int processors() {
-  static const auto count = static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+int usable_processors() {
 #ifdef _OPENMP
-  // Some C libraries count only the processors that a bound thread may use.
-  static const int of_places = omp_get_num_procs();
-  return std::max(count, of_places);
-#else
-  return count;
+  // If OpenMP has bound this thread to one place, its other threads still have the other places.
+  if (omp_get_proc_bind() != omp_proc_bind_false) return omp_get_num_procs();
 #endif
+  return allowed_processors();
 }
 
-// More would only use up the address space with their stacks.
-int most_threads() { return 4 * processors(); }
+// More would only use up the address space with their stacks. Some C libraries take the processors
+// of a bound thread for the machine's.
+int most_threads() {
+  static const int most = 4 * std::max(machine_processors(), usable_processors());
+  return most;
+}
+
+int thread_limit() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  // joblib and batch schedulers share out the cores through this variable.
+  const char* limit = std::getenv("OMP_NUM_THREADS");
+  const long asked = limit ? std::strtol(limit, nullptr, 10) : 0;
+  return asked > 0 && asked < most_threads() ? static_cast<int>(asked) : most_threads();
+#endif
+}
 
 // Runs `work` on this thread and on up to threads - 1 others. Returns whether all of them started.
 bool run_on_plain_threads(int threads, const std::function<void()>& work) {
@@ -83,14 +98,10 @@ void run_together(int threads, const std::function<void()>& work) {
 }  // namespace
 
 int max_threads() {
-#ifdef _OPENMP
-  return omp_get_max_threads();
-#else
-  // joblib and batch schedulers share out the cores through this variable.
-  const char* limit = std::getenv("OMP_NUM_THREADS");
-  const long asked = limit ? std::strtol(limit, nullptr, 10) : 0;
-  return asked > 0 ? static_cast<int>(std::min<long>(asked, most_threads())) : processors();
-#endif
+  static const double quota = std::ceil(cgroup_processor_limit());
+  const int limit = thread_limit();
+  if (limit == 1) return 1;
+  return static_cast<int>(std::min<double>(quota, std::min(limit, usable_processors())));
 }
 
 Team::Team(int threads, std::function<void(double)> poll)

@@ -1,18 +1,14 @@
 """Checks of single arguments. Each returns the value as a plain Python object."""
 
-import contextlib
-import functools
 import math
 import reprlib
 import secrets
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 
 from .. import _core
-from .._binding import unbound
 
 _Choice = TypeVar("_Choice")
 _LARGEST_COUNT = 2**31 - 1
@@ -83,14 +79,7 @@ def check_seed(random_state: Any) -> int:
     return check_count("random_state", random_state, 0, 2**64 - 1)
 
 
-@functools.cache
-def _usable_cores() -> int:
-    # Only OpenMP's threads can leave the processor that this one is bound to.
-    with unbound() if _core.BUILD["threading"] == "OpenMP" else contextlib.nullcontext():
-        return int(joblib.cpu_count())  # unlike OpenMP, it follows a container's CPU quota
-
-
 def thread_count(n_threads: Any = None) -> int:
     if n_threads is None:
-        return min(_core.max_threads(), _usable_cores())
+        return _core.max_threads()
     return check_count("n_threads", n_threads)

@@ -5,8 +5,9 @@
 #include <system_error>
 
 #include "check.hpp"
+#include "support/cgroups.hpp"
+#include "support/machine.hpp"
 #include "support/memory.hpp"
-#include "support/system_memory.hpp"
 
 namespace latentcv::tests {
 namespace {
@@ -84,6 +85,29 @@ TEST(a_container_may_mount_only_its_own_v1_group) {
   CHECK(files.limit() == 4e9);
   files.write("memory/worker/memory.limit_in_bytes", "3000000000");
   CHECK(files.limit() == 3e9);
+}
+
+TEST(the_least_v2_processor_quota_on_the_path_holds) {
+  const GroupFiles files("0::/system.slice/job.service", kUnifiedMount);
+  files.write("sys/fs/cgroup/system.slice/job.service/cpu.max", "max 100000");
+  CHECK(std::isinf(cgroup_processor_limit(files.root())));
+  files.write("sys/fs/cgroup/system.slice/cpu.max", "400000 100000");
+  CHECK(cgroup_processor_limit(files.root()) == 4);
+  files.write("sys/fs/cgroup/system.slice/job.service/cpu.max", "75000 50000");
+  CHECK(cgroup_processor_limit(files.root()) == 1.5);
+}
+
+TEST(a_v1_processor_quota_is_not_looked_for_among_the_cpusets) {
+  const GroupFiles files("3:cpuset:/other\n2:cpu,cpuacct:/job",
+                         "30 22 0:26 / /cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
+                         "31 22 0:27 / /cpuset rw - cgroup cgroup rw,cpuset");
+  for (const std::string folder : {"cpu/", "cpu/job/", "cpuset/other/"}) {
+    files.write(folder + "cpu.cfs_quota_us", folder == "cpuset/other/" ? "100000" : "-1");
+    files.write(folder + "cpu.cfs_period_us", "100000");
+  }
+  CHECK(std::isinf(cgroup_processor_limit(files.root())));
+  files.write("cpu/job/cpu.cfs_quota_us", "300000");
+  CHECK(cgroup_processor_limit(files.root()) == 3);
 }
 
 TEST(missing_or_malformed_group_files_set_no_limit) {
