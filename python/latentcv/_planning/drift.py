@@ -95,8 +95,9 @@ def _predictors(data: Dataset, rows: Rows) -> Floats:
     assert X is not None
     columns = np.unravel_index(_spread_out(math.prod(X.shape[1:]), _MAX_COLUMNS), X.shape[1:])
     x = X[(rows[:, None], *columns)].astype(np.float64)
-    frame = pd.DataFrame(np.where(np.isfinite(x), x, np.nan))
-    return _standardised(frame.fillna(frame.mean()).fillna(0).to_numpy())
+    present = np.isfinite(x)
+    means = np.where(present, x, 0).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    return _standardised(np.where(present, x, means))
 
 
 def _residual_correlation(x: Floats, design: Floats) -> float:
