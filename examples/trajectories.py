@@ -5,13 +5,13 @@ from latentcv.datasets import make_trajectories
 
 # Eight trials each, with x and y on an uneven grid, three planted components and some track loss.
 data = make_trajectories(30, 8, n_points=120, n_channels=2, uneven=True, track_loss=0.05)
-participant = data.groups
+X, participant = data.X, data.groups
 
-# Each curve is filled from its own points, so this may come before cross-validation.
-X = lcv.fill_gaps(data.X, data.grid)
-settings = {"grid": data.grid, "scaling": "dimension_sd"}
+# With smooth=True the models fit the points that were tracked, so no gap has to be filled.
+# These curves change slowly, so a small basis follows them, and is much faster than the default.
+settings = {"grid": data.grid, "scaling": "dimension_sd", "smooth": True, "n_basis": 12}
 
-# 1. Variance explained describes this sample. A high share also buys components of noise.
+# 1. Variance explained describes this sample's smooth curves.
 described = lcv.FPCA(0.95, **settings).fit(X)
 print(f"95% of the variance takes {described.n_components_} components.\n")
 
