@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._support.types import Floats, Rows
+from .importance import Importance
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +39,7 @@ class HeldOutScoresSource(Protocol):
     """Computes the scores on first use."""
 
     def held_out_scores(self, folds: Iterable[OuterFold]) -> HeldOutScores: ...
+
+    def importance_and_scores(
+        self, folds: Iterable[OuterFold]
+    ) -> tuple[Importance, HeldOutScores]: ...

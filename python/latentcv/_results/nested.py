@@ -1,5 +1,6 @@
 """The result of nested cross-validation."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,6 +63,7 @@ class NestedCVResult(Result):
 
     def _state(self) -> dict[str, Any]:
         """Make the refits first, since neither X nor the callbacks are stored."""
+        self._refit_together()
         try:
             importance = self._resolve_importance()
         except Exception as error:
@@ -99,7 +101,7 @@ class NestedCVResult(Result):
 
     @property
     def _repeat_range(self) -> tuple[float, float]:
-        """The range that holds 95% of the finite `scores`."""
+        """The 2.5% and 97.5% quantiles of the finite `scores`."""
         low, high = pd.Series(self.scores[np.isfinite(self.scores)]).quantile([0.025, 0.975])
         return low, high
 
@@ -345,8 +347,9 @@ class NestedCVResult(Result):
     def metrics_summary(self) -> pd.DataFrame:
         """One row per metric: its `median`, `low` and `high` over repeats, and that of `y_pred`.
 
-        `low` and `high` hold 95% of the repeats. They show the effect of splitting, and are not a
-        confidence interval. `ci_low` and `ci_high` are the 95% `interval`, or NaN if there is none.
+        `low` and `high` are the 2.5% and 97.5% quantiles of the repeats. They show the effect of
+        splitting, and are not a confidence interval. `ci_low` and `ci_high` are the 95%
+        `interval`, or NaN if there is none.
         """
         metrics = self.metrics.replace([np.inf, -np.inf], np.nan)
         summary = metrics.quantile([0.5, 0.025, 0.975]).T.set_axis(
@@ -521,6 +524,19 @@ class NestedCVResult(Result):
             return False
         position = self._candidates[self._refitted, 0]
         return size_of(self.settings.configurations[position]) != "all"
+
+    def _refit_together(self) -> None:
+        """Share the refits of the importance and the held-out scores, if neither is known yet."""
+        source = self._held_out_scores
+        if source is None or isinstance(source, HeldOutScores):
+            return
+        if isinstance(self._importance, Importance):
+            return
+        # After a failure each is tried alone, so that one does not take the other with it.
+        with contextlib.suppress(Exception):
+            importance, scores = source.importance_and_scores(self._folds_with_model())
+            object.__setattr__(self, "_importance", importance)
+            object.__setattr__(self, "_held_out_scores", scores)
 
     def _resolve_null_stability(self) -> NullStability:
         source = self._null_stability or NullStability()

@@ -1,7 +1,7 @@
 """Refits the chosen candidate on each outer training set, for its importance and stability."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from .._results.null_stability import NullStability
 from .._support.types import Array, Floats, Rows
 from .frequencies import Frequencies
 from .matching import VariableMatcher
-from .projection import project_held_out
+from .projection import Projector
 from .shuffles import changes_response, draw_sources, with_responses
 
 _LARGEST_COPY_BYTES = 4_000_000
@@ -55,11 +55,29 @@ class Refitter:
 
     def importance(self, training_sets: Iterable[Rows]) -> Importance:
         self._check_unchanged()
+        return self._importance((rows, self._fit(self._data.take(rows))) for rows in training_sets)
+
+    def importance_and_scores(self, folds: Iterable[OuterFold]) -> tuple[Importance, HeldOutScores]:
+        """Both from one pass, in which a fold that chose the final grid point is fitted once."""
+        projector, remaining = self._projector(), iter(folds)
+
+        def fits() -> Iterator[tuple[Rows, Any]]:
+            for fold in remaining:
+                fitted = self._fit(self._data.take(fold.train))
+                projector.add(fold, fitted)
+                yield fold.train, fitted
+
+        importance = self._importance(fits())
+        for fold in remaining:  # the importance ends early if the folds' variables differ
+            projector.add(fold)
+        return importance, projector.scores()
+
+    def _importance(self, fits: Iterable[tuple[Rows, Any]]) -> Importance:
         variables, spread = VariableMatcher(self._data.X), _RunningMoments()
         frequencies = Frequencies()
         blocks: dict[int, Any] = {}
-        for rows in training_sets:
-            steps, model = self._fit(self._data.take(rows))
+        for rows, fitted in fits:
+            steps, model = self._parts(fitted)
             if model is None or not (columns := model._importance(self._positive)):
                 continue
             if (matched := variables.match(steps, rows)) is None:
@@ -95,7 +113,7 @@ class Refitter:
         for rows in training_sets:
             training = data.take(rows)
             for sources, variables, frequencies in tallies:
-                steps, model = self._fit(with_responses(training, data, sources[rows]))
+                steps, model = self._parts(self._fit(with_responses(training, data, sources[rows])))
                 if model is None:
                     continue
                 if (matched := variables.match(steps, rows)) is None:
@@ -108,11 +126,15 @@ class Refitter:
         )
 
     def held_out_scores(self, folds: Iterable[OuterFold]) -> HeldOutScores:
+        projector = self._projector()
+        for fold in folds:
+            projector.add(fold)
+        return projector.scores()
+
+    def _projector(self) -> Projector:
         self._check_unchanged()
         final = self._position, self._count
-        return project_held_out(
-            self._data, self._points, final, folds, self._positive, self._threads
-        )
+        return Projector(self._data, self._points, final, self._positive, self._threads)
 
     def _shuffling(self) -> tuple[Scheme, Unit]:
         """The permutation test's scheme, or else the one that a test would take by default."""
@@ -129,20 +151,22 @@ class Refitter:
                 "copy."
             )
 
-    def _fit(self, training: Dataset) -> tuple[Any, LatentModel | None]:
-        """Any fitted steps and the fitted model, which is None if it has no components."""
+    def _fit(self, training: Dataset) -> Any:
         try:
-            fitted = self._point.fit(self._count, training, self._threads)
+            return self._point.fit(self._count, training, self._threads)
         except _core.FitError:  # the candidate can fail on a fold that chose another
+            return None
+
+    def _parts(self, fitted: Any) -> tuple[Any, LatentModel | None]:
+        """Any fitted steps and the fitted model, which is None if it has no components."""
+        if fitted is None:
             return None, None
-        model = final_step(fitted)
-        return fitted[
-            :-1
-        ] if self._point.steps_key else None, model if model.n_components_ else None
+        steps, model = fitted[:-1] if self._point.steps_key else None, final_step(fitted)
+        return steps, model if model.n_components_ else None
 
     def _fit_to_all_rows(self) -> Importance:
         X, rows = self._data.X, np.arange(self._data.n_rows)
-        steps, model = self._fit(self._data.take(rows))
+        steps, model = self._parts(self._fit(self._data.take(rows)))
         if model is None or not (columns := model._importance(self._positive)):
             return _NONE
         spread, width = _RunningMoments(), len(next(iter(columns.values())))

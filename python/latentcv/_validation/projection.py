@@ -1,6 +1,6 @@
 """Projects each outer fold's test rows on the components of its training rows, on shared axes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,68 +31,72 @@ class _Projection(NamedTuple):
     signs: Floats | None  # that turned each predictive component towards y, if y is one column
 
 
-def project_held_out(
-    data: Dataset,
-    points: Sequence[GridPoint],
-    final: tuple[int, int],
-    folds: Iterable[OuterFold],
-    positive: int,
-    threads: int,
-) -> HeldOutScores:
-    """Each row's mean score over its tests. `final` is the final model's grid point and count.
+class Projector:
+    """Gathers each row's mean score over its tests, one outer fold at a time.
 
     A fold is refitted with the grid point that it chose itself, since the final model's was chosen
-    with the help of the test rows.
+    with the help of the test rows. `final` is the final model's grid point and count.
     """
-    rows = np.arange(data.n_rows)
 
-    def project(position: int, train: Rows, test: Rows) -> _Projection | None:
-        point = points[position]
+    def __init__(
+        self,
+        data: Dataset,
+        points: Sequence[GridPoint],
+        final: tuple[int, int],
+        positive: int,
+        threads: int,
+    ) -> None:
+        self._data, self._points, self._final = data, points, final
+        self._positive, self._threads = positive, threads
+        rows = np.arange(data.n_rows)
+        self._shared = shared = self._refit(OuterFold(rows, rows[:0], final[0]), None)
+        width = 0 if shared is None else sum(part.train.shape[1] for part in shared[:2])
+        self._totals = np.zeros((data.n_rows, width))
+        self._counts = np.zeros(self._totals.shape, dtype=np.int64)
+
+    def add(self, fold: OuterFold, final_fit: Any = None) -> None:
+        """`final_fit` is the final candidate's fit to the fold, which may spare a refit."""
+        if (shared := self._shared) is None or (own := self._refit(fold, final_fit)) is None:
+            return
+        has_signs = own.signs is not None and shared.signs is not None
+        scores = np.column_stack(
+            [
+                _aligned(own.predictive, shared.predictive.train[fold.train], has_signs),
+                _aligned(own.orthogonal, shared.orthogonal.train[fold.train], False),
+            ]
+        )
+        self._totals[fold.test] += np.nan_to_num(scores)
+        self._counts[fold.test] += ~np.isnan(scores)
+
+    def scores(self) -> HeldOutScores:
+        if (shared := self._shared) is None or not self._counts.any():
+            return _NONE
+        means = self._totals / np.where(self._counts, self._counts, np.nan)
+        is_oriented = shared.signs is not None and self._data.classes is not None
+        if shared.signs is not None and not is_oriented:
+            means[:, : len(shared.signs)] *= shared.signs  # back to those of the final model
+        return HeldOutScores(means, shared.orthogonal.train.shape[1] > 0, is_oriented)
+
+    def _refit(self, fold: OuterFold, final_fit: Any) -> _Projection | None:
+        data, point = self._data, self._points[fold.configuration]
         # A plot needs two axes, even if one component predicts best.
-        count = max(final[1], int(min(2, point.estimator._most_useful_count(data))))
+        count = max(self._final[1], int(min(2, point.estimator._most_useful_count(data))))
         for attempt in dict.fromkeys([count, 1]):
             try:
-                return _project(data, point, attempt, train, test, positive, threads)
+                fitted = final_fit if (fold.configuration, attempt) == self._final else None
+                if fitted is None:
+                    training = data if len(fold.train) == data.n_rows else data.take(fold.train)
+                    fitted = point.fit(attempt, training, self._threads)
+                return _project(data, point, fitted, fold, self._positive, self._threads)
             except _core.FitError:
                 continue
         return None
 
-    if (shared := project(final[0], rows, rows[:0])) is None:
-        return _NONE
-    n_orthogonal = shared.orthogonal.train.shape[1]
-    totals = np.zeros((data.n_rows, shared.predictive.train.shape[1] + n_orthogonal))
-    counts = np.zeros(totals.shape, dtype=np.int64)
-    for train, test, position in folds:
-        if (own := project(position, train, test)) is None:
-            continue
-        has_signs = own.signs is not None and shared.signs is not None
-        scores = np.column_stack(
-            [
-                _aligned(own.predictive, shared.predictive.train[train], has_signs),
-                _aligned(own.orthogonal, shared.orthogonal.train[train], False),
-            ]
-        )
-        totals[test] += np.nan_to_num(scores)
-        counts[test] += ~np.isnan(scores)
-    if not counts.any():
-        return _NONE
-    is_oriented = shared.signs is not None and data.classes is not None
-    if shared.signs is not None and not is_oriented:
-        totals[:, : len(shared.signs)] *= shared.signs  # back to those of the final model
-    return HeldOutScores(totals / np.where(counts, counts, np.nan), n_orthogonal > 0, is_oriented)
-
 
 def _project(
-    data: Dataset,
-    point: GridPoint,
-    count: int,
-    train: Rows,
-    test: Rows,
-    positive: int,
-    threads: int,
+    data: Dataset, point: GridPoint, fitted: Any, fold: OuterFold, positive: int, threads: int
 ) -> _Projection | None:
-    training = data if len(train) == data.n_rows else data.take(train)
-    fitted = point.fit(count, training, threads)
+    train, test, _ = fold
     model: Any = final_step(fitted)
     if not model.n_components_:
         return None

@@ -71,6 +71,8 @@ def separate_panels(source: Any, inches: tuple[float, float]) -> Iterator[Figure
 @singledispatch
 def _panels(source: Any) -> Iterator[_Panel]:
     result = result_of(source)
+    if isinstance(result, NestedCVResult) and not is_functional(result.settings):
+        result._refit_together()
     yield from _validation_panels(result)
     yield from _prediction_panels(result)
     if _has_vip(result):
