@@ -138,3 +138,23 @@ def test_a_clean_study_draws_no_note(real_data, name, response, model):
     assert (
         lcv.nested_cv(model, pd.DataFrame(data["X"]), data[response], n_permutations=9).notes == ()
     )
+
+
+def test_an_fpca_classifier_warns_of_leave_one_out_unless_the_class_shares_stay():
+    def warns(**options):
+        result = lcv.nested_cv(lcv.FPCAClassifier(1), noise, visit % 2, **options)
+        return any("moves the class shares" in note for note in result.notes)
+
+    assert warns(outer="loo")
+    assert not warns(outer=5) and not warns(outer="loo", groups=subject)
+
+
+def test_a_nested_run_says_whose_count_is_at_the_edge():
+    X, y = noise * np.arange(1, 7), noise.sum(axis=1)
+    assert "The count chosen most often, 2," in lcv.nested_cv(lcv.PLSRegressor(2), X, y).notes[0]
+    assert "The chosen count, 2," in lcv.cross_validate(lcv.PLSRegressor(2), X, y).notes[0]
+
+
+def test_the_name_of_a_column_as_groups_is_explained():
+    with pytest.raises(ValueError, match=r"groups .* text 'subject'.*table\['subject'\]"):
+        lcv.nested_cv(lcv.PLSRegressor(2), noise, visit, groups="subject")

@@ -1,9 +1,11 @@
 """Samples whose neighbours are alike: the note, the guard, and permutation by shifts."""
 
+import re
 from itertools import product
 
 import latentcv as lcv
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -139,4 +141,17 @@ def test_sugar_drifts_and_mayonnaise_has_replicates(real_data):
     assert neighbour_notes(lcv.cross_validate(lcv.PLSClassifier(), oils["X"], oils["y"]))
     assert not neighbour_notes(
         lcv.cross_validate(lcv.PLSClassifier(), oils["X"], oils["y"], groups=oils["groups"])
+    )
+
+
+def test_the_advice_for_drifting_groups_can_be_followed():
+    X, y = (np.repeat(part, [2, 3, 1] * 20, axis=0) for part in drifting())
+    groups = np.repeat([f"day {day}" for day in range(60)], [2, 3, 1] * 20)
+    advice = r"outer=pandas.factorize\(groups\)\[0\] \* 5 // 60,"
+    with pytest.raises(ValueError, match=advice):
+        lcv.nested_cv(model, X, y, groups=groups, n_permutations=9)
+    assert re.search(advice, *neighbour_notes(lcv.nested_cv(model, X, y, groups=groups)))
+    outer = pd.factorize(groups)[0] * 5 // 60
+    assert not neighbour_notes(
+        lcv.nested_cv(model, X, y, groups=groups, outer=outer, n_permutations=9, permute="shift")
     )

@@ -27,6 +27,11 @@ def as_labels(name: str, value: Any) -> Array:
 
 def encode(name: str, value: Any) -> tuple[Codes, Array]:
     """One code per row, and the sorted distinct labels that the codes index."""
+    if isinstance(value, str):
+        raise ValueError(
+            f"{name} must have one label per sample, but is the text {value!r}. If that names a "
+            f"column, pass the column itself, as in table[{value!r}]."
+        )
     labels = as_labels(name, value)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]

@@ -28,7 +28,8 @@ def run_notes(
             f"baseline, {result.baseline:.4g}, so there is no sign that the model predicts."
         )
     yield from error_notes(plan, result)
-    yield from edge_notes(plan, result, chosen, "The chosen count")
+    subject = "The count chosen most often" if len(chosen) > 1 else "The chosen count"
+    yield from edge_notes(plan, result, chosen, subject)
     if not is_at_baseline(result):
         yield from grid_edge_notes(settings, chosen)
         yield from size_edge_notes(settings, chosen)

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.labels import case_notes
-from .._models.calibration import calibration_notes
+from .._models.calibration import _units_differ_in_classes, calibration_notes
+from .._models.fpca_regression import FPCAClassifier
 from .._planning.plan import ValidationPlan
 from .._scoring.metrics import POOLED_OVER_RESPONSES
 from .._support.checks import show_some
@@ -26,6 +27,10 @@ def design_notes(plan: ValidationPlan) -> Iterator[str]:
         yield from _dominance_notes(data.scored_part(), plan.scoring.name)
     if any(point.estimator._is_calibrated() for point in plan.points):
         yield from calibration_notes(data, leaves_one_out=plan.outer.leaves_one_out)
+    elif plan.outer.leaves_one_out and any(
+        isinstance(point.estimator, FPCAClassifier) for point in plan.points
+    ):
+        yield from _class_share_notes(data)
     if data.labels is not None and data.classes is not None:
         if data.groups is None:
             alone = np.bincount(data.labels) == 1
@@ -47,6 +52,16 @@ def design_notes(plan: ValidationPlan) -> Iterator[str]:
             "integrated_rmse projects each held-out curve on the components, so it falls with "
             "every added component and favours the largest count. Select on metric='gap_rmse', "
             "which predicts held-out points."
+        )
+
+
+def _class_share_notes(data: Dataset) -> Iterator[str]:
+    if _units_differ_in_classes(data):
+        unit = "curve" if data.groups is None else "group"
+        yield (
+            f"Leaving out one {unit} moves the class shares away from it, so the accuracy of "
+            "FPCAClassifier can fall well below chance if the signal is weak. Use stratified "
+            "folds, or compare the log loss with its baseline."
         )
 
 

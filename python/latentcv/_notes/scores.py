@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.arrays import row_name
+from .._planning.drift import drift_advice
 from .._planning.plan import ValidationPlan
 from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
@@ -53,9 +54,7 @@ def neighbour_notes(
     if effects:
         yield (
             f"Neighbouring {'rows' if groups is None else 'groups'} are alike in both X and y, "
-            f"which flatters {' and '.join(effects)}. If they are replicates, give them one label "
-            "in groups. If the data drift, test on consecutive blocks with "
-            f"{plan.outer.name}=KFold(5), and permute with permute='shift'."
+            f"which flatters {' and '.join(effects)}. {drift_advice(plan.data, plan.outer.name)}"
         )
     if scheme == "shift" and plan.drift.is_trend:
         yield (

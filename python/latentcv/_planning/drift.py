@@ -60,6 +60,17 @@ def measure_drift(data: Dataset, strata: Array | None = None) -> Drift:
     return Drift(y_lag * x_lag > _THRESHOLD, independent < _MIN_INDEPENDENT)
 
 
+def drift_advice(data: Dataset, argument: str) -> str:
+    """The ways out for neighbours that are alike. `argument` is the name of the outer folds."""
+    blocks = "KFold(5)"
+    if data.groups is not None:  # KFold would divide some groups
+        blocks = f"pandas.factorize(groups)[0] * 5 // {data.n_units}"
+    return (
+        "If they are replicates, give them one label in groups. If the data drift, test on "
+        f"consecutive blocks with {argument}={blocks}, and permute with permute='shift'."
+    )
+
+
 def drifts_within_groups(data: Dataset) -> bool:
     """Whether rows drift about their own group's mean, as in a subject's time course."""
     if data.groups is None or data.X.table is None:

@@ -215,10 +215,13 @@ def _splitter_folds(name: str, splitter: Any, data: Dataset, seed: int) -> Folds
             name, argument, FoldScheme("labels", "given folds"), is_explicit=True, n_splits=n_splits
         )
     builtin_name = base.__name__ if base and is_builtin else ""
+    text = f"folds from {plain(splitter)}"
+    if builtin_name == "KFold" and not shuffles(splitter):
+        text = f"{n_splits} folds of consecutive samples"
     return Folds(
         name,
         argument,
-        FoldScheme("splitter", f"folds from {plain(splitter)}"),
+        FoldScheme("splitter", text),
         can_differ=shuffles(splitter),
         reads_x=not is_builtin,
         reads_y=not is_builtin or "Stratified" in builtin_name,

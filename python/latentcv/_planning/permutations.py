@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from .._data.dataset import Dataset
 from .._support.checks import check_choice
 from .._support.types import Array
-from .drift import drifts_within_groups
+from .drift import drift_advice, drifts_within_groups
 from .plan import ValidationPlan
 
 Unit: TypeAlias = Literal["rows", "blocks", "groups", "within_groups"]
@@ -56,9 +56,9 @@ def plan_permutations(scheme: Scheme | None, plan: ValidationPlan) -> Permutatio
     if scheme is None and plan.null_drift.is_present:
         raise ValueError(
             f"Neighbouring {'rows' if data.groups is None else 'groups'} are alike in both X and "
-            "y, so shuffling them would give too small a p-value. If they are replicates, give "
-            "them one label in groups. If the data drift, use outer=KFold(5) and "
-            f"permute='shift'. If they are independent, pass permute={default_scheme(data)!r}."
+            "y, so shuffling them would give too small a p-value. "
+            f"{drift_advice(plan.data, 'outer')} If they are independent, pass "
+            f"permute={default_scheme(data)!r}."
         )
     if scheme is None and data.groups is None and any(folds.is_explicit for folds in loops):
         raise ValueError(
