@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from latentcv import plots
+from latentcv._planning.candidates import GridPoint
 from latentcv.preprocessing import SNV, Impute
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -199,3 +201,39 @@ def test_a_format_1_result_has_an_overview_without_them(path):
     with pytest.raises(ValueError, match="earlier version"):
         result.held_out_scores()
     assert "Scores of the training samples" in titles(result)
+
+
+@pytest.mark.parametrize(
+    ("values", "has_scale"),
+    [(20 + rows, True), (20.0 + rows, True), (rows % 3.0, False), (pd.Categorical(rows), False)],
+)
+def test_a_quantity_such_as_age_gets_a_colour_scale(values, has_scale):
+    ax = plots.held_out_scores(lcv.nested_cv(lcv.PLSClassifier(2), X, y), values)
+    assert len(ax.figure.axes) == 1 + has_scale
+
+
+def test_many_numbered_classes_get_no_colour_scale():
+    model = lcv.PLSClassifier(2).fit(X, rows % 13)
+    assert len(plots.scores(model, rows % 13).figure.axes) == 1
+
+
+@pytest.mark.parametrize("output", ["plot", "save"])
+def test_one_refit_per_fold_serves_the_importance_and_the_scores(output, tmp_path, monkeypatch):
+    model = make_pipeline(SNV(), lcv.PLSClassifier(2))
+    result, fits = lcv.nested_cv(model, X, y, components=[2]), []
+    fit = GridPoint.fit
+    monkeypatch.setattr(GridPoint, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    result.plot() if output == "plot" else result.save(tmp_path / "result.lcv")
+    assert len(fits) == 5 + 1  # the last gives the shared axes
+
+
+@pytest.mark.parametrize(
+    ("step", "grid"),
+    [(SNV(), {"plsclassifier__scaling": ["center", "autoscale"]}), (PCA(8, whiten=True), None)],
+)
+def test_shared_refits_give_the_tables_of_separate_ones(step, grid):
+    model = make_pipeline(step, lcv.PLSClassifier(4))
+    apart, together = (lcv.nested_cv(model, X, y, param_grid=grid, repeats=2) for _ in range(2))
+    together.plot()
+    assert_frame_equal(together.importance(), apart.importance(), check_exact=True)
+    assert_frame_equal(together.held_out_scores(), apart.held_out_scores(), check_exact=True)

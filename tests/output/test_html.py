@@ -101,3 +101,11 @@ def test_a_loaded_result_writes_the_same_page(page_of, tmp_path_factory):
     result.save(path)
     first, second = page_of(result), page_of(lcv.load(path))
     assert (first.texts, first.tags) == (second.texts, second.tags)
+
+
+def test_a_sample_named_by_several_levels_is_not_shown_as_a_tuple(page_of):
+    index = pd.MultiIndex.from_product([list("abcdefghij"), [1, 2, 3]])
+    result = lcv.nested_cv(lcv.PLSRegressor(2), pd.DataFrame(X, index), y + 30 * np.eye(30)[4])
+    assert "b, 2" in page_of(result).texts
+    assert "b, 2" in [text.get_text() for text in lcv.plots.residuals(result).texts]
+    plt.close("all")

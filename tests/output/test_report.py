@@ -65,7 +65,7 @@ def test_a_full_study_states_its_design_and_outcome():
 def test_steps_that_did_not_run_are_not_claimed():
     result = lcv.nested_cv(lcv.PLSClassifier(1), X, labels, outer=KFold(3), refit=False)
     omits = ["Nested", "strat", "permutation", "final", "fitted to all", "preprocessing", "rule"]
-    check(result, ["no inner loop", "KFold(n_splits=3", "No groups"], omits)
+    check(result, ["no inner loop", "3 folds of consecutive samples", "No groups"], omits)
 
 
 def test_a_flat_choice_is_called_optimistic():
@@ -163,3 +163,35 @@ def test_a_users_subclass_is_reported_as_its_parent(name, function):
     assert theirs.report() == ours.report()
     if name.startswith("FPCA"):
         assert theirs.model.report() == ours.model.report()
+
+
+def test_the_paragraph_gives_r2y_and_q2y():
+    result = lcv.nested_cv(lcv.PLSRegressor(3), X, y)
+    total = sum(np.sum((y[test] - y[train].mean()) ** 2) for train, test in result.splits)
+    q2y = 1 - np.sum((y - result.y_pred) ** 2) / total
+    check(result, [f"R2Y {result.metrics['r2y'][0]:.3f}", f"Q2Y {q2y:.3f} (held out)"])
+
+
+def test_a_choice_on_which_both_rules_agree_is_stated_once():
+    line = np.outer(y, np.arange(1, 9)) + 0.01 * X
+    result = lcv.cross_validate(lcv.PLSRegressor(), line, y + X[::-1, 3], components=[1, 8])
+    assert result.n_components == 1
+    check(result, ["led to the same choice"], ["would have taken"])
+
+
+def test_consecutive_folds_are_described_in_words():
+    result = lcv.nested_cv(lcv.PLSRegressor(3), X, y, outer=KFold(4))
+    check(result, ["outer loop of 4 folds of consecutive samples, and"], ["KFold"])
+    shuffled = lcv.nested_cv(lcv.PLSRegressor(3), X, y, outer=KFold(4, shuffle=True))
+    check(shuffled, ["KFold", "(4 splits)"], ["consecutive"])
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_masked_cells_are_not_called_missing(refit):
+    cube = X.reshape(36, 4, 2).copy()
+    cube[:, 0, 0] = np.nan
+    masked = lcv.nested_cv(lcv.NCPLSRegressor(2), cube, y, refit=refit)
+    check(masked, ["12.5% of all, were masked in every sample"], ["missing"])
+    assert "12.5% masked" in str(masked)
+    filling = make_pipeline(lcv.preprocessing.Impute("mean"), lcv.NCPLSRegressor(2))
+    check(lcv.nested_cv(filling, cube, y, refit=refit), ["12.5% were missing"], ["masked"])

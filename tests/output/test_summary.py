@@ -68,3 +68,21 @@ def test_the_randomization_rule_is_described(call):
     result = call(lcv.PLSRegressor(3), X, y, rule="randomization", metric="mae")
     assert "van der Voet" in result.report() and "user" not in result.report()
     assert "rule randomization on held-out squared errors" in str(result)
+
+
+def test_the_quantiles_of_few_repeats_are_not_said_to_hold_them():
+    result = lcv.nested_cv(lcv.PLSRegressor(3), X, y, repeats=3)
+    low, high = np.quantile(result.scores, [0.025, 0.975])
+    for text in (str(result), result.report()):
+        assert "97.5% quantiles" in text and f"{low:.4g} and {high:.4g}" in text
+        assert "95% of" not in text
+
+
+def test_curves_are_called_curves():
+    assert "48 curves of 8 points" in str(lcv.nested_cv(lcv.FPCARegressor(2), X, y))
+
+
+def test_the_shares_of_a_weighted_fit_are_marked_as_unweighted():
+    balanced = lcv.PLSClassifier(2, class_weight="balanced")
+    assert "(held out, unweighted)" in str(lcv.nested_cv(balanced, X, y > 1))
+    assert "unweighted" not in str(lcv.nested_cv(lcv.PLSClassifier(2), X, y > 1))

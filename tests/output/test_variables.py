@@ -228,3 +228,19 @@ def test_plots_of_a_multilevel_model_centre_new_samples_within_their_subjects():
 def test_the_new_plots_refuse_a_model_that_they_do_not_suit(plot, message):
     with pytest.raises(ValueError, match=message):
         plot(lcv.nested_cv(lcv.PLSRegressor(2), X, y))
+
+
+def test_long_names_leave_room_for_the_stability():
+    named = X.add_prefix("Dehydroepiandrosterone 3-glucuronide ")
+    result = lcv.nested_cv(lcv.SparsePLSRegressor(2, n_variables=5), named, y)
+    ax = plots.selection_frequency(result)
+    ax.figure.draw_without_rendering()
+    assert f"stability {result.stability:.2f}, shuffled" in ticks(ax.get_legend().get_texts())[1]
+    box = ax.get_tightbbox()
+    assert box.x0 >= 0 and box.x1 <= ax.figure.bbox.x1
+
+
+def test_mode_weights_say_if_components_are_left_out():
+    model = lcv.NCPLSRegressor(6).fit(X.to_numpy().reshape(60, 6, 5), y)
+    assert plots.mode_weights(model).get_title("left") == "Mode weights, first 4 of 6"
+    assert plots.mode_weights(model, components=[5]).get_title("left") == "Mode weights"

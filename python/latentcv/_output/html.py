@@ -15,6 +15,7 @@ from .._results.flat import CVResult
 from .._results.nested import NestedCVResult
 from .._support import generics
 from .._support.files import FilePath, check_path, replacing
+from .._support.text import label_text
 from .recipes import ranking_note
 from .variables import stability_sentences
 
@@ -187,7 +188,10 @@ def _nested_tables(result: NestedCVResult) -> Iterator[tuple[str, str, pd.DataFr
         values = metrics.drop(columns=["low", "high", "y_pred"]).rename(columns={"median": "value"})
         yield "Metrics", f"All but r2y are held out.{interval}", values
     else:
-        note = "low and high hold 95% of the repeats; y_pred scores the combined predictions."
+        note = (
+            "low and high are the 2.5% and 97.5% quantiles of the repeats; y_pred scores the "
+            "combined predictions."
+        )
         yield "Metrics", note + interval, metrics
     if settings.classes is not None or (settings.y is not None and settings.y[0].size > 1):
         title = "By response" if settings.classes is None else "By class"
@@ -234,7 +238,7 @@ def _table(frame: pd.DataFrame, most_rows: int) -> str:
 
     # The first column identifies the row, so a wavelength or label there is not rounded.
     body = "\n".join(
-        row("td", [str(first), *map(_cell, rest)])
+        row("td", [label_text(first), *map(_cell, rest)])
         for first, *rest in shown.itertuples(index=False, name=None)
     )
     head = row("th", map(str, shown.columns))

@@ -19,7 +19,14 @@ from .._support import generics
 from .._support.text import counted, listed
 from .uncertainty import interval_sentences
 from .variables import stability_sentences, used_text
-from .wording import curves_text, model_sentences, recipe_text, strata_text
+from .wording import (
+    data_text,
+    explained_shares,
+    is_masked,
+    model_sentences,
+    recipe_text,
+    strata_text,
+)
 
 _RULES = {
     "best": "the candidate with the best {score}",
@@ -51,7 +58,7 @@ def _validation_report(result: CVResult | NestedCVResult) -> str:
     backend = "" if settings.backend == "cpu" else f" on the {settings.backend} back end"
     return " ".join(
         [
-            *_data(settings),
+            *_data(result),
             *model_sentences(settings),
             *(_flat(result) if isinstance(result, CVResult) else _nested(result)),
             *_audit(result),
@@ -66,13 +73,9 @@ def _unit(settings: Settings) -> str:
     return "curve" if is_functional(settings) else "sample"
 
 
-def _data(settings: Settings) -> Iterator[str]:
-    sizes = " x ".join(map(str, settings.shape))
-    text = f"{settings.n_rows} samples of {sizes} {'variable' if sizes == '1' else 'variables'}"
-    if is_functional(settings) and settings.shape:
-        text = curves_text(settings.n_rows, settings.shape)
-    if settings.group_names is not None:
-        text += f" in {len(settings.group_names)} groups"
+def _data(result: Result) -> Iterator[str]:
+    settings = result.settings
+    text = data_text(settings)
     if settings.classes is not None and settings.labels is not None:
         members = zip(settings.classes, np.bincount(settings.labels), strict=True)
         text += f", with {len(settings.classes)} classes: "
@@ -84,7 +87,9 @@ def _data(settings: Settings) -> Iterator[str]:
         if settings.response_names is not None:
             text += f" ({listed(settings.response_names)})"
     yield f"The data were {text}."
-    if settings.n_missing:
+    if settings.n_missing and is_masked(result):
+        yield f"The same cells, {missing_share(settings)} of all, were masked in every sample."
+    elif settings.n_missing:
         yield f"Of the values of X, {missing_share(settings)} were missing."
     extras = {
         "none": [],
@@ -108,7 +113,7 @@ def _data(settings: Settings) -> Iterator[str]:
 
 def _folds(result: Result) -> str:
     settings, text = result.settings, result.settings.outer.text
-    if settings.outer.kind in ("splitter", "leave-one-out"):
+    if settings.outer.kind in ("splitter", "leave-one-out") and not text[0].isdigit():
         text += f" ({counted(len(result.splits) // settings.repeats, 'split')})"
     return text + (f", repeated {settings.repeats} times" if settings.repeats > 1 else "")
 
@@ -319,7 +324,9 @@ def _other_rule(result: CVResult) -> Iterator[str]:
     if settings.rule not in ("best", "one_se") or not np.isfinite(result._outcome.se).any():
         return
     best, smallest = result.select("best").index, result.select("one_se").index
-    if settings.rule == "one_se":
+    if best == smallest:
+        yield "The best score and the one-standard-error rule led to the same choice."
+    elif settings.rule == "one_se":
         score = _number(result._outcome.aggregated(settings.aggregate)[0, best])
         yield f"The best score, {score}, was that of {_other_candidate(result, best)}."
     else:
@@ -351,7 +358,9 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     details = []
     if settings.repeats > 1:
         low, high = result._repeat_range
-        details.append(f"median of the repeats, 95% of which lay in {low:.4g} to {high:.4g}")
+        details.append(
+            f"median of the repeats, whose 2.5% and 97.5% quantiles were {low:.4g} and {high:.4g}"
+        )
     scores = folds["score"][np.isfinite(folds["score"])]
     if len(scores) > 1 and folds["n_test"].max() > 1:
         which = "folds" if len(scores) == len(folds) else f"{len(scores)} folds with a score"
@@ -360,6 +369,8 @@ def _nested(result: NestedCVResult) -> Iterator[str]:
     if len(settings.candidates) > 1 and result.metric != "r2y":
         yield f"It assesses selection and fitting together, on {unit}s that neither had seen."
     yield from interval_sentences(result)
+    if not is_functional(settings) and (shares := explained_shares(result)):
+        yield f"The shares of the response's variation explained were {listed(shares)}."
     if result.permutation is not None:
         yield from _permutation(result.permutation, settings)
     if (final := result.final_selection) is not None and len(settings.candidates) > 1:

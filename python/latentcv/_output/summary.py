@@ -19,7 +19,7 @@ from .._support.types import Array
 from .recipes import ranking_lines
 from .uncertainty import interval_line
 from .variables import blocks_text, used_text
-from .wording import models_text, strata_text
+from .wording import data_text, explained_shares, is_masked, models_text, strata_text
 
 _WIDTH = 100
 _MAX_CLASSES = 8
@@ -68,13 +68,18 @@ def _flat_summary(result: CVResult) -> str:
 @generics.summary.register
 def _nested_summary(result: NestedCVResult) -> str:
     settings, test = result.settings, result.permutation
-    answer = _score_text(result)
+    lines = {result.metric: _score_text(result), "95% interval": interval_line(result)}
     if settings.repeats > 1:
+        lines[result.metric] += f"; median of {settings.repeats} repeats"
         low, high = result._repeat_range
-        answer += f"; median of {settings.repeats} repeats, 95% of them in {low:.4g} to {high:.4g}"
-    lines = {result.metric: answer, "95% interval": interval_line(result)}
+        lines["repeats"] = f"2.5% and 97.5% quantiles {low:.4g} and {high:.4g}"
     medians = result.metrics.median().to_dict()
-    lines |= _secondary_metrics(settings, medians) | _explained(result, medians)
+    lines |= _secondary_metrics(settings, medians)
+    if shares := explained_shares(result):
+        r2x = None if result.model is None else getattr(final_step(result.model), "r2x_", None)
+        if r2x is not None and np.isfinite(r2x):
+            shares.insert(0, f"R2X {r2x:.3f} (final model)")
+        lines["explained"] = ", ".join(shares)
     if settings.task == "regression":
         lines["errors"] = _error_text(settings, medians)
     if settings.y is not None and settings.y[0].size > 1:
@@ -162,16 +167,6 @@ def _score_text(result: CVResult | NestedCVResult) -> str:
     return f"{result.score:.4g} {rows} ({references})"
 
 
-def _explained(result: NestedCVResult, medians: dict[Any, float]) -> dict[str, str]:
-    if "q2y" not in medians:
-        return {}
-    parts = [f"R2Y {medians['r2y']:.3f} (training sets)", f"Q2Y {medians['q2y']:.3f} (held out)"]
-    r2x = None if result.model is None else getattr(final_step(result.model), "r2x_", None)
-    if r2x is not None and np.isfinite(r2x):
-        parts.insert(0, f"R2X {r2x:.3f} (final model)")
-    return {"explained": ", ".join(parts)}
-
-
 def _error_text(settings: Settings, medians: dict[Any, float]) -> str:
     # The bias of a multilevel model is rounding error.
     bias = 0 if abs(medians["bias"]) < _NEGLIGIBLE * medians["sep"] else medians["bias"]
@@ -249,11 +244,9 @@ def _assemble(
     title: str, result: CVResult | NestedCVResult, lines: dict[str, str], extra: list[str]
 ) -> str:
     settings = result.settings
-    data = f"{settings.n_rows} samples of {' x '.join(map(str, settings.shape))} variables"
-    if settings.group_names is not None:
-        data += f" in {len(settings.group_names)} groups"
+    data = data_text(settings)
     if settings.n_missing:
-        data += f", {missing_share(settings)} missing"
+        data += f", {missing_share(settings)} {'masked' if is_masked(result) else 'missing'}"
     width = max(map(len, lines))
     text = [f"{title} of {models_text(settings)}: {data}"]
     text += [f"  {name:<{width}}  {value}" for name, value in lines.items()]

@@ -4,13 +4,18 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._models.base import LatentModel
 from .._models.registry import family_class
+from .._pipelines.steps import final_step
 from .._pipelines.wording import grid_value
+from .._results.base import Result
 from .._results.configuration import Configuration
+from .._results.nested import NestedCVResult
 from .._results.permutation import PermutationTest
 from .._results.recipes import Recipes
-from .._results.settings import Settings
+from .._results.settings import Settings, is_functional
 from .._support.text import counted, listed
 from .recipes import preprocessing_sentences, steps_phrase
 from .variables import block_sentences, multilevel_sentences, selection_sentences
@@ -199,6 +204,40 @@ def strata_text(test: PermutationTest) -> str:
     if not test.within:
         return f"{test.n_strata} given {noun}"
     return f"{test.n_strata} {noun} of {listed(test.within)}"
+
+
+def data_text(settings: Settings) -> str:
+    """The size of X, as in "60 samples of 200 variables in 30 groups"."""
+    sizes = " x ".join(map(str, settings.shape))
+    text = f"{settings.n_rows} samples of {sizes} {'variable' if sizes == '1' else 'variables'}"
+    if is_functional(settings) and settings.shape:
+        text = curves_text(settings.n_rows, settings.shape)
+    groups = settings.group_names
+    return text if groups is None else f"{text} in {len(groups)} groups"
+
+
+def is_masked(result: Result) -> bool:
+    """Whether the NaN in X are N-CPLS's mask, and not gaps that were filled."""
+    if result.model is not None:
+        return bool(np.any(getattr(final_step(result.model), "mask_", False)))
+    entries = result.settings.configurations
+    return all("multilinear" in entry.parameters and not entry.steps for entry in entries)
+
+
+def explained_shares(result: NestedCVResult) -> list[str]:
+    """R2Y and Q2Y, each with the samples that it describes; empty without a response."""
+    medians = result.metrics.median()
+    if "q2y" not in medians:
+        return []
+    # A weighted fit does not minimise the unweighted errors, so its R2Y can even be negative.
+    is_weighted = result.settings.weights != "none" or any(
+        entry.parameters.get("class_weight") for entry in result.settings.configurations
+    )
+    basis = ", unweighted" if is_weighted else ""
+    return [
+        f"R2Y {medians['r2y']:.3f} (training sets{basis})",
+        f"Q2Y {medians['q2y']:.3f} (held out{basis})",
+    ]
 
 
 def curves_text(n_rows: int, shape: tuple[int, ...]) -> str:

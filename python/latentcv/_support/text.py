@@ -40,6 +40,11 @@ def value_text(value: Any, other: Callable[[Any], str] = str) -> str:
     return str(value) if isinstance(value, _PLAIN) else other(value)
 
 
+def label_text(label: Any) -> str:
+    """The name of a row, whose parts are joined if its index has several levels."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

@@ -1,6 +1,7 @@
 """Decides which points get a name, and places the names without overlap."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.transforms import Bbox
 from sklearn.isotonic import isotonic_regression
 
 from .._support.checks import check_count
+from .._support.text import label_text
 from .._support.types import Array, Rows
 from . import _style as style
 
@@ -28,6 +30,10 @@ def named_rows(worst_first: Rows, n_earned: int, callouts: int | None) -> Rows:
     if callouts is None:
         callouts = n_earned if n_earned <= FEW else 0
     return worst_first[:callouts]
+
+
+def sample_name(label: Any, width: int = 16) -> str:
+    return style.short(label_text(label), width)
 
 
 def name_points(

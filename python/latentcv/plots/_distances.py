@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from .._data.arrays import row_index
 from .._data.blocks import join_blocks
 from . import _style as style
-from ._callouts import check_callouts, name_points, named_rows
+from ._callouts import check_callouts, name_points, named_rows, sample_name
 from ._sources import linear_model_of, preprocessed, sample_names, subject_options
 
 
@@ -56,7 +56,7 @@ def distances(
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = np.fmax(found.t2 / strict.t2_limit, found.q / strict.q_limit)
     rows = named_rows(np.argsort(-excess), strict.outside.sum(), callouts)
-    name_points(ax, found.q, found.t2, rows, [style.short(names[row], 16) for row in rows])
+    name_points(ax, found.q, found.t2, rows, [sample_name(names[row]) for row in rows])
     legend = [
         (inside, f"{np.sum(~outside)} inside"),
         (beyond, f"{outside.sum()} outside"),

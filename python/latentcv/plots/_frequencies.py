@@ -11,7 +11,7 @@ from ._sources import expect
 from ._variables import variable_name
 
 _BARS, _LISTED = 20, 15
-_SHARE = "Share of the outer training sets"
+_TITLE, _SHARE = "Most often used", "Share of the outer training sets"
 
 
 def selection_frequency(
@@ -20,7 +20,7 @@ def selection_frequency(
     """The variables, ranked by the share of the outer training sets whose model uses them.
 
     These are the `frequency` of `importance()`, and the larger VIP comes first among equals. The
-    title gives `stability` and `stability_null`, since chance alone makes some variables frequent.
+    legend gives `stability` and `stability_null`, since chance alone makes some variables frequent.
 
     Parameters
     ----------
@@ -52,12 +52,14 @@ def selection_frequency(
         edges = np.arange(len(shares) + 1)
         area = ax.stairs(shares, edges, fill=True, color=style.COLOURS[4])
         _list_beside(ax, len(shares), names[:_LISTED])
-        return style.finish(ax, _title(result), "Variables, in rank order", _SHARE, [(area, text)])
+        legend = [(area, text), *_stability_note(result)]
+        return style.finish(ax, _TITLE, "Variables, in rank order", _SHARE, legend)
     bars = ax.barh(range(len(names)), shares[:count], color=style.COLOURS[4])
     style.named_ticks(ax, "y", names, 32)
     ax.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    return style.finish(ax, _title(result), _SHARE, "Variable", [(bars, text)])
+    legend = [(bars, text), *_stability_note(result)]
+    return style.finish(ax, _TITLE, _SHARE, "Variable", legend, is_narrow=True)
 
 
 def _list_beside(ax: Axes, n_used: int, names: list[str]) -> None:
@@ -79,9 +81,9 @@ def _list_beside(ax: Axes, n_used: int, names: list[str]) -> None:
     )
 
 
-def _title(result: NestedCVResult) -> str:
+def _stability_note(result: NestedCVResult) -> style.Legend:
     if result.stability is None or np.isnan(result.stability):
-        return "Most often used"
+        return []
     null = result._resolve_null_stability()
     chance = f", shuffled {null.index:.2f}" if null.n_shuffles else ""
-    return f"Most often used: stability {result.stability:.2f}{chance}"
+    return [style.legend_note(f"stability {result.stability:.2f}{chance}")]

@@ -34,8 +34,11 @@ def mode_weights(
         )
     position = position_of("mode", mode, [axis.name for axis in axes], by_index=True)
     weights, axis = model.mode_weights_[position], axes[position]
+    title = "Mode weights"
     if components is None:
         components = range(min(model.n_components_, _MAX_PROFILES))
+        if model.n_components_ > _MAX_PROFILES:
+            title += f", first {_MAX_PROFILES} of {model.n_components_}"
     wanted = [check_count("Each of components", k, 0, model.n_components_ - 1) for k in components]
     ax, legend = style.axes(ax), []
     x = style.positions(ax, "x", axis)
@@ -47,7 +50,7 @@ def mode_weights(
             look |= {"linestyle": "none", "ms": 5}
         legend.append((ax.plot(x, weights[:, index], **look)[0], f"component {index + 1}"))
     ax.axhline(0, color=style.LIGHT, lw=0.8, zorder=0)
-    return style.finish(ax, "Mode weights", style.axis_label(axis), "Weight", legend)
+    return style.finish(ax, title, style.axis_label(axis), "Weight", legend)
 
 
 def coefficient_surface(

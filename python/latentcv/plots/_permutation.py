@@ -48,7 +48,7 @@ def null_histogram(result: NestedCVResult, *, ax: Axes | None = None) -> Axes:
         bars = ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color=style.COLOURS[4])
         median = ax.axvline(test.null_median, color="black", ls="--", lw=1)
         legend.append((bars, counted(test.n_completed, "permutation")))
-        legend.append((median, f"their median {test.null_median:.3g}"))
+        legend.append((median, f"null median {test.null_median:.3g}"))
     style.whole_ticks(ax, "y")
     return style.finish(ax, _title(test), metric_label(result.settings), "Permutations", legend)
 

@@ -14,7 +14,7 @@ from .._scoring.evaluation import evaluate
 from .._support.checks import check_choice
 from .._support.types import Array, Rows
 from . import _style as style
-from ._callouts import check_callouts, name_points, named_rows
+from ._callouts import check_callouts, name_points, named_rows, sample_name
 from ._sources import (
     expect,
     held_out,
@@ -109,7 +109,7 @@ def residuals(
     ax.locator_params(nbins=6)
     named = named_rows(np.argsort(-np.abs(errors)), n_earned, callouts)
     names = sample_names(result, result.settings.n_rows)
-    name_points(ax, x, errors, named, [style.short(names[row], 16) for row in rows[named]])
+    name_points(ax, x, errors, named, [sample_name(names[row]) for row in rows[named]])
     label = f"Predicted {name}" if against == "predicted" else "Sample number"
     title = held_out_title(result, "Residuals")
     return style.finish(ax, title, label, "Observed \N{MINUS SIGN} predicted", legend)

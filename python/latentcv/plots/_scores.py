@@ -14,7 +14,7 @@ from .._results.nested import NestedCVResult
 from .._support.checks import check_choice, check_real
 from .._support.types import Array
 from . import _style as style
-from ._callouts import FEW, check_callouts, name_points, named_rows
+from ._callouts import FEW, check_callouts, name_points, named_rows, sample_name
 from ._points import ClassLooks, draw_hotelling
 from ._sources import component_label, component_pair, expect, held_out_title, model_of, output_of
 
@@ -59,8 +59,9 @@ def scores(
     ----------
     source : result, model or Pipeline
     y : array-like of shape (n,), optional
-        What to colour by, if not a result's own response. Floats get a colour scale, unless the
-        model is a classifier; anything else counts as classes.
+        What to colour by, if not a result's own response. Numbers get a colour scale if they take
+        over ten values and are not the model's classes, and so do a regression's floats. Anything
+        else counts as classes, and so does a Categorical.
     components : pair of int, optional
         By default the first two. A single component is set against OPLS's first orthogonal one,
         or else against the sample number.
@@ -93,7 +94,7 @@ def scores(
     kind: _Ellipses = "hotelling" if ellipses == "auto" and len(columns) == 2 else ellipses
     options = _Options(order, colors, markers, kind, confidence, flag_rate, callouts)
     title = "Scores of the training samples"
-    return _draw(ax, source, y, columns, title, options, hasattr(model, "classes_"))
+    return _draw(ax, source, y, columns, title, options, getattr(model, "classes_", None))
 
 
 def held_out_scores(
@@ -129,7 +130,7 @@ def held_out_scores(
         columns.append((values[:, -1], f"{_ORTHOGONAL} (training SD)"))
     options = _Options(order, colors, markers, ellipses, confidence, flag_rate, callouts)
     title = held_out_title(result, "Scores")
-    return _draw(ax, result, y, columns, title, options, result.classes is not None)
+    return _draw(ax, result, y, columns, title, options, result.classes)
 
 
 def _draw(
@@ -139,13 +140,13 @@ def _draw(
     columns: list[tuple[Array, str]],
     title: str,
     options: _Options,
-    is_classifier: bool,
+    classes: Array | None,
 ) -> Axes:
     """`columns` holds the values and label of two axes, or of one to set against the rows."""
     _check(options)
     n_rows, is_own = len(columns[0][0]), y is None
     y, name = _colouring(source, y, n_rows)
-    is_graded = np.asarray(y).dtype.kind == "f" and not is_classifier and options.order is None
+    is_graded = _is_quantity(y, classes, options)
     shades = as_finite("y", y) if is_graded else None
     looks = None if y is None or is_graded else ClassLooks(y, *options[:3])
     ellipses = _ellipse_kind(options.ellipses, looks, len(columns))
@@ -166,7 +167,7 @@ def _draw(
     if ellipses in ("hotelling", "both"):
         legend += draw_hotelling(ax, counted, options.confidence)
     ax.locator_params(nbins=6)
-    if looks is not None and is_own and isinstance(source, NestedCVResult) and is_classifier:
+    if looks is not None and is_own and isinstance(source, NestedCVResult) and classes is not None:
         legend += _flag(ax, source, points, options, looks.colours)
     return style.finish(ax, title, x_label, y_label, legend)
 
@@ -200,6 +201,21 @@ def _colouring(source: Any, y: Any, n_rows: int) -> tuple[Any, Any]:
         rows = np.arange(n_rows)
         Alignment(pd.Series(rows, source._sample_index()), n_rows, "X").check("y", y, rows)
     return y, getattr(y, "name", None) or "y"
+
+
+def _is_quantity(y: Any, classes: Array | None, options: _Options) -> bool:
+    """Whether y gets a colour scale. `classes` are the model's, if it is a classifier."""
+    values = np.asarray(y)
+    is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    if values.dtype.kind not in "iuf" or is_categorical or options.order is not None:
+        return False
+    if classes is None and values.dtype.kind == "f":
+        return True
+    has_looks = options.colors is not None or options.markers is not None
+    if has_looks or options.ellipses in ("classes", "both"):
+        return False
+    distinct = set(values.ravel().tolist())
+    return len(distinct) > len(style.MARKERS) and (classes is None or not distinct <= set(classes))
 
 
 def _ellipse_kind(kind: _Ellipses, looks: ClassLooks | None, n_columns: int) -> _Ellipses:
@@ -240,7 +256,7 @@ def _flag(
     margins = class_scores.max(axis=1) - class_scores[np.arange(len(rows)), labels[rows]]
     named = named_rows(rows[np.lexsort((-margins, -rate[rows]))], len(rows), options.callouts)
     texts = [
-        f"{style.short(table.index[i], 12)} → "
+        f"{sample_name(table.index[i], 12)} → "
         + "/".join(
             style.short(label, 12) for label in (mistaken[i], *(table["tied_with"].iloc[i] or ()))
         )
