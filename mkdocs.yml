@@ -59,12 +59,13 @@ nav:
       - GPUs: gpu.md
   - Reference:
       - Performance: performance.md
+      - Simulations: simulations.md
       - Migrating: migrating.md
       - API reference: reference.md
       - Limits: limits.md
   - The core:
       - Embedding: embedding.md
-      - Design: design.md
+      - How it works: design.md
       - Extending: extending.md
       - GPU internals: gpu-internals.md
       - Developing: developing.md

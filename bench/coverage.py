@@ -5,7 +5,7 @@
 Every case runs at three strengths of signal. The truth is the score of `result.model` on many new
 units. `compare` gets two exchangeable tables with the same signal, so each rejection is false.
 The exit status is 1 if a case, over all three signals, misses a bound.
-docs/uncertainty.md has the table.
+docs/simulations.md has the table.
 """
 
 import argparse

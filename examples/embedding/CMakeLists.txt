@@ -5,7 +5,7 @@ set(LATENTCV_SOURCE "" CACHE PATH "A checkout of latentcv to build, instead of a
 if(LATENTCV_SOURCE)
   add_subdirectory(${LATENTCV_SOURCE} latentcv)
 else()
-  find_package(latentcv 0.1 CONFIG REQUIRED)
+  find_package(latentcv CONFIG REQUIRED)
 endif()
 
 add_executable(classify classify.cpp)
