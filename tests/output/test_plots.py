@@ -351,3 +351,16 @@ def test_the_multiway_example_finds_and_marks_its_planted_label(tmp_path, monkey
     texts = [text.get_text() for text in names["panels"][1, 2].texts]
     assert f"{names['planted']} → cultivated" in texts
     assert (tmp_path / "multiway.png").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("factor", "power"), [(1, ""), (1e-7, "10^{-7}"), (1e9, "10^{9}")], ids=["1", "small", "large"]
+)
+def test_ticks_are_plain_numbers_beside_any_power_of_ten(factor, power):
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    result = lcv.cross_validate(lcv.PLSRegressor(2), X, factor * X[:, 0])
+    ax = plots.predicted_observed(result)
+    ax.figure.draw_without_rendering()
+    assert not any("$" in label.get_text() for label in ax.get_yticklabels())
+    offset = ax.yaxis.get_offset_text().get_text()
+    assert power in offset if power else offset == ""

@@ -1,7 +1,7 @@
 """Turns a table with one row per observation into an array of curves."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -53,18 +53,21 @@ def to_curves(table: Any, *, curve: Any, time: Any, values: Any, grid: Any = Non
     has_channels = isinstance(values, list | pd.Index)
     channels = list(values) if has_channels else [values]
     frame = _read_columns(table, {"curve": keys, "time": [time], "values": channels})
-    numbers = as_numbers("values", frame[channels]).astype(np.float64)
+    numbers = as_numbers("values", frame[channels])
     # By the columns themselves, since pandas refuses a name that the index has too.
     by_curve = frame.groupby([frame[key] for key in keys], sort=True, observed=True)
     rows, names = np.asarray(by_curve.ngroup(), np.int64), by_curve.size().index
     points, times = _place_in_time(frame[time], rows, grid)
     _check_size(len(names), len(times), len(frame), len(channels), time)
 
+    cells = rows * len(times) + points
     array = np.full((len(names), len(times), len(channels)), np.nan)
-    for channel, column in enumerate(numbers.T):
-        given = np.flatnonzero(~np.isnan(column))
-        _refuse_repeats(frame, keys, time, given, rows[given] * len(times) + points[given])
-        array[rows[given], points[given], channel] = column[given]
+    for column, channel in zip(numbers.T, array.reshape(-1, len(channels)).T, strict=True):
+        is_given = ~np.isnan(column)
+        given = slice(None) if is_given.all() else is_given
+        channel[cells[given]] = column[given]
+        if np.count_nonzero(~np.isnan(channel)) < np.count_nonzero(is_given):
+            _refuse_repeats(frame, keys, time, np.flatnonzero(is_given), cells[given])
     _refuse_empty(array, names, channels)
 
     taken: list[str] = []
@@ -174,8 +177,7 @@ def _place_in_time(
 
 
 def _union(own: "pd.Index[Any]", curves: Rows) -> tuple[Rows, "pd.Index[Any]"]:
-    times = own.unique().sort_values()
-    points = times.get_indexer(own)
+    points, times = own.factorize(sort=True)
     if times.dtype.kind != "f":
         return points, times
     is_new = np.r_[True, np.diff(times) > _SAME_TIME * (times[-1] - times[0])]
@@ -188,7 +190,7 @@ def _union(own: "pd.Index[Any]", curves: Rows) -> tuple[Rows, "pd.Index[Any]"]:
 
 
 def _as_times(name: str, values: Any) -> "pd.Index[Any]":
-    times: pd.Index[Any] = pd.Index(values).infer_objects()
+    times: pd.Index[Any] = pd.Index(values, copy=False).infer_objects()
     if times.inferred_type == "date":
         times = pd.DatetimeIndex(times)
     elif isinstance(times, pd.PeriodIndex):
@@ -215,17 +217,15 @@ def _check_size(n_curves: int, n_times: int, n_rows: int, n_channels: int, time:
 
 def _refuse_repeats(
     frame: pd.DataFrame, keys: list[Any], time: Any, rows: Rows, cells: Rows
-) -> None:
-    is_repeat = pd.Index(cells).duplicated()
-    if is_repeat.any():
-        row = rows[is_repeat.argmax()]
-        which = ", ".join(f"{key}={show(frame[key].iloc[row])}" for key in keys)
-        raise ValueError(
-            f"The curve with {which} has more than one value at {time}="
-            f"{show(frame[time].iloc[row])}, as in {_row(frame, row)}. Average them, as "
-            f"table.groupby({[*keys, time]!r}, as_index=False).mean(numeric_only=True) does, or "
-            "add to curve the column that tells them apart."
-        )
+) -> NoReturn:
+    row = rows[pd.Index(cells).duplicated().argmax()]
+    which = ", ".join(f"{key}={show(frame[key].iloc[row])}" for key in keys)
+    raise ValueError(
+        f"The curve with {which} has more than one value at {time}="
+        f"{show(frame[time].iloc[row])}, as in {_row(frame, row)}. Average them, as "
+        f"table.groupby({[*keys, time]!r}, as_index=False).mean(numeric_only=True) does, or "
+        "add to curve the column that tells them apart."
+    )
 
 
 def _refuse_empty(array: Floats, names: "pd.Index[Any]", channels: list[Any]) -> None:

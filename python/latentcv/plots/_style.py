@@ -121,12 +121,22 @@ def finish(
     return ax
 
 
-def _plain_numbers(axis: Any) -> None:
+class _WholeValues(ScalarFormatter):
     """Ticks show their whole value, or a power of ten in print's form in place of 1e-5."""
-    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
-        formatter.set_useOffset(False)
-        formatter.set_powerlimits((-4, 5))
-        formatter.set_useMathText(True)
+
+    def __init__(self) -> None:
+        # Typesetting the ticks too would take a third of the time of drawing a figure.
+        super().__init__(useOffset=False, useMathText=False)
+        self.set_powerlimits((-4, 5))
+
+    def get_offset(self) -> str:
+        power = super().get_offset().partition("1e")[2].replace("\N{MINUS SIGN}", "-")
+        return power and rf"$\times\mathdefault{{10^{{{power}}}}}$"
+
+
+def _plain_numbers(axis: Any) -> None:
+    if type(axis.get_major_formatter()) is ScalarFormatter:
+        axis.set_major_formatter(_WholeValues())
 
 
 def _expected_inches(ax: Axes) -> float:
