@@ -33,7 +33,7 @@ def unbound() -> Iterator[None]:
 
 def _processors_of_places() -> Iterator[int]:
     for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
-        runtime = library.dynlib
+        runtime = ctypes.CDLL(library.filepath)
         for place in range(runtime.omp_get_num_places()):
             processors = (ctypes.c_int * runtime.omp_get_place_num_procs(place))()
             runtime.omp_get_place_proc_ids(place, processors)

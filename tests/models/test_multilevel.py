@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import selection_oracle
+import sklearn
 from cases import assert_same, every_score, held_out_values, make_problem, white_noise
 from latentcv import preprocessing as pre
 from numpy.testing import assert_array_equal
+from packaging.version import parse as parse_version
 from selection_checks import (
     OPERATORS,
     assert_folds_equal,
@@ -227,9 +229,12 @@ def test_metadata_routing_gives_groups_only_to_a_multilevel_model():
         for data in [(X, Y), (within(X, GROUPS), within(Y, GROUPS))]
     ]
     with config_context(enable_metadata_routing=True):
+        paired = multilevel(plain)
+        if parse_version(sklearn.__version__) < parse_version("1.8"):
+            paired.set_score_request(groups=True)
         found = [
             cross_val_score(model, X, Y, params={"groups": GROUPS}, cv=folds)
-            for model in (plain, multilevel(plain))
+            for model in (plain, paired)
         ]
     assert_same(found, expected)
 

@@ -191,7 +191,7 @@ def test_running_out_of_memory_raises_and_the_next_call_works():
     script = """
         import resource
         from latentcv import _core
-        wide = np.random.default_rng(1).normal(size=(500, 3000))
+        wide = np.random.default_rng(1).normal(size=(1500, 600))
         models = [{"counts": [1, 2], "method": "nipals", "kernel": "rbf", "scaling": "autoscale"}]
         def score():
             return _core.nested_cv(_core.Data(wide, y=wide[:, :1]), models, {"threads": 2})["score"]

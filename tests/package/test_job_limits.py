@@ -67,7 +67,7 @@ def test_another_user_of_our_openmp_runtime_works_in_a_forked_child():
         else:
             signal.alarm(20)
             for pool in pools:
-                pool.dynlib.GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+                ctypes.CDLL(pool.filepath).GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
             os._exit(0)
     """
     assert run(PRELUDE, script) == ["0"]

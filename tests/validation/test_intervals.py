@@ -72,7 +72,9 @@ def plain_metric(name, result, arrays, rows):
         "rpd": lambda: np.mean(
             observed.std(axis=0, ddof=1) / np.sqrt(np.mean((values - observed) ** 2, axis=0))
         ),
-        "pearson_r": lambda: stats.pearsonr(observed, values).statistic.mean(),
+        "pearson_r": lambda: np.mean(
+            [stats.pearsonr(*pair).statistic for pair in zip(observed.T, values.T, strict=True)]
+        ),
         "q2y": lambda: 1 - np.sum(errors**2) / np.sum(((observed - means) * factors) ** 2),
         "accuracy": lambda: np.mean(true == labels),
         "balanced_accuracy": lambda: np.mean([np.mean(labels[true == c] == c) for c in set(true)]),

@@ -49,7 +49,7 @@ struct ScoreInterval {
 /// freedom fewer than `count_units`, at 0.975 for a 95% interval.
 ///
 /// Each repeat must test every scored sample once. The caller must see to it that the units are
-/// independent; docs/uncertainty.md lists the designs on which the coverage was measured.
+/// independent; docs/simulations.md lists the designs on which the coverage was measured.
 ScoreInterval score_interval(const std::string& metric, const OuterPredictions& predictions,
                              double quantile);
 

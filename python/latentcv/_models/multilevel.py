@@ -24,6 +24,9 @@ from .pls_classifier import PLSFamilyClassifier
 class Multilevel(PLSFamily):
     multilevel: bool = False  # the default for a subclass whose `__init__` leaves it out
 
+    # Before scikit-learn 1.8, a scorer reads this and not `get_metadata_routing`.
+    __metadata_request__score = {"groups": False}  # noqa: RUF012
+
     def _is_multilevel(self) -> bool:
         return check_flag("multilevel", self.multilevel)
 

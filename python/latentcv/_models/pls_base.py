@@ -76,7 +76,7 @@ class PLSFamily(Predictor):
         routing = super().get_metadata_routing()
         for method in _ROUTED_METHODS:
             request = getattr(routing, method)
-            if request.requests.get("groups", False) is None:
+            if request.requests.get("groups", True) is (False if method == "score" else None):
                 uses = getattr(self, "multilevel", False) or (
                     method == "fit" and self._is_calibrated()
                 )

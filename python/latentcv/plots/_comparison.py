@@ -40,7 +40,8 @@ def comparison(
     difference = style.interval_point(ax, 2, second + found.difference, ends, style.RED, "D")
     ax.plot([1, 2.5], [second] * 2, color=style.GREY, ls="--", lw=1, zorder=0)
     ax.plot([0, 2], [found.scores[0]] * 2, color=style.LIGHT, ls=":", lw=1, zorder=0)
-    right = ax.secondary_yaxis("right", (lambda v: v - second, lambda v: v + second))  # type: ignore[operator]
+    there_and_back: Any = (lambda v: v - second, lambda v: v + second)
+    right = ax.secondary_yaxis("right", functions=there_and_back)
     better = "positive" if found.greater_is_better else "negative"
     right.set_ylabel(f"{_DIFFERENCE} ({better} favours a)")
     ticks = [f"{key}\n{style.short(name, 18)}" for key, name in zip("ab", names, strict=True)]
