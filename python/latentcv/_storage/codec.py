@@ -146,6 +146,9 @@ class Encoder:
         if kind in (str, int, bool, type(None)) or (kind is float and math.isfinite(value)):
             return value
         if kind is list:
+            kinds = set(map(type, value))  # a list can hold 100,000 names of columns
+            if kinds <= {str, int} or (kinds == {float} and math.isfinite(sum(value))):
+                return value.copy()
             return [self.encode(item, where) for item in value]
         if kind is np.ndarray and value.dtype.kind not in "OT":
             return self._array(value)
