@@ -90,10 +90,9 @@ Centring centre(const Training& training, Team& team) {
   return {std::move(basis), std::sqrt(noise)};
 }
 
-Basis decompose(const Training& training, Centring centring, Side side, Eigenpairs known,
-                Index count, Team& team) {
-  Basis basis = std::move(centring.basis);
-  const Shifted z = basis.scaled(training.x);
+Eigenpairs extend_eigenpairs(const Training& training, const Centring& centring, Side side,
+                             Eigenpairs known, Index count, Team& team) {
+  const Shifted z = centring.basis.scaled(training.x);
   const Index n = training.size(), p = training.x.cols;
   count = std::min({count, n - 1, p});
   const auto negligible = [&](double value) {
@@ -110,19 +109,33 @@ Basis decompose(const Training& training, Centring centring, Side side, Eigenpai
   }
   Index rank = 0;
   while (rank < known.count() && !negligible(known.values[rank])) ++rank;
-  basis.squares = known.values.head(rank);
+  known.values.conservativeResize(rank);
   known.vectors.conservativeResize(side == Side::curves ? n : p, rank);
-  if (side == Side::columns || rank == 0) {
-    basis.weights = std::move(known.vectors);
-    basis.weights.conservativeResize(p, rank);
+  return known;
+}
+
+Matrix weights_of_curves(const Training& training, const Basis& basis, Matrix vectors, Team& team) {
+  const Index p = training.x.cols;
+  vectors.array().rowwise() *= basis.squares.array().rsqrt().transpose();
+  const Matrix combined = TableProducts(training.x, basis.mean, true, team)
+                              .transposed_times(by_row_of_x(training, vectors), team);
+  Matrix scaled = large_matrix(p, vectors.cols());
+  scaled.noalias() = basis.factors.asDiagonal() * combined.topRows(p);
+  // Z' magnifies what a later vector holds of the earlier ones, which this takes out again.
+  return orthogonalise(std::move(scaled), team).q;
+}
+
+Basis decompose(const Training& training, Centring centring, Side side, Eigenpairs known,
+                Index count, Team& team) {
+  auto [values, vectors] =
+      extend_eigenpairs(training, centring, side, std::move(known), count, team);
+  Basis basis = std::move(centring.basis);
+  basis.squares = std::move(values);
+  if (side == Side::columns || basis.squares.size() == 0) {
+    basis.weights = std::move(vectors);
+    basis.weights.conservativeResize(training.x.cols, basis.squares.size());
   } else {
-    // Z' magnifies what a later vector holds of the earlier ones, which this takes out again.
-    known.vectors.array().rowwise() *= basis.squares.array().rsqrt().transpose();
-    const Matrix combined = TableProducts(training.x, basis.mean, true, team)
-                                .transposed_times(by_row_of_x(training, known.vectors), team);
-    Matrix scaled = large_matrix(p, rank);
-    scaled.noalias() = basis.factors.asDiagonal() * combined.topRows(p);
-    basis.weights = orthogonalise(std::move(scaled), team).q;
+    basis.weights = weights_of_curves(training, basis, std::move(vectors), team);
   }
   orient(basis.weights);
   return basis;

@@ -63,6 +63,13 @@ Centring centre(const Training& training, Team& team);
 
 /// Extends the `known` leading eigenpairs to `count`, or to the rank of Z, as accurately as an SVD
 /// of Z would. Each round removes the known ones from the data before it squares them.
+Eigenpairs extend_eigenpairs(const Training& training, const Centring& centring, Side side,
+                             Eigenpairs known, Index count, Team& team);
+
+/// The weights of a basis that has all else, from the left singular vectors of Z.
+Matrix weights_of_curves(const Training& training, const Basis& basis, Matrix vectors, Team& team);
+
+/// The basis that `extend_eigenpairs` leads to.
 Basis decompose(const Training& training, Centring centring, Side side, Eigenpairs known,
                 Index count, Team& team);
 

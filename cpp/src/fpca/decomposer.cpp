@@ -27,10 +27,14 @@ std::vector<double> rising(std::vector<double> coordinates) {
 
 }  // namespace
 
+Grid grid_of(const Predictors& x, const Fpca& options) {
+  return {x.shape, options.grid.empty() ? rising(x.coordinates) : options.grid};
+}
+
 Decomposer::Decomposer(const Predictors& x, const Fpca& options, const DecompositionCounts& counts,
                        std::optional<OperatorKind> forced)
     : x(x),
-      grid(x.shape, options.grid.empty() ? rising(x.coordinates) : options.grid),
+      grid(grid_of(x, options)),
       scale_channels(options.scale_channels),
       smoothing_(options.smoothing) {
   require(grid.points >= 2, "FPCA needs at least 2 points per curve.");

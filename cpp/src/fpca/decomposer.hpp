@@ -21,6 +21,9 @@ struct DecompositionCounts {
   Index cells = 0;
 };
 
+/// The grid that the options give, or else the coordinates of X.
+Grid grid_of(const Predictors& x, const Fpca& options);
+
 /// Fits FPCA to training sets of one X. Every operator gives the same answer to rounding, as a set
 /// goes back to its own rows for whatever the shared products cannot resolve.
 class Decomposer {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "linalg/gemm.hpp"
+
 namespace latentcv::fpca {
 namespace {
 
@@ -15,6 +17,7 @@ constexpr double kOrthogonalEnough = 1e-13;
 void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, Index, Matrix&)>& add,
                    Team& team) {
   constexpr Index kTask = 8 * kRun;
+  if (rows <= kRun) return total.setZero(), add(0, rows, total);
   const auto add_task = [&](Index task, Matrix& part) {
     const Index end = std::min(rows, (task + 1) * kTask);
     for (Index first = task * kTask; first < end; first += kRun)
@@ -26,9 +29,11 @@ void sum_over_rows(Index rows, Matrix& total, const std::function<void(Index, In
 Design::Design(const Matrix& scores, std::span<const double> covariates, Index n_covariates,
                Rows rows, Index n_train, Team& team)
     : n_train(n_train),
+      first_other(padded(n_train)),
       fixed(1 + n_covariates),
-      storage(scores.rows() * (fixed + scores.cols())),
-      columns(storage.data(), scores.rows(), fixed + scores.cols()) {
+      storage(padded_stride(first_other + scores.rows() - n_train) * (fixed + scores.cols())),
+      columns(storage.data(), padded_stride(first_other + scores.rows() - n_train),
+              fixed + scores.cols()) {
   const Index size = columns.cols();
   const auto n = static_cast<double>(n_train);
   const double tolerance = std::max(kEpsilon * std::max(n_train, size), kRankTolerance);
@@ -36,12 +41,19 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
   Vector raw_norms = Vector::Ones(size);
   Matrix sums;
   const auto load = [&](Index k, Index first, Index count) {
-    if (k >= fixed) {
-      columns.col(k).segment(first, count) = scores.col(k - fixed).segment(first, count);
-      return;
-    }
-    for (Index i = first; i < first + count; ++i)
-      columns(i, k) = covariates[rows[i] * n_covariates + k - 1];
+    columns.col(k).segment(first, count).setZero();
+    // The curves begin..end-1 lie `gap` rows further down.
+    const auto copy = [&](Index begin, Index end, Index gap) {
+      begin = std::max(begin, first - gap), end = std::min(end, first + count - gap);
+      if (begin >= end) return;
+      auto run = columns.col(k).segment(begin + gap, end - begin);
+      if (k == 0) run.setOnes();
+      if (k >= fixed) run = scores.col(k - fixed).segment(begin, end - begin);
+      for (Index i = begin; k > 0 && k < fixed && i < end; ++i)
+        run[i - begin] = covariates[rows[i] * n_covariates + k - 1];
+    };
+    copy(0, n_train, 0);
+    copy(n_train, scores.rows(), first_other - n_train);
   };
   // Loads column k, or takes `overlap` of the earlier ones off it. Measures what it holds of each.
   const auto sweep = [&](Index k, const Vector& overlap) {
@@ -62,7 +74,7 @@ Design::Design(const Matrix& scores, std::span<const double> covariates, Index n
     if (overlap.size() > 0) to_raw.col(k).noalias() -= to_raw.leftCols(k) * overlap;
     return std::sqrt(sums(k, 0) / n);
   };
-  columns.col(0).setOnes();
+  load(0, 0, columns.rows());
   for (; rank < std::min(size, n_train); ++rank) {
     team.checkpoint();
     double norm = raw_norms[rank] = sweep(rank, {});

@@ -15,12 +15,15 @@ struct Design {
          Index n_train, Team& team);
 
   Index n_train;
+  /// The row of `columns` that holds the first curve after the training curves.
+  Index first_other;
   /// The columns that every count has.
   Index fixed;
   /// The columns before the first that is constant, or follows from the earlier ones.
   Index rank = 1;
   Buffer storage;
-  /// Training rows, then the others. Over the former, each column has a mean square of 1.
+  /// Training rows, then the others, each followed by zeros up to whole packets. Over the former,
+  /// each column has a mean square of 1.
   Eigen::Map<Matrix> columns;
   /// Upper triangular: `columns` is the raw design times this.
   Matrix to_raw;

@@ -89,7 +89,29 @@ class HeldOutRegression final : public HeldOut {
   Vector y_;
 };
 
+class HeldOutOnDemand final : public HeldOut {
+ public:
+  explicit HeldOutOnDemand(FitCounts fit) : fit_(std::move(fit)) {}
+
+  void visit(TestRange tested, std::span<const Index> counts, const RequiredOutputs& required,
+             const Visitor& visitor) const override {
+    fit_(counts)->visit(tested, counts, required, visitor);
+  }
+
+  Vector training_mean() const override {
+    const Index none = 0;
+    return fit_({&none, 1})->training_mean();
+  }
+
+ private:
+  FitCounts fit_;
+};
+
 }  // namespace
+
+std::shared_ptr<const HeldOut> held_out_on_demand(FitCounts fit) {
+  return std::make_shared<HeldOutOnDemand>(std::move(fit));
+}
 
 std::shared_ptr<const HeldOut> held_out_curves(Matrix errors, Index rank) {
   return std::make_shared<HeldOutCurves>(std::move(errors), rank);

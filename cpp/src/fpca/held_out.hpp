@@ -15,4 +15,8 @@ std::shared_ptr<const HeldOut> held_out_regression(std::shared_ptr<const Matrix>
                                                    const Dataset& data, const Fold& fold,
                                                    Path path);
 
+/// A fit that is made whenever it is visited, for just the counts that are asked for.
+using FitCounts = std::function<std::shared_ptr<const HeldOut>(std::span<const Index> counts)>;
+std::shared_ptr<const HeldOut> held_out_on_demand(FitCounts fit);
+
 }  // namespace latentcv::fpca

@@ -2,25 +2,12 @@
 #include "fpca/family.hpp"
 #include "fpca/folds.hpp"
 #include "fpca/held_out.hpp"
+#include "fpca/leave_one_out.hpp"
 #include "fpca/reconstruction.hpp"
-#include "fpca/summed.hpp"
+#include "fpca/regressors.hpp"
 
 namespace latentcv::fpca {
 namespace {
-
-// What the regressions of a training set share in every draw. Covariates are permuted with the
-// response, so with those only the scores are shared.
-struct Regressors {
-  Matrix scores;
-  std::optional<Design> design;
-  std::shared_ptr<const Matrix> tested;
-  // Replaces the three above if least squares can work from the moments.
-  std::optional<SummedDesign> summed;
-};
-
-std::shared_ptr<const Matrix> tested_part(const Design& design, const Fold& fold) {
-  return std::make_shared<Matrix>(design.columns.block(fold.n_train, 0, fold.n_test, design.rank));
-}
 
 // The model's options, after resetting those that do not affect the decomposition.
 Fpca decomposition_options(const Model& model) {
@@ -33,8 +20,9 @@ Fpca decomposition_options(const Model& model) {
 // Fits models that share each training set's decomposition.
 class FpcaLearner final : public Learner {
  public:
+  // With `outer_only`, it can expect little more than the outer folds of a nested run.
   FpcaLearner(const Source& source, std::span<const Model> models, std::vector<Index> members,
-              const Workload& workload)
+              const Workload& workload, bool outer_only)
       : source_(source), models_(models), members_(std::move(members)), workload_(workload) {
     for (Index member : members_) {
       check_data(source.data, models[member]);
@@ -52,6 +40,9 @@ class FpcaLearner final : public Learner {
       const PlanSizes sizes(workload.plan);
       sizes.check_count(count_, limit, is_smooth);
       counts = survey(sizes);
+      if (outer_only)
+        counts = {.sets = sizes.nested ? 1.0 * workload.plan.outer_count() : 1,
+                  .train_rows = sizes.largest};
     }
     counts.functions = !regresses();
     counts.components = count_;
@@ -212,21 +203,28 @@ class FpcaLearner final : public Learner {
     const Fold first = make_fold(source_.data, {}, jobs[set[0]]);
     if (!regresses()) return reconstruct(first, set, sink, team);
     auto* slot = kept(jobs[set[0]]);
-    const auto shared = slot && *slot && !(*slot)->summed ? *slot : regressors(first, team);
-    if (slot && !*slot && place(jobs[set[0]]) < kept_whole_) *slot = shared;
     const Dataset& data = source_.data;
+    const auto shared =
+        slot && *slot && !(*slot)->summed
+            ? *slot
+            : Regressors::of(decomposer_->scores(first.x_rows, first.n_train, count_, team), data,
+                             first, team);
+    if (slot && !*slot && place(jobs[set[0]]) < kept_whole_) *slot = shared;
     const auto regress = [&](Index job, const Fold& fold) {
-      std::optional<Design> own;
-      if (!shared->design) {
-        own.emplace(shared->scores, data.covariates, data.n_covariates, fold.y_rows, fold.n_train,
-                    team);
-      }
-      const auto tested = own ? tested_part(*own, fold) : shared->tested;
+      const auto own = Regressors::for_draw(shared, data, fold, team);
+      const bool scores_training = jobs[job].scores_training;
+      // A draw asks its outer fits for one count only, and each of Firth's fits stands alone.
+      const bool waits = slot && *slot == own && jobs[job].split->inner < 0 && data.has_classes();
       for (Index member : members_) {
-        Path path =
-            fit_path(own ? *own : *shared->design, data, fold.y_train(), models_[member].counts,
-                     options_of(models_[member]).firth, jobs[job].scores_training, team);
-        sink(job, member, fold, held_out_regression(tested, data, fold, std::move(path)));
+        const bool firth = options_of(models_[member]).firth;
+        if (waits && firth) {
+          sink(job, member, fold, held_out_on_demand([=, &data, &team](auto counts) {
+                 return own->fit(data, fold, counts, firth, scores_training, team);
+               }));
+        } else {
+          sink(job, member, fold,
+               own->fit(data, fold, models_[member].counts, firth, scores_training, team));
+        }
       }
     };
     team.for_each_task(
@@ -278,18 +276,6 @@ class FpcaLearner final : public Learner {
     return shared;
   }
 
-  std::shared_ptr<const Regressors> regressors(const Fold& fold, Team& team) const {
-    auto shared = std::make_shared<Regressors>();
-    shared->scores = decomposer_->scores(fold.x_rows, fold.n_train, count_, team);
-    if (source_.data.n_covariates == 0) {
-      shared->design.emplace(shared->scores, std::span<const double>(), 0, Rows(), fold.n_train,
-                             team);
-      shared->tested = tested_part(*shared->design, fold);
-      shared->scores = {};
-    }
-    return shared;
-  }
-
   void reconstruct(const Fold& fold, const Set& set, const Sink& sink, Team& team) const {
     const Basis basis = decomposer_->basis(fold.x_train(), count_, team);
     for (std::size_t i = 0; i < members_.size(); ++i) {
@@ -326,8 +312,14 @@ std::vector<std::unique_ptr<Learner>> learners(const Source& source, std::span<c
   const auto same = [&](Index a, Index b) {
     return decomposition_options(models[a]) == decomposition_options(models[b]);
   };
-  for (auto& group : group_models(members, same))
-    found.push_back(std::make_unique<FpcaLearner>(source, models, std::move(group), workload));
+  for (auto& group : group_models(members, same)) {
+    const bool downdates = leaves_one_out(source, options_of(models[group[0]]), workload);
+    std::unique_ptr<Learner> learner =
+        std::make_unique<FpcaLearner>(source, models, group, workload, downdates);
+    if (downdates)
+      learner = leave_one_out_learner(source, models, group, workload, std::move(learner));
+    found.push_back(std::move(learner));
+  }
   return found;
 }
 

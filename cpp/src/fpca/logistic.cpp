@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "linalg/cholesky.hpp"
+#include "fpca/column_products.hpp"
+#include "support/packets.hpp"
 
 namespace latentcv::fpca {
 namespace {
@@ -14,174 +15,191 @@ constexpr double kLossRounding = 1e-12;
 
 constexpr int kMostSteps = 100;
 constexpr int kMostHalvings = 30;
-constexpr double kConverged = 1e-8;
+// A step's length is the most that it changes any log odds. The fit ends with a step this short,
+// or with one after which the next would be negligible at the present rate of convergence.
+constexpr double kConverged = 1e-8, kNegligible = 1e-11;
 constexpr double kLongestFirthStep = 5;
+// Firth's Hessian costs the most, and is kept after a step that is this short, and this much
+// shorter than the one before.
+constexpr double kShortStep = 0.02, kFastRate = 0.1;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 using Run = Eigen::Array<double, Eigen::Dynamic, 1, 0, kRun>;
-using Part = Eigen::Ref<const Matrix>;
 
-// The terms of a run of rows, given each one's log odds of its own class. None is formed as 1 - P.
-struct Terms {
-  explicit Terms(const Eigen::Ref<const Vector>& margins) {
-    const Run small = (-margins.array().abs()).exp(), large = (1 + small).inverse();
-    variance = small * large.square();
-    miss.resize(margins.size());
-    for (Index i = 0; i < miss.size(); ++i) miss[i] = (margins[i] < 0 ? 1 : small[i]) * large[i];
-    // At most kRun factors of at least 1/2 cannot underflow, and save as many logarithms.
-    loss = -std::log(large.prod()) - margins.cwiseMin(0).sum();
-  }
-
-  Run miss;  // The probability of the other class.
-  Run variance;
-  double loss;
-};
-
-// out += part' * weights
-void add_products(const Part& part, const Run& weights, Eigen::Ref<Vector> out) {
-  out.noalias() += part.transpose() * weights.matrix();
-}
-
-// The lower triangle of out += part' diag(weights) part
-void add_square(const Part& part, const Run& weights, Eigen::Ref<Matrix> out) {
-  for (Index j = 0, size = part.cols(); j < size; ++j) {
-    add_products(part.rightCols(size - j), weights * part.col(j).array(),
-                 out.col(j).tail(size - j));
-  }
-}
-
-class Newton {
- public:
-  Newton(const Design& design, const Vector& signs, bool firth, Index size, Team& team)
-      : design_(design.columns.topLeftCorner(design.n_train, size)),
-        signs_(signs),
-        firth_(firth),
-        size_(size),
-        team_(team),
-        margins_(Vector::Zero(signs.size())),
-        moves_(signs.size()),
-        sums_(size, size + 2) {}
-
-  Status run(Vector& coefficients) {
-    aim(coefficients);
-    double loss = advance(1);
-    for (int step = 0; step < kMostSteps && definite_; ++step) {
-      team_.checkpoint();
-      const Vector delta = firth_ ? firth_direction() : direction(factor_, sums_.col(size_));
-      aim(delta);
-      const double least = moves_.minCoeff(), longest = std::max(moves_.maxCoeff(), -least);
-      if (!delta.allFinite()) break;
-      if (longest <= kConverged) {
-        coefficients += delta;
-        return Status::ok;
-      }
-      // A direction that harms no observation can be followed for ever.
-      if (!firth_ && longest >= 0.5 && least >= -kSeparationMargin * longest)
-        return Status::separated;
-      double length = firth_ ? std::min(1.0, kLongestFirthStep / longest) : 1;
-      double trial = advance(length);
-      for (int halving = 0;
-           halving < kMostHalvings && !(trial <= loss + kLossRounding * (1 + std::abs(loss)));
-           ++halving) {
-        length /= 2;
-        trial = advance(-length);
-      }
-      loss = trial;
-      coefficients += length * delta;
-      if (!firth_ && margins_.minCoeff() > kSeparationMargin * margins_.cwiseAbs().maxCoeff())
-        return Status::separated;
-    }
-    return Status::diverged;
-  }
-
- private:
-  static Vector direction(const Matrix& factor, Vector gradient) {
-    solve_cholesky(factor, gradient);
-    return gradient;
-  }
-
-  // Sets what `delta` would add to each margin.
-  void aim(const Vector& delta) {
-    Matrix nothing;
-    const auto move = [&](Index first, Index count, Matrix&) {
-      auto moves = moves_.segment(first, count);
-      moves.noalias() = design_.middleRows(first, count) * delta;
-      moves.array() *= signs_.segment(first, count).array();
-    };
-    sum_over_rows(signs_.size(), nothing, std::cref(move), team_);
-  }
-
-  // Moves by `length` of the aim. Returns the loss there, and leaves the information matrix and the
-  // gradient of the log-likelihood in `sums_`.
-  double advance(double length) {
-    const auto add = [&](Index first, Index count, Matrix& sums) {
-      auto margins = margins_.segment(first, count);
-      margins += length * moves_.segment(first, count);
-      const Terms terms(margins);
-      const Part part = design_.middleRows(first, count);
-      add_square(part, terms.variance, sums.leftCols(size_));
-      add_products(part, terms.miss * signs_.segment(first, count).array(), sums.col(size_));
-      sums(0, size_ + 1) += terms.loss;
-    };
-    sum_over_rows(signs_.size(), sums_, std::cref(add), team_);
-    factor_ = sums_.leftCols(size_);
-    definite_ = cholesky(factor_) == size_;
-    double loss = sums_(0, size_ + 1);
-    for (Index k = 0; firth_ && k < size_; ++k)
-      loss -= definite_ ? std::log(factor_(k, k)) : -kInfinity;
-    return loss;
-  }
-
-  // Newton's step on the exact Hessian, as the classical one can take hundreds of steps. With m the
-  // rows of sqrt(v) A L^-T, the Hessian's last term is a sum over the pairs of entries of m.
-  Vector firth_direction() const {
-    Matrix sums(size_, size_ + 1 + size_ * (size_ + 1) / 2);
-    const auto add = [&](Index first, Index count, Matrix& out) {
-      const Terms terms(margins_.segment(first, count));
-      const Part part = design_.middleRows(first, count);
-      Matrix whitened = part.array().colwise() * terms.variance.sqrt();
-      divide_by_transpose(whitened, factor_);
-      Run leverage = Run::Zero(count);
-      for (auto column : whitened.colwise()) leverage += column.array().square();
-      const Run skew = (2 * terms.miss - 1) * signs_.segment(first, count).array();  // 1 - 2P
-      add_square(part, leverage * (3 * terms.variance - 0.5), out.leftCols(size_));
-      add_products(part, 0.5 * leverage * skew, out.col(size_));
-      for (Index a = 0, pair = size_ + 1; a < size_; ++a) {
-        team_.checkpoint();
-        for (Index b = 0; b <= a; ++b, ++pair) {
-          add_products(part,
-                       (a == b ? std::sqrt(0.5) : 1) * skew * whitened.col(a).array() *
-                           whitened.col(b).array(),
-                       out.col(pair));
-        }
-      }
-    };
-    sum_over_rows(signs_.size(), sums, std::cref(add), team_);
-    Matrix hessian = sums_.leftCols(size_) + sums.leftCols(size_);
-    const auto pairs = sums.rightCols(sums.cols() - size_ - 1);
-    for (Index j = 0; j < size_; ++j) {
-      const Vector row = pairs.row(j);
-      hessian.col(j).noalias() += pairs * row;
-    }
-    return direction(cholesky(hessian) == size_ ? hessian : factor_,
-                     sums_.col(size_) + sums.col(size_));
-  }
-
-  Part design_;
-  const Vector& signs_;
-  bool firth_;
-  Index size_;
-  Team& team_;
-  Vector margins_, moves_;
-  Matrix sums_, factor_;
-  bool definite_ = false;
-};
+// The number of the pair of columns a <= b.
+constexpr Index pair_of(Index a, Index b) { return b * (b + 1) / 2 + a; }
 
 }  // namespace
 
-Status fit_logistic(const Design& design, const Vector& signs, bool firth, Vector& coefficients,
-                    Team& team) {
-  return Newton(design, signs, firth, coefficients.size(), team).run(coefficients);
+Logistic::Logistic(const Design& design, const Vector& y, bool firth, Team& team)
+    : design_(design), firth_(firth), team_(team), signs_(Vector::Zero(design.first_other)) {
+  signs_.head(y.size()) = 2 * y.array() - 1;
+  for (Vector* by_row : {&margins_, &moves_, &variances_, &residuals_})
+    by_row->resize(signs_.size());
+}
+
+Status Logistic::fit(Eigen::Ref<Vector> coefficients) {
+  size_ = coefficients.size();
+  sums_.resize(padded(size_), size_ + 2);
+  margins_.setZero();
+  aim(coefficients.data());
+  double loss = advance(1), last = 0;
+  bool new_hessian = true;
+  for (int step = 0; step < kMostSteps && is_definite_; ++step) {
+    team_.checkpoint();
+    if (firth_) {
+      find_firth_step(new_hessian);
+    } else {
+      step_ = sums_.col(size_);
+      information_.apply_transposed(step_.data());
+    }
+    information_.apply(step_.data());
+    if (!step_.allFinite()) break;
+    aim(step_.data());
+    const double least = moves_.minCoeff(), longest = std::max(moves_.maxCoeff(), -least);
+    if (longest <= kConverged || square(longest) <= kNegligible * last) {
+      coefficients += step_.head(size_);
+      return Status::ok;
+    }
+    // A direction that harms no observation can be followed for ever.
+    if (!firth_ && longest >= 0.5 && least >= -kSeparationMargin * longest)
+      return Status::separated;
+    double length = firth_ ? std::min(1.0, kLongestFirthStep / longest) : 1;
+    double trial = advance(length);
+    for (int halving = 0;
+         halving < kMostHalvings && !(trial <= loss + kLossRounding * (1 + std::abs(loss)));
+         ++halving) {
+      length /= 2;
+      trial = advance(-length);
+    }
+    loss = trial;
+    coefficients += length * step_.head(size_);
+    new_hessian = longest > std::min(kShortStep, kFastRate * last);
+    last = length * longest;
+    const auto margins = margins_.head(design_.n_train);
+    if (!firth_ && margins.minCoeff() > kSeparationMargin * margins.cwiseAbs().maxCoeff())
+      return Status::separated;
+  }
+  return Status::diverged;
+}
+
+Columns<const double> Logistic::part(Index first) const {
+  return {design_.columns.data() + first, design_.columns.rows()};
+}
+
+// Sets what `step` would add to each margin.
+void Logistic::aim(const double* step) {
+  Matrix nothing;
+  const auto move = [&](Index first, Index rows, Matrix&) {
+    multiply(rows, 1, size_, part(first), {step, 1, 0}, {&moves_[first], 0});
+    moves_.segment(first, rows).array() *= signs_.segment(first, rows).array();
+  };
+  sum_over_rows(signs_.size(), nothing, std::cref(move), team_);
+}
+
+// Moves by `length` of the aim, and returns the loss there. Leaves in `sums_` the information
+// matrix, and without the penalty the gradient.
+double Logistic::advance(double length) {
+  const auto add = [&](Index first, Index rows, Matrix& sums) {
+    using namespace simd;
+    auto margins = margins_.segment(first, rows);
+    margins += length * moves_.segment(first, rows);
+    const Run odds = (-margins.array().abs()).exp();
+    Run likelier(rows);
+    Packet wrong = all(0);
+    // No probability is formed as 1 - P.
+    for (Index i = 0; i < rows; i += kPacket) {
+      const WholePacket in_run{i}, row{first + i};
+      const Packet margin = row.load(margins_.data()), ratio = in_run.load(odds.data());
+      const Packet large = pdiv(all(1), padd(all(1), ratio)), small = pmul(ratio, large);
+      const Packet miss = pselect(pcmp_lt(margin, all(0)), large, small);
+      in_run.store(likelier.data(), large);
+      row.store(variances_.data(), pmul(small, large));
+      row.store(residuals_.data(), pmul(miss, row.load(signs_.data())));
+      wrong = padd(wrong, pmin(margin, all(0)));
+    }
+    // At most kRun factors of at least 1/2 cannot underflow, and save as many logarithms.
+    sums(0, size_ + 1) -= std::log(likelier.prod()) + predux(wrong);
+    add_weighted_square(rows, &variances_[first], part(first), size_, {sums.data(), sums.rows()});
+    if (firth_) return;
+    add_products(rows, &residuals_[first], part(first).data, part(first), size_, &sums(0, size_));
+  };
+  sum_over_rows(signs_.size(), sums_, std::cref(add), team_);
+  is_definite_ = information_.factor({sums_.data(), sums_.rows()}, size_);
+  if (!firth_) return sums_(0, size_ + 1);
+  return is_definite_ ? sums_(0, size_ + 1) - information_.log_determinant_of_factor() : kInfinity;
+}
+
+// Newton's step on the exact Hessian, as the classical one can take hundreds of steps. It is found
+// for the whitened rows m = W' a. Their information matrix is the identity, so a Hessian from a
+// nearby point is out of date only in the penalty's part.
+void Logistic::find_firth_step(bool new_hessian) {
+  firth_sums_.resize(padded(size_), 1 + (new_hessian ? size_ + pair_of(0, size_) : 0));
+  const auto add = [&](Index first, Index rows, Matrix& sums) {
+    add_firth_sums(first, rows, new_hessian, sums);
+  };
+  sum_over_rows(signs_.size(), firth_sums_, std::cref(add), team_);
+  if (new_hessian) factor_hessian();
+  step_ = firth_sums_.col(0);
+  hessian_.apply_transposed(step_.data());
+  hessian_.apply(step_.data());
+}
+
+// With leverages h, variances v and s = 1 - 2P, the columns of `sums` get the gradient, the sum of
+// h (3v - 1/2) m m', and for each pair a <= b the sum T[c, a, b] of s v m[a] m[b] m[c] for c >= b.
+void Logistic::add_firth_sums(Index first, Index rows, bool for_hessian, Matrix& sums) const {
+  using namespace simd;
+  Matrix table(padded_stride(rows), size_ + 4);
+  const auto column = [&](Index k) { return &table(0, k); };
+  const auto from = [&](Index k) { return Columns<const double>{column(k), table.rows()}; };
+  const auto [whitener, stride] = information_.columns();
+  multiply(rows, size_, size_, part(first), {whitener, 1, stride}, {column(0), table.rows()});
+  double *const slopes = column(size_), *const bends = column(size_ + 1),
+                *const skews = column(size_ + 2), *const weights = column(size_ + 3);
+  for (Index i = 0; i < rows; i += kPacket) {
+    const WholePacket in_run{i}, row{first + i};
+    Packet squares = all(0);
+    for (Index k = 0; k < size_; ++k)
+      squares = pmadd(in_run.load(column(k)), in_run.load(column(k)), squares);
+    const Packet variance = row.load(variances_.data()), residual = row.load(residuals_.data());
+    const Packet leverage = pmul(variance, squares),
+                 skew = psub(padd(residual, residual), row.load(signs_.data()));
+    in_run.store(slopes, pmadd(pmul(all(0.5), leverage), skew, residual));
+    in_run.store(bends, pmul(leverage, pmadd(all(3), variance, all(-0.5))));
+    in_run.store(skews, pmul(skew, variance));
+  }
+  add_products(rows, slopes, part(first).data, from(0), size_, sums.data());
+  if (!for_hessian) return;
+  add_weighted_square(rows, bends, from(0), size_, {&sums(0, 1), sums.rows()});
+  // At the start every P is 1/2.
+  if (VectorMap(skews, rows).isZero(0)) return;
+  for (Index a = 0; a < size_; ++a) {
+    if (a % 16 == 15) team_.checkpoint();
+    for (Index i = 0; i < rows; i += kPacket)
+      pstoreu(weights + i, pmul(ploadu<Packet>(skews + i), ploadu<Packet>(column(a) + i)));
+    for (Index b = a; b < size_; ++b)
+      add_products(rows, weights, column(b), from(b), size_ - b,
+                   &sums(b, 1 + size_ + pair_of(a, b)));
+  }
+}
+
+// The Hessian's last term is half the sum of T[., a, b] T[., a, b]' over all a and b.
+void Logistic::factor_hessian() {
+  const Index stride = firth_sums_.rows();
+  auto pairs = firth_sums_.rightCols(pair_of(0, size_));
+  // T is symmetric in its three indices.
+  for (Index b = 0; b < size_; ++b) {
+    for (Index a = 0; a <= b; ++a) {
+      for (Index c = 0; c < b; ++c)
+        pairs(c, pair_of(a, b)) = pairs(b, pair_of(std::min(a, c), std::max(a, c)));
+    }
+  }
+  for (Index a = 0; a < size_; ++a) pairs.col(pair_of(a, a)) *= std::sqrt(0.5);
+  add_lower_square(0, size_, size_, pairs.cols(), {pairs.data(), stride},
+                   {&firth_sums_(0, 1), stride});
+  firth_sums_.middleCols(1, size_).diagonal().array() += 1;
+  // If it is not definite, the identity that is left gives the classical step.
+  hessian_.factor({&firth_sums_(0, 1), stride}, size_);
 }
 
 }  // namespace latentcv::fpca

@@ -33,7 +33,7 @@ void fit_binomial(const Design& design, const Vector& y, std::span<const Index> 
                   bool scores_training, Path& path, Team& team) {
   path.mean = y.mean();
   const double total = path.mean * (1 - path.mean) * static_cast<double>(y.size());
-  const Vector signs = 2 * y.array() - 1;
+  Logistic logistic(design, y, firth, team);
   Status status = total > 0 ? Status::ok : Status::single_class;
   Vector start = Vector::Zero(design.rank);
   for (Index position = -1; position < std::ssize(counts); ++position) {
@@ -41,9 +41,15 @@ void fit_binomial(const Design& design, const Vector& y, std::span<const Index> 
     if (size > design.rank) return;
     // Classes that some columns separate stay separated with more.
     if (status == Status::ok || status == Status::diverged) {
-      Vector coefficients = start.head(size);
-      status = fit_logistic(design, signs, firth, coefficients, team);
-      path.coefficients.col(count).head(size) = coefficients;
+      auto coefficients = path.coefficients.col(count).head(size);
+      coefficients = start.head(size);
+      if (size > 1) {
+        status = logistic.fit(coefficients);
+      } else {
+        // For the intercept alone, Firth's penalty adds a half to each class.
+        const double second = y.sum(), half = firth ? 0.5 : 0;
+        coefficients[0] = std::log((second + half) / (y.size() - second + half));
+      }
       // Firth's objective can have several maxima, so its start must not depend on other counts.
       if (status == Status::ok && !firth) start.head(size) = coefficients;
       if (status == Status::ok && scores_training) {
