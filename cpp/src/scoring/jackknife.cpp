@@ -2,56 +2,10 @@
 
 #include <cmath>
 
-#include "scoring/ranking.hpp"
 #include "support/buckets.hpp"
+#include "support/memory.hpp"
 
 namespace latentcv {
-namespace {
-
-// The area under the ROC curve, whole and without each unit. Deleting a unit removes the pairs of
-// each of its rows, which counts twice those that lie within it. One pass up the ranks finds both.
-JackknifeScores area_without_units(const Vector& values, const std::vector<char>& is_positive,
-                                   const Codes& unit_of, Index units) {
-  const Vector ranks = Ranking(values).centred_ranks();
-  Codes runs(values.size());  // equal for tied values, and ascending with them
-  for (Index i = 0; i < ranks.size(); ++i)
-    runs[i] = static_cast<Code>(ranks[i] + ranks.size() / 2.0);
-  const Buckets ties(runs);
-
-  struct Counts {
-    double positives = 0, negatives = 0, wins = 0;
-  };
-  std::vector<Counts> own(units);
-  Counts all;
-  const auto positives = static_cast<double>(std::ranges::count(is_positive, 1));
-  // A tie counts half, so each run is visited before and after its rows are counted.
-  const auto add_half_wins = [&](Rows run) {
-    for (Code i : run) {
-      Counts& unit = own[unit_of[i]];
-      unit.wins +=
-          (is_positive[i] ? all.negatives - unit.negatives : positives - all.positives) / 2;
-      if (is_positive[i]) all.wins += all.negatives / 2;
-    }
-  };
-  for (Index run = 0; run < ties.size(); ++run) {
-    add_half_wins(ties[run]);
-    for (Code i : ties[run]) {
-      for (Counts* counts : {&all, &own[unit_of[i]]}) {
-        counts->positives += is_positive[i];
-        counts->negatives += !is_positive[i];
-      }
-    }
-    add_half_wins(ties[run]);
-  }
-  JackknifeScores area{ratio(all.wins, all.positives * all.negatives), Vector(units)};
-  for (Index g = 0; g < units; ++g) {
-    area.without[g] = ratio(all.wins - own[g].wins, (all.positives - own[g].positives) *
-                                                        (all.negatives - own[g].negatives));
-  }
-  return area;
-}
-
-}  // namespace
 
 SamplingUnits::SamplingUnits(const OuterPredictions& given) {
   const Index n = given.samples;
@@ -154,7 +108,8 @@ Matrix UnitJackknife::sums_by_unit(Index repeat) const {
   const Index q = responses_;
   const RequiredOutputs required = metric_.required;
   const bool has_y = !given_.y.empty(), has_factors = !given_.error_factors.empty();
-  Matrix sums = Matrix::Zero(metric_.fixed + metric_.per_response * q, units.count);
+  Matrix sums = large_matrix(metric_.fixed + metric_.per_response * q, units.count);
+  sums.setZero();
   Vector of_row(sums.rows());
   Truth truth{{0}, {}, Matrix(1, q), {0}};
   Prediction prediction;
@@ -180,7 +135,8 @@ Matrix UnitJackknife::sums_by_unit(Index repeat) const {
     prediction.squared_error = error;
     prediction.squared_total = total;
     double* const of_unit = &sums(0, units.of_sample[row]);
-    if (!metric_.merge) return metric_.tally(truth, prediction, q, of_unit);
+    if (!metric_.merge || units.count == units.samples)
+      return metric_.tally(truth, prediction, q, of_unit);
     of_row.setZero();
     metric_.tally(truth, prediction, q, of_row.data());
     metric_.merge(of_row.data(), q, of_unit);
@@ -188,47 +144,10 @@ Matrix UnitJackknife::sums_by_unit(Index repeat) const {
   return sums;
 }
 
-// Taking a unit's sums from the total would lose the digits of the rest if it were wild, so the
-// units before it are joined to those after it. Blocks keep the latter's sums small.
 JackknifeScores UnitJackknife::from_sums(Index repeat) const {
-  constexpr Index kBlock = 256;
   const Matrix own = sums_by_unit(repeat);
-  const Index size = own.rows(), blocks = ceil_div(units.count, kBlock);
-  const auto join = [&](const double* first, const double* second, double* both) {
-    if (metric_.merge) {
-      if (both != first) std::copy_n(first, size, both);
-      return metric_.merge(second, responses_, both);
-    }
-    // Most metrics have two sums, and a loop costs more than they do.
-    if (size == 2) {
-      const double a = first[0] + second[0], b = first[1] + second[1];
-      both[0] = a, both[1] = b;
-    } else {
-      for (Index k = 0; k < size; ++k) both[k] = first[k] + second[k];
-    }
-  };
-  Matrix from_block = Matrix::Zero(size, blocks + 1);
-  for (Index block = blocks - 1; block >= 0; --block) {
-    double* const sums = &from_block(0, block);
-    from_block.col(block) = from_block.col(block + 1);
-    for (Index g = block * kBlock; g < std::min(units.count, (block + 1) * kBlock); ++g)
-      join(sums, &own(0, g), sums);
-  }
-  JackknifeScores scores{metric_.score(from_block.data(), responses_), Vector(units.count)};
-  Matrix after(size, std::min(kBlock, units.count));
-  Vector before = Vector::Zero(size);
-  for (Index block = 0; block < blocks; ++block) {
-    const Index first = block * kBlock, count = std::min(kBlock, units.count - first);
-    after.col(count - 1) = from_block.col(block + 1);
-    for (Index g = count - 1; g > 0; --g) join(&after(0, g), &own(0, first + g), &after(0, g - 1));
-    for (Index g = 0; g < count; ++g) {
-      join(&after(0, g), before.data(), &after(0, g));
-      join(before.data(), &own(0, first + g), before.data());
-    }
-    for (Index g = 0; g < count; ++g)
-      scores.without[first + g] = metric_.score(&after(0, g), responses_);
-  }
-  return scores;
+  return metric_without_units(metric_, responses_, units.count,
+                              [&](Index g) { return &own(0, g); });
 }
 
 // Two classes are ranked by the difference of their scores, and more each against the rest.
@@ -252,7 +171,8 @@ JackknifeScores UnitJackknife::auroc(Index repeat) const {
     });
     if (!values.allFinite()) return {kNaN, Vector::Constant(units.count, kNaN)};
     if (std::ranges::count(is_positive, 1) == 0) continue;
-    const JackknifeScores area = area_without_units(values, is_positive, unit_of, units.count);
+    const JackknifeScores area =
+        area_without_units(Ranking(values), is_positive, unit_of, units.count);
     mean.whole += area.whole;
     mean.without += area.without;
     observed += 1;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "latentcv/uncertainty.hpp"
-#include "scoring/metrics.hpp"
+#include "scoring/deletion.hpp"
 
 namespace latentcv {
 
@@ -14,11 +14,6 @@ struct SamplingUnits {
   Codes of_sample;  ///< -1 if it is not scored, or never tested.
   Index count = 0;
   Index samples = 0;  ///< Those that have a unit.
-};
-
-struct JackknifeScores {
-  double whole = kNaN;
-  Vector without;  ///< By unit.
 };
 
 /// Deletes units from one repeat at a time, in time that grows no faster than a sort's.

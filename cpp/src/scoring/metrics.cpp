@@ -74,10 +74,14 @@ void tally_moments(const Truth& truth, const Prediction& prediction, Index, doub
 void merge_moments(const double* other, Index responses, double* sums) {
   const double before = *sums, added = *other++, count = *sums++ = before + added;
   for (Index k = 0; added > 0 && k < responses; ++k, sums += kMoments, other += kMoments) {
-    const auto steps = (Eigen::Array3d::Map(other) - Eigen::Array3d::Map(sums)).eval();
     const double share = added / count, weight = before * share;
-    Eigen::Array3d::Map(sums) += share * steps;
-    Eigen::Array3d::Map(sums + kYY) += Eigen::Array3d::Map(other + kYY) + weight * steps.square();
+    // Scalars, as the next merge would wait for the stores of overlapping packets.
+    double steps[3];
+    for (int i = 0; i < 3; ++i) {
+      steps[i] = other[i] - sums[i];
+      sums[i] += share * steps[i];
+      sums[kYY + i] += other[kYY + i] + weight * square(steps[i]);
+    }
     sums[kYFit] += other[kYFit] + weight * steps[kY] * steps[kFit];
     sums[kSquaredError] += other[kSquaredError];
   }
@@ -282,8 +286,10 @@ Array<double> class_rates(Rows labels, Rows predicted, Code classes) {
 double median_of(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return kNaN;
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+  const auto upper = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, upper);
+  return values.size() % 2 ? *upper
+                           : std::midpoint(*std::max_element(values.begin(), upper), *upper);
 }
 
 double p_value(std::span<const double> null, double observed, bool upper) {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "scoring/deletion.hpp"
+
 namespace latentcv {
 namespace {
 
@@ -32,12 +34,7 @@ class ScoreTable::Pool {
         first_(first),
         last_(last),
         observed_(observed) {
-    if (scorer_.sums() > 0) {
-      total_ = sums(first);
-      for (Index fold = first + 1; fold < last; ++fold)
-        scorer_.merge(sums(fold).data(), total_.data());
-      return;
-    }
+    if (scorer_.sums() > 0) return;
     starts_.push_back(0);
     for (Index fold = first; fold < last; ++fold) {
       rows_.insert(rows_.end(), score_table.kept_[fold].rows.begin(),
@@ -58,44 +55,45 @@ class ScoreTable::Pool {
     observed_ = own_observed_.data();
   }
 
-  double score() const { return scorer_.sums() > 0 ? score_of(total_) : score_without(0, 0); }
+  double score() const {
+    if (scorer_.is("auroc")) return auroc();
+    if (scorer_.sums() == 0) return score_without(0, 0);
+    FoldSums::Reader sums(score_table_.sums_);
+    Vector total = ConstVectorMap(sums(first_, candidate_), scorer_.sums());
+    for (Index fold = first_ + 1; fold < last_; ++fold)
+      scorer_.merge(sums(fold, candidate_), total.data());
+    return scorer_.definition->score(total.data(), scorer_.responses);
+  }
 
-  // The finite scores that remain when each fold is left out in turn.
-  std::vector<double> jackknife(Team& team) const {
+  // The score that remains when each fold is left out in turn.
+  Vector jackknife(Team& team) const {
     const Index count = last_ - first_;
-    // Taking a fold's sums from the total would lose the digits of the rest if it were wild.
-    Matrix after = Matrix::Zero(scorer_.sums(), count);
-    for (Index i = count - 1; scorer_.sums() > 0 && i > 0; --i) {
-      after.col(i - 1) = after.col(i);
-      scorer_.merge(sums(first_ + i).data(), after.col(i - 1).data());
+    if (scorer_.sums() > 0) {
+      FoldSums::Reader sums(score_table_.sums_);
+      const auto sums_of = [&](Index i) { return sums(first_ + i, candidate_); };
+      return metric_without_units(*scorer_.definition, scorer_.responses, count, sums_of).without;
     }
-    Vector before = Vector::Zero(scorer_.sums());
-    std::vector<double> scores;
-    scores.reserve(count);
+    if (scorer_.is("auroc")) return auroc_without_folds();
+    Vector scores(count);
+    const auto is_long = [](Index start, Index end) { return end > start + 1; };
+    if (scorer_.is("spearman_r") && std::ranges::adjacent_find(starts_, is_long) == starts_.end()) {
+      Vector by_row = Vector::Zero(values_.rows() + 1);  // A last fold may have no row.
+      for (Index k = 0; k < values_.cols(); ++k)
+        by_row.head(values_.rows()) += correlation_without_rows(rankings_[k], observed_[k]);
+      for (Index i = 0; i < count; ++i) scores[i] = by_row[starts_[i]] / values_.cols();
+      return scores;
+    }
     for (Index i = 0; i < count; ++i) {
-      double score;
-      if (scorer_.sums() > 0) {
-        scorer_.merge(before.data(), after.col(i).data());
-        score = score_of(after.col(i));
-        scorer_.merge(sums(first_ + i).data(), before.data());
-      } else {
-        team.checkpoint();
-        score = score_without(starts_[i], starts_[i + 1]);
-      }
-      if (score_table_.has_rows_[first_ + i] && std::isfinite(score)) scores.push_back(score);
+      team.checkpoint();
+      scores[i] = score_without(starts_[i], starts_[i + 1]);
     }
     return scores;
   }
 
  private:
-  double score_of(const Eigen::Ref<const Vector>& sums) const {
-    return scorer_.definition->score(sums.data(), scorer_.responses);
-  }
-
   // The score of the kept predictions, less those at first..last-1.
   double score_without(Index first, Index last) const {
     if (last - first == std::ssize(rows_)) return kNaN;
-    if (scorer_.is("auroc")) return auroc(first, last);
     if (scorer_.is("spearman_r")) return spearman(first, last);
     Codes rows = rows_;
     rows.erase(rows.begin() + first, rows.begin() + last);
@@ -105,31 +103,45 @@ class ScoreTable::Pool {
     return median_relative_error(scorer_.truth(rows).y, values);
   }
 
-  Matrix::ConstColXpr sums(Index fold) const {
-    return score_table_.sums_.col(fold * score_table_.candidates_ + candidate_);
+  // Two classes have one ranking, in which the second is positive.
+  Code positive_class(Index ranking) const {
+    return rankings_.size() == 1 ? 1 : static_cast<Code>(ranking);
   }
 
   // The mean over the classes that these rows hold, of each against the rest.
-  double auroc(Index first, Index last) const {
-    if (rankings_.size() == 1) return area(rankings_[0], 1, first, last);
+  double auroc() const {
     double total = 0, count = 0;
-    for (Code g = 0; g < std::ssize(rankings_); ++g) {
-      const double own = area(rankings_[g], g, first, last);
-      if (std::isfinite(own)) total += own, count += 1;
+    for (Index k = 0; k < std::ssize(rankings_); ++k) {
+      const Vector ranks = rankings_[k].centred_ranks();
+      const Code label = positive_class(k);
+      double sum = 0, positives = 0;
+      for (Index i = 0; i < ranks.size(); ++i) {
+        const double positive = scorer_.labels[rows_[i]] == label;
+        sum += positive * ranks[i];
+        positives += positive;
+      }
+      const double area = 0.5 + ratio(sum, positives * (ranks.size() - positives));
+      if (std::isfinite(area)) total += area, count += 1;
     }
     return ratio(total, count);
   }
 
-  double area(const Ranking& ranking, Code label, Index first, Index last) const {
-    const Vector ranks = ranking.centred_ranks(first, last);
-    double sum = 0, positives = 0;
-    for (Index i = 0; i < ranks.size(); ++i) {
-      const double positive = (scorer_.labels[rows_[i]] == label) & ((i < first) | (i >= last));
-      sum += positive * ranks[i];
-      positives += positive;
+  Vector auroc_without_folds() const {
+    const Index folds = last_ - first_;
+    Codes fold_of(rows_.size());
+    for (Code i = 0; i < folds; ++i)
+      std::fill(fold_of.begin() + starts_[i], fold_of.begin() + starts_[i + 1], i);
+    Eigen::ArrayXd totals = Eigen::ArrayXd::Zero(folds), counts = totals;
+    std::vector<char> is_positive(rows_.size());
+    for (Index k = 0; k < std::ssize(rankings_); ++k) {
+      for (std::size_t i = 0; i < rows_.size(); ++i)
+        is_positive[i] = scorer_.labels[rows_[i]] == positive_class(k);
+      const Vector areas = area_without_units(rankings_[k], is_positive, fold_of, folds).without;
+      for (Index i = 0; i < folds; ++i) {
+        if (std::isfinite(areas[i])) totals[i] += areas[i], counts[i] += 1;
+      }
     }
-    return 0.5 +
-           ratio(sum, positives * (static_cast<double>(ranks.size() - (last - first)) - positives));
+    return totals / counts;
   }
 
   double spearman(Index first, Index last) const {
@@ -154,20 +166,20 @@ class ScoreTable::Pool {
   const Scorer& scorer_;
   Index candidate_, first_, last_;
   const Ranking* observed_;
-  Vector total_;
   Codes rows_;
   std::vector<Index> starts_;
   Matrix values_;
   std::vector<Ranking> rankings_, own_observed_;
 };
 
-ScoreTable::ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates)
+ScoreTable::ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates,
+                       bool has_single_rows)
     : scorer_(scorer),
       repeats_(repeats),
       candidates_(candidates),
       statuses_(folds() * candidates),
       has_rows_(folds()),
-      sums_(scorer.sums(), folds() * candidates),
+      sums_(scorer, folds(), candidates, has_single_rows),
       kept_(scorer.sums() > 0 ? 0 : folds()) {}
 
 double ScoreTable::bytes(const Scorer& scorer, double folds, double rows) {
@@ -179,13 +191,8 @@ void ScoreTable::record(Index fold, Index candidate, const Truth& truth, const P
   if (truth.places && !has_failed(whole.status)) part = at_places(whole, *truth.places);
   const Prediction& prediction = part ? *part : whole;
   has_rows_[fold] = !truth.rows.empty();
-  const Index slot = fold * candidates_ + candidate;
-  statuses_[slot] = prediction.status;
-  if (scorer_.sums() > 0) {
-    sums_.col(slot).setZero();
-    if (has_failed(prediction.status) || truth.rows.empty()) return;
-    return scorer_.definition->tally(truth, prediction, scorer_.responses, sums_.col(slot).data());
-  }
+  statuses_[fold * candidates_ + candidate] = static_cast<std::uint8_t>(prediction.status);
+  if (scorer_.sums() > 0) return sums_.record(fold, candidate, truth, prediction);
   Kept& kept = kept_[fold];
   if (kept.rows.empty()) {
     kept.rows = truth.rows;
@@ -226,17 +233,44 @@ Index ScoreTable::failed_fold(Index candidate) const {
 }
 
 double ScoreTable::fold_score(Index fold, Index candidate) const {
+  FoldSums::Reader sums(sums_);
+  return fold_score(fold, candidate, sums);
+}
+
+double ScoreTable::fold_score(Index fold, Index candidate, FoldSums::Reader& sums) const {
   if (has_failed(status(fold, candidate))) return kNaN;
-  if (scorer_.sums() == 0) return Pool(*this, candidate, fold, fold + 1).score();
-  return scorer_.definition->score(sums_.col(fold * candidates_ + candidate).data(),
-                                   scorer_.responses);
+  if (scorer_.sums() > 0)
+    return scorer_.definition->score(sums(fold, candidate), scorer_.responses);
+  // One row has no spread to rank.
+  if (kept_[fold].rows.size() == 1 && scorer_.definition &&
+      scorer_.definition->info.has(MetricInfo::needs_spread))
+    return kNaN;
+  return Pool(*this, candidate, fold, fold + 1).score();
+}
+
+Array<double> ScoreTable::into_fold_scores(Index count, Team& team) && {
+  std::vector<double>& storage = sums_.storage();
+  if (storage.empty()) storage.resize(folds() * count);
+  FoldSums::Reader sums(sums_);
+  for (Index fold = 0; fold < folds(); ++fold) {
+    if (fold % 1024 == 0 || scorer_.sums() == 0) team.checkpoint();
+    for (Index candidate = 0; candidate < count; ++candidate)
+      storage[fold * count + candidate] = fold_score(fold, candidate, sums);
+  }
+  storage.resize(folds() * count);
+  if (storage.capacity() >= 2 * storage.size()) storage.shrink_to_fit();
+  Array<double> scores;
+  scores.shape = {folds(), count};
+  scores.values = std::move(storage);
+  return scores;
 }
 
 ScoreTable::Spread ScoreTable::spread(Index candidate, Index first, Index last) const {
   double mean = 0, squares = 0;
   Index count = 0;
+  FoldSums::Reader sums(sums_);
   for (Index fold = first; fold < last; ++fold) {
-    const double score = fold_score(fold, candidate), step = score - mean;
+    const double score = fold_score(fold, candidate, sums), step = score - mean;
     if (!std::isfinite(score)) continue;
     mean += step / static_cast<double>(++count);
     squares += step * (score - mean);
@@ -276,11 +310,13 @@ double ScoreTable::standard_error(Index candidate, Aggregate aggregate, Team& te
   double variance = 0, count = 0;
   for (Index repeat = 0; repeat < repeats(); ++repeat) {
     const Index first = first_fold(repeat), last = repeats_[repeat].end;
-    const std::vector<double> scores =
-        Pool(*this, candidate, first, last, observed_ranks(repeat)).jackknife(team);
-    const Index size = std::ssize(scores);
+    Vector scores = Pool(*this, candidate, first, last, observed_ranks(repeat)).jackknife(team);
+    Index size = 0;
+    for (Index i = 0; i < scores.size(); ++i) {
+      if (has_rows_[first + i] && std::isfinite(scores[i])) scores[size++] = scores[i];
+    }
     if (size < 2) continue;
-    const auto used = ConstVectorMap(scores.data(), size).array();
+    const auto used = scores.head(size).array();
     variance +=
         (used - used.mean()).square().sum() * (size - 1) / size * repeats_[repeat].variance_factor;
     count += 1;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "plan/repeat.hpp"
+#include "scoring/fold_sums.hpp"
 #include "scoring/ranking.hpp"
-#include "scoring/scorer.hpp"
 
 namespace latentcv {
 
@@ -11,8 +11,9 @@ namespace latentcv {
 /// Threads may record different folds at once, and score different candidates after `close`.
 class ScoreTable {
  public:
-  /// `repeats` must outlive it.
-  ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates);
+  /// `repeats` must outlive it. `has_single_rows` is as for `FoldSums`.
+  ScoreTable(const Scorer& scorer, std::span<const Repeat> repeats, Index candidates,
+             bool has_single_rows = false);
 
   /// The memory that `folds` folds with `rows` test rows in all take per candidate.
   static double bytes(const Scorer& scorer, double folds, double rows);
@@ -28,10 +29,12 @@ class ScoreTable {
   /// The first fold in which the candidate failed, or -1. A failed candidate scores NaN.
   Index failed_fold(Index candidate) const;
   Status status(Index fold, Index candidate) const {
-    return statuses_[fold * candidates_ + candidate];
+    return static_cast<Status>(statuses_[fold * candidates_ + candidate]);
   }
 
   double fold_score(Index fold, Index candidate) const;
+  /// (folds, count): those of the first `count` candidates. They take over the table's memory.
+  Array<double> into_fold_scores(Index count, Team& team) &&;
   /// Pooled, or the mean of the finite fold scores.
   double repeat_score(Index repeat, Index candidate, Aggregate aggregate) const;
   /// The mean over the repeats.
@@ -55,14 +58,15 @@ class ScoreTable {
   };
 
   Index first_fold(Index repeat) const { return repeat == 0 ? 0 : repeats_[repeat - 1].end; }
+  double fold_score(Index fold, Index candidate, FoldSums::Reader& sums) const;
   const Ranking* observed_ranks(Index repeat) const;
 
   const Scorer& scorer_;
   std::span<const Repeat> repeats_;
   Index candidates_;
-  std::vector<Status> statuses_;
+  std::vector<std::uint8_t> statuses_;
   std::vector<char> has_rows_;  ///< Whether each fold has any row to score.
-  Matrix sums_;                 ///< One column per fold and candidate.
+  FoldSums sums_;
   std::vector<Kept> kept_;
   /// The ranks of y by repeat and response, which Spearman's correlation shares among candidates.
   std::vector<Ranking> observed_;

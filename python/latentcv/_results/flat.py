@@ -217,8 +217,11 @@ class CVResult(Result):
             return None
         offsets = self._outcome.score_offsets[self.choice.index]
         totals = np.zeros((self.settings.n_rows, offsets.shape[1]))
-        for (_, test), of_split in zip(self.splits, offsets, strict=True):
-            totals[test] += of_split
+        # The splits of a flat run go through each partition's folds in order.
+        firsts = np.flatnonzero(self._outcome.splits.fold == 0)
+        for first in firsts:
+            folds = self._outcome.partitions[self._outcome.splits.partition[first]]
+            totals[folds >= 0] += offsets[first + folds[folds >= 0]]
         means: Array = totals / np.maximum(self._outcome.n_tested, 1)[:, None]
         return means
 

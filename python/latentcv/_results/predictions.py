@@ -111,13 +111,19 @@ class HeldOutPredictions:
             **given,
         )
 
-    def by_repeat(self) -> pd.DataFrame:
-        settings, names = self.settings, self._names
-        records = [
-            self._score_repeat(own, names, settings.aggregate) if names else {}
+    @cached_property
+    def _repeat_scores(self) -> list[dict[str, float]]:
+        names, aggregate = self._names, self.settings.aggregate
+        return [
+            self._score_repeat(own, names, aggregate) if names else {}
             for own in self.scored_repeats
         ]
-        table = pd.DataFrame(records, index=pd.RangeIndex(settings.repeats, name="repeat"))
+
+    def by_repeat(self) -> pd.DataFrame:
+        settings = self.settings
+        table = pd.DataFrame(
+            self._repeat_scores, index=pd.RangeIndex(settings.repeats, name="repeat")
+        )
         if "r2y" in settings.metrics:
             table["r2y"] = [self.outcome.r2y[own.folds].mean() for own in self.scored_repeats]
         table[settings.metric] = self.outcome.repeat_scores
@@ -136,6 +142,8 @@ class HeldOutPredictions:
         if not names:
             return {}
         if self.settings.repeats == 1 and self.n_tested.max() == 1:
+            if self.settings.aggregate == "pooled":
+                return dict(self._repeat_scores[0])
             return self._score_repeat(self.scored_repeats[0], names, "pooled")
         given: dict[str, Array] = {"values": self.average(self.outcome.values)[rows]}
         if self.settings.classes is not None:
