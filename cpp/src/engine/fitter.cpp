@@ -13,6 +13,10 @@ Fitter::Fitter(const Dataset& data, std::span<const Model> models, const Workloa
 }
 
 void Fitter::run(std::span<const Job> jobs, const SplitSink& sink, Team& team) {
+  // With a fold for each row, lists of the jobs would take as much memory as their predictions.
+  const bool has_twins =
+      std::ranges::any_of(jobs, [](const Job& job) { return job.draw->plan->has_twins(); });
+  if (!has_twins && root_.children.empty()) return count(learners_of_x_->run(jobs, sink, team));
   const JobList merged = merge_twins(jobs), apart = list_jobs(jobs);
   if (learners_of_x_) count(learners_of_x_->run(merged, apart, sink, team));
   if (root_.children.empty()) return;

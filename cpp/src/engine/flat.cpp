@@ -120,6 +120,7 @@ FlatOutcome cross_validate(const Data& data, std::span<const Model> models,
     const std::span<const Index> batch =
         std::span(ends).subspan(partition, std::min(step, std::ssize(ends) - partition));
     std::vector<Job> jobs;
+    jobs.reserve(batch.back() - first);
     for (Index i = first; i < batch.back(); ++i)
       jobs.push_back({&draw, &plan.splits[i], search.scores_training(), search.scales_errors()});
     const Index batch_first = first;

@@ -14,6 +14,8 @@ void count_rows(const Plan& plan, Outcome& outcome, Team& team) {
     for (Code label : labels) ++sizes[label - kUnused];
   };
   team.parallel_for(std::ssize(by_label), count, kRates.step * rows * std::ssize(by_label));
+  outcome.n_test.reserve(plan.splits.size());
+  outcome.n_train.reserve(plan.splits.size());
   for (const Split& split : plan.splits) {
     const Codes& sizes = by_label[split.partition];
     const Index trainable = rows - sizes[0] - sizes[kOuterTest - kUnused];
@@ -40,8 +42,8 @@ Array<T> filled_table(Index rows, Index cols, T fill, Team& team) {
 }  // namespace
 
 OutcomeWriter::OutcomeWriter(ModelSearch& search, const Plan& plan, Index selections,
-                             Outcome& outcome)
-    : search_(search), outcome_(outcome) {
+                             Outcome& outcome, bool is_flat)
+    : search_(search), outcome_(outcome), is_flat_(is_flat) {
   const Index splits = std::ssize(plan.splits), candidates = search.candidates();
   require_memory(splits * (16.0 * candidates + 8.0 * search.data.classes), "The scores of this run",
                  "Use fewer folds, repeats or candidates.");
@@ -53,14 +55,16 @@ OutcomeWriter::OutcomeWriter(ModelSearch& search, const Plan& plan, Index select
     outcome.partitions.values.insert(outcome.partitions.values.end(), labels.begin(), labels.end());
     search.team.checkpoint();
   }
-  outcome.splits = plan.splits;
   outcome.paths = search.path_of;
   outcome.sizes = search.size_of;
   count_rows(plan, outcome, search.team);
   outcome.class_counts = Array<Index>({splits, search.data.classes});
-  outcome.fold_scores = filled_table(splits, candidates, kNaN, search.team);
   outcome.effective = filled_table(splits, candidates, Code{0}, search.team);
-  outcome.status = filled_table(splits, candidates, Code{0}, search.team);
+  if (!is_flat) {
+    outcome.splits = plan.splits;
+    outcome.fold_scores = filled_table(splits, candidates, kNaN, search.team);
+    outcome.status = filled_table(splits, candidates, Code{0}, search.team);
+  }
   ValidationCurves& curves = outcome.curves;
   for (Array<double>* table : {&curves.pooled, &curves.mean, &curves.sd, &curves.se})
     *table = filled_table(selections, candidates, kNaN, search.team);
@@ -76,7 +80,7 @@ void OutcomeWriter::fold(Index split, const Fold& fold) {
 void OutcomeWriter::fit(Index split, Index candidate, const Prediction& prediction) {
   if (candidate == search_.candidates()) return;
   outcome_.effective[split][candidate] = static_cast<Code>(prediction.components);
-  outcome_.status[split][candidate] = static_cast<Code>(prediction.status);
+  if (!is_flat_) outcome_.status[split][candidate] = static_cast<Code>(prediction.status);
 }
 
 void OutcomeWriter::curve(Index selection, Index first, const ScoreTable& score_table,
@@ -88,7 +92,7 @@ void OutcomeWriter::curve(Index selection, Index first, const ScoreTable& score_
   search_.team.for_each_fit(
       candidates,
       [&](Index candidate) {
-        for (Index fold = 0; fold < score_table.folds(); ++fold) {
+        for (Index fold = 0; !is_flat_ && fold < score_table.folds(); ++fold) {
           outcome_.fold_scores[first + fold][candidate] = score_table.fold_score(fold, candidate);
         }
         if (score_table.failed_fold(candidate) >= 0) return;
@@ -104,6 +108,18 @@ void OutcomeWriter::curve(Index selection, Index first, const ScoreTable& score_
   curves.chosen[selection] = static_cast<Code>(chosen);
   const auto chance = search_.scorer.chance(rows);
   curves.baseline[selection] = chance ? *chance : score_table.score(candidates, aggregate);
+}
+
+void OutcomeWriter::finish_flat(const Plan& plan, ScoreTable score_table) {
+  const Index candidates = search_.candidates();
+  outcome_.splits = plan.splits;
+  outcome_.status = filled_table(score_table.folds(), candidates, Code{0}, search_.team);
+  for (Index fold = 0; fold < score_table.folds(); ++fold) {
+    Code* const statuses = outcome_.status[fold];
+    for (Index candidate = 0; candidate < candidates; ++candidate)
+      statuses[candidate] = static_cast<Code>(score_table.status(fold, candidate));
+  }
+  outcome_.fold_scores = std::move(score_table).into_fold_scores(candidates, search_.team);
 }
 
 }  // namespace latentcv

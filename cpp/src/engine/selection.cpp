@@ -6,8 +6,9 @@ FlatSelection::FlatSelection(ModelSearch& search, const Plan& plan, Outcome& out
     : search_(search),
       plan_(plan),
       outcome_(outcome),
-      writer_(search, plan, 1, outcome),
-      score_table_(search.scorer, plan.outer_repeats, search.columns()) {
+      writer_(search, plan, 1, outcome, true),
+      score_table_(search.scorer, plan.outer_repeats, search.columns(),
+                   std::ranges::max(outcome.n_test) == 1 && !search.scales_errors()) {
   search.check_rule(plan, outcome.n_test, false);
   if (!search.keeps_fits()) return;
   const Index folds = std::ssize(plan.splits);
@@ -45,6 +46,7 @@ void FlatSelection::choose() {
       score_table_,
       aggregate == Aggregate::pooled ? pooled : search_.scores(score_table_, aggregate), fits_, -1);
   writer_.curve(0, 0, score_table_, pooled, chosen, tested);
+  writer_.finish_flat(plan_, std::move(score_table_));
   if (const Index model = search_.model_of[chosen]; search_.models[model].is_calibrated())
     outcome_.calibration = fits_->calibration_path(model, search_.count_of[chosen]);
 }

@@ -29,6 +29,15 @@ FinishedFits TableLearners::run(const JobList& merged, const JobList& apart, con
   return finished;
 }
 
+FinishedFits TableLearners::run(std::span<const Job> jobs, const SplitSink& sink, Team& team) {
+  FinishedFits finished;
+  const auto to_split = [&](Index job, Index model, const Fold& fold, auto held_out) {
+    sink(job, model, fold, {std::move(held_out), {0, fold.n_test}});
+  };
+  for (const auto& learner : learners_) learner->run(jobs, to_split, finished, team);
+  return finished;
+}
+
 std::optional<double> TableLearners::summary_bytes() const {
   double total = source_.x.form_bytes();
   for (const auto& learner : learners_) {

@@ -32,6 +32,8 @@ class TableLearners {
 
   /// `merged` and `apart` are the same work, with twins as one job and as two.
   FinishedFits run(const JobList& merged, const JobList& apart, const SplitSink& sink, Team& team);
+  /// For jobs among which there are no twins.
+  FinishedFits run(std::span<const Job> jobs, const SplitSink& sink, Team& team);
   /// As that of `Learner`, with the table's forms.
   std::optional<double> summary_bytes() const;
 
