@@ -1,6 +1,8 @@
-"""The speed targets of functional PCA, beside eyetrajectoriespy."""
+"""The speed targets of functional PCA, beside eyetrajectoriespy and beside PLS-DA."""
 
+import os
 from functools import partial
+from pathlib import Path
 
 import eyetrajectoriespy as peer
 import latentcv as lcv
@@ -114,3 +116,22 @@ def stability(settings):
         peer_name=PEER,
         difference=None,
     )
+
+
+def gaze_draws(settings):
+    """A draw may take five times as long as one of PLS-DA with as many components."""
+    data = np.load(Path(os.environ["LATENTCV_DATA"]) / "word_recognition.npz")
+    grid, draws = data["time_ms"], settings.draws or 999
+    X, model = lcv.fill_gaps(data["X"], grid), lcv.FPCAClassifier(grid=grid)
+    run = partial(lcv.nested_cv, X=X, y=data["y"], groups=data["groups"], **RUN)
+    return Case(
+        f"word_recognition, default FPCA classifier and folds, {draws} permutations",
+        ours=lambda: run(model, n_permutations=draws),
+        peer=lambda _: run(lcv.PLSClassifier(model.n_components), n_permutations=draws),
+        peer_name="our PLS-DA",
+        difference=None,
+    )
+
+
+if os.environ.get("LATENTCV_DATA"):
+    job("fpca-gaze-draws", target=0.2)(gaze_draws)

@@ -82,6 +82,86 @@ def test_regressions_on_the_scores_equal_refits(shape, n_covariates):
     assert_allclose(result.y_pred, refits(model, data.X, data.y, given), atol=1e-9)
 
 
+def many_folds(fold_size, noise=0.5):
+    """More folds than the moments add up one by one. Those of groups differ in size."""
+    data = make_trajectories(35, 2 * fold_size, 9, 2, uneven=True, noise=noise)
+    return data, np.random.default_rng(0).permutation(len(data.X)) % (70 if fold_size == 1 else 67)
+
+
+MANY_FOLDS = pytest.mark.parametrize(
+    ("fold_size", "scaling"), [(1, "dimension_sd"), (3, "none"), (3, "dimension_sd")]
+)
+
+
+@MANY_FOLDS
+@pytest.mark.parametrize("case", [case for case in HARD if case != "noise 1e-7"])
+def test_least_squares_on_groups_or_scaled_channels_equals_refits(case, fold_size, scaling):
+    noise, change, _ = HARD[case]
+    data, folds = many_folds(fold_size, noise)
+    X, model = change(data.X), lcv.FPCARegressor(7, grid=data.grid, scaling=scaling)
+    # Moments cannot resolve components that are tiny beside the first.
+    redone = ANY if noise < 0.5 or case in ("one huge point", "a wild curve") else 0
+    result = run_on("moments", lcv.cross_validate, model, X, data.y, cv=folds, may_hand_on=redone)
+    expected = held_out(model, X, folds, data.y)
+    assert_allclose(result.y_pred, expected, rtol=1e-9, atol=1e-7 * data.y.std())
+
+
+@MANY_FOLDS
+def test_the_other_models_on_groups_or_scaled_channels_equal_refits(fold_size, scaling):
+    data, folds = many_folds(fold_size)
+    X, settings = data.X * [1, 30], {"grid": data.grid, "scaling": scaling}
+    model = lcv.FPCA(2, gap_blocks=4, gap_buffer=0, **settings)
+    result = run_on("moments", lcv.cross_validate, model, X, cv=folds)
+    assert_allclose(result.curve_errors, held_out(model, X, folds), rtol=1e-9)
+    model = lcv.FPCAClassifier(2, **settings)
+    result = run_on("moments", lcv.cross_validate, model, X, data.labels, cv=folds)
+    assert_allclose(result.y_score[..., 1], held_out(model, X, folds, data.labels), atol=1e-8)
+
+
+@pytest.mark.parametrize("fold_size", [1, 3])
+@pytest.mark.parametrize("kind", ["plain", "offset", "collinear", "like a score", "wild"])
+def test_hard_covariates_equal_refits(kind, fold_size):
+    data, folds = many_folds(fold_size)
+    model = lcv.FPCARegressor(3)
+    first, second = np.random.default_rng(0).normal(size=(2, len(folds)))
+    second = {
+        "plain": second,
+        "offset": second + 1e4,
+        "collinear": first + 1e-5 * second,
+        "like a score": lcv.FPCA(2).fit_transform(data.X)[:, 1] + 1e-4 * second,
+        "wild": second * np.where(np.arange(len(folds)) == 5, 1e7, 1),
+    }[kind]
+    covariates = np.c_[first, second]
+    result = lcv.cross_validate(model, data.X, data.y, cv=folds, covariates=covariates)
+    expected = held_out(model, data.X, folds, data.y, covariates)
+    assert_allclose(result.y_pred, expected, rtol=1e-7, atol=1e-7 * data.y.std())
+
+
+@pytest.mark.parametrize("size", [1e2, 1e4, 1e6, 1e12])
+@pytest.mark.parametrize("scaling", ["none", "dimension_sd"])
+def test_a_wild_curve_does_not_reach_the_fit_that_tests_its_group(scaling, size):
+    data, folds = many_folds(3)
+    X, model = data.X.copy(), lcv.FPCARegressor(4, scaling=scaling)
+    X[0] *= size
+    test = folds == folds[0]
+    result = lcv.cross_validate(model, X, data.y, cv=folds, refit=False)
+    expected = model.fit(X[~test], data.y[~test]).predict(X[test])
+    assert_allclose(result.y_pred[-1, test], expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("labels", ["vary within groups", "belong to groups"])
+def test_draws_with_one_group_left_out_equal_refits(labels):
+    data = make_trajectories(100, 2, 6, 2)
+    y = data.labels if labels == "vary within groups" else data.groups % 2
+    options = {"outer": 3, "inner": "loo", "groups": data.groups, "repeats": 1, "n_permutations": 3}
+    for model in (lcv.FPCAClassifier(2), lcv.FPCARegressor(2)):
+        one, two = (lcv.nested_cv(model, data.X, y, n_threads=n, **options) for n in (1, 2))
+        plain = run_on("raw", lcv.nested_cv, model, data.X, y, **options)
+        assert "moments" in one.operators
+        assert_array_equal(one.permutation.null, two.permutation.null)
+        assert_allclose(one.permutation.null, plain.permutation.null, rtol=1e-9)
+
+
 @pytest.mark.parametrize("wild", ["curve", "response"])
 def test_a_wild_row_does_not_reach_its_own_fit(wild):
     data = problem("tall")

@@ -313,11 +313,11 @@ std::vector<std::unique_ptr<Learner>> learners(const Source& source, std::span<c
     return decomposition_options(models[a]) == decomposition_options(models[b]);
   };
   for (auto& group : group_models(members, same)) {
-    const bool downdates = leaves_one_out(source, options_of(models[group[0]]), workload);
+    const auto form = whole_set_form(source, options_of(models[group[0]]), workload);
     std::unique_ptr<Learner> learner =
-        std::make_unique<FpcaLearner>(source, models, group, workload, downdates);
-    if (downdates)
-      learner = leave_one_out_learner(source, models, group, workload, std::move(learner));
+        std::make_unique<FpcaLearner>(source, models, group, workload, form.has_value());
+    if (form)
+      learner = leave_one_out_learner(source, models, group, workload, *form, std::move(learner));
     found.push_back(std::move(learner));
   }
   return found;

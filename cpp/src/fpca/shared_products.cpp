@@ -125,15 +125,17 @@ CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Tea
   squares_ = large_matrix(layout_.size(), members.size());
   const auto add_cell = [&](Index cell) {
     const RowSet rows = members[cell];
-    const auto load = [&](Index first, Index count, double* out, Index stride) {
-      load_rows({x.table, shift_.data(), roots_.data()}, rows.part(first, count), 0, p, out,
-                stride);
-      for (Index i = 0; i < count; ++i) out[i * stride + p] = 1;
-    };
-    squares_.col(cell) = layout_.sum_rows(rows.count, load, team);
+    squares_.col(cell) = layout_.sum_rows(rows.count, loader(x.table, rows), team);
   };
   team.for_each_task(members.size(), add_cell,
                      2 * kRates.flop * p * (p + 40) * x.table.rows / members.size(), 12.0 * p * p);
+}
+
+LoadVectors CellMoments::loader(const Table& x, RowSet rows) const {
+  return [this, &x, rows](Index first, Index count, double* out, Index stride) {
+    load_rows({x, shift_.data(), roots_.data()}, rows.part(first, count), 0, x.cols, out, stride);
+    for (Index i = 0; i < count; ++i) out[i * stride + x.cols] = 1;
+  };
 }
 
 Codes CellMoments::cells_in(Rows train) const {
@@ -151,6 +153,12 @@ Vector CellMoments::column_sums(const double* moments) const {
   return sums;
 }
 
+Vector CellMoments::column_squares(const double* moments) const {
+  Vector squares(layout_.cols);
+  for (Index j = 0; j < layout_.cols; ++j) squares[j] = moments[layout_.start(j)];
+  return squares;
+}
+
 Vector CellMoments::sums(Rows cells) const {
   const Index p = roots_.size();
   Vector total = Vector::Zero(p);
@@ -160,9 +168,6 @@ Vector CellMoments::sums(Rows cells) const {
 
 std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& training,
                                                                 Index count, Team& team) const {
-  const Grid& grid = training.grid;
-  const Index p = grid.columns();
-  const auto n = static_cast<double>(training.size());
   const Codes cells = cells_in(training.rows);
   constexpr Index kSlice = 1024;
   const Buffer storage(squares_.rows());
@@ -181,16 +186,36 @@ std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& 
         for (; k < std::ssize(cells); ++k) slice += part(k);
       },
       kRates.stream * packed.size() * std::ssize(cells));
+  return fit_moments(training.grid, training.scale_channels, packed, column_squares(packed.data()),
+                     count, team);
+}
+
+std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit_without(const Training& left_out,
+                                                                        Index count,
+                                                                        Team& team) const {
+  Vector packed(layout_.size());
+  layout_.add_rows(left_out.size(), loader(left_out.x, left_out.rows), packed.data(),
+                   Write::assign);
+  packed = squares_.col(0) - packed;
+  return fit_moments(left_out.grid, left_out.scale_channels, packed,
+                     column_squares(squares_.data()), count, team);
+}
+
+std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit_moments(
+    const Grid& grid, bool scale_channels, const Eigen::Ref<const Vector>& packed,
+    const Vector& raws, Index count, Team& team) const {
+  const Index p = grid.columns();
+  const double n = packed[layout_.start(p)];
   const Vector sums = column_sums(packed.data());
-  Vector raws(p);
-  for (Index j = 0; j < p; ++j) raws[j] = packed[layout_.start(j)];
   const Vector &roots = roots_, between = grid.channel_sums(sums.cwiseAbs2() / n);
-  const Vector raw = grid.channel_sums(raws), spread = raw - between;
+  const Vector raw = grid.channel_sums(raws),
+               own = grid.channel_sums(column_squares(packed.data()));
+  const Vector spread = own - between, cancelled = between + (raw - own);
   const Vector level = grid.channel_sums(n * shift_.cwiseProduct(roots).cwiseAbs2());
   Basis basis;
   basis.scales.setOnes(grid.channels);
-  for (Index c = 0; training.scale_channels && c < grid.channels; ++c) {
-    if (!is_sound(spread[c], raw[c], level[c], training.size())) return {};
+  for (Index c = 0; scale_channels && c < grid.channels; ++c) {
+    if (!is_sound(spread[c], raw[c], level[c], static_cast<Index>(n))) return {};
     basis.scales[c] = std::sqrt(spread[c] / n);
   }
   const Vector mix = basis.scales.cwiseAbs2().cwiseInverse();
@@ -204,8 +229,8 @@ std::optional<std::pair<Centring, Eigenpairs>> CellMoments::fit(const Training& 
     column.array() *= inverse_scales.tail(p - j).array() * inverse_scales[j];
   };
   const Vector squares = raws.cwiseProduct(inverse_scales.cwiseAbs2());
-  Eigenpairs pairs =
-      resolved_eigenpairs({p, centred_column, team}, {}, count, {squares, between.dot(mix)}, team);
+  Eigenpairs pairs = resolved_eigenpairs({p, centred_column, team}, {}, count,
+                                         {squares, cancelled.dot(mix)}, team);
   drop_rounding(pairs, level.dot(mix));
   if (pairs.count() == 0) return {};
   return {{Centring{std::move(basis)}, std::move(pairs)}};

@@ -1,5 +1,6 @@
-// Products of X that many training sets share. A set reads only the entries of its own rows, so a
-// held-out curve cannot affect it. It gets the eigenpairs that those entries resolve, maybe none.
+// Products of X that many training sets share. A set reads only the entries of its own rows, or
+// allows for the others' rounding, so a held-out curve cannot affect it. It gets the eigenpairs
+// that those entries resolve, maybe none.
 #pragma once
 
 #include <optional>
@@ -44,6 +45,11 @@ class CellMoments {
   std::optional<std::pair<Centring, Eigenpairs>> fit(const Training& training, Index count,
                                                      Team& team) const;
 
+  /// The same for the first cell, less some of its rows. The pairs allow for the rounding of the
+  /// difference.
+  std::optional<std::pair<Centring, Eigenpairs>> fit_without(const Training& left_out, Index count,
+                                                             Team& team) const;
+
   Index cell_count() const { return squares_.cols(); }
   Code cell_of(Index row) const { return cells_[row]; }
   /// The cells that a training set is made of, ascending.
@@ -52,6 +58,13 @@ class CellMoments {
   Vector sums(Rows cells) const;
 
  private:
+  LoadVectors loader(const Table& x, RowSet rows) const;
+  /// `raws` has the squares of each column that set the rounding of the `packed` moments.
+  std::optional<std::pair<Centring, Eigenpairs>> fit_moments(const Grid& grid, bool scale_channels,
+                                                             const Eigen::Ref<const Vector>& packed,
+                                                             const Vector& raws, Index count,
+                                                             Team& team) const;
+  Vector column_squares(const double* moments) const;
   /// The sum of each column, from an array of moments.
   Vector column_sums(const double* moments) const;
 
