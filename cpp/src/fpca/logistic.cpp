@@ -15,8 +15,9 @@ constexpr double kLossRounding = 1e-12;
 
 constexpr int kMostSteps = 100;
 constexpr int kMostHalvings = 30;
-// A step's length is the most that it changes any log odds. The fit ends with a step this short,
-// or with one after which the next would be negligible at the present rate of convergence.
+// A step's length is the most that it changes any log odds. The fit ends with a step this short.
+// Firth's, which always has a maximum, also ends if the next would be negligible at the present
+// rate.
 constexpr double kConverged = 1e-8, kNegligible = 1e-11;
 constexpr double kLongestFirthStep = 5;
 // Firth's Hessian costs the most, and is kept after a step that is this short, and this much
@@ -57,7 +58,7 @@ Status Logistic::fit(Eigen::Ref<Vector> coefficients) {
     if (!step_.allFinite()) break;
     aim(step_.data());
     const double least = moves_.minCoeff(), longest = std::max(moves_.maxCoeff(), -least);
-    if (longest <= kConverged || square(longest) <= kNegligible * last) {
+    if (longest <= kConverged || (firth_ && square(longest) <= kNegligible * last)) {
       coefficients += step_.head(size_);
       return Status::ok;
     }
