@@ -68,8 +68,16 @@ class Lanczos {
   Matrix combine(const Matrix& coordinates) const {
     const Index stride = basis_.rows();
     Matrix vectors(stride, coordinates.cols());
-    multiply(stride, vectors.cols(), steps_, {basis_.data() + skipped_ * stride, stride},
-             {coordinates.data(), 1, coordinates.rows()}, {vectors.data(), stride});
+    // All the vectors of a large matrix take seconds, which threads share and a user can cancel.
+    constexpr Index kColumns = 96;
+    const auto combine_some = [&](Index task) {
+      const Index first = task * kColumns;
+      multiply(stride, std::min(kColumns, vectors.cols() - first), steps_,
+               {basis_.data() + skipped_ * stride, stride},
+               {&coordinates(0, first), 1, coordinates.rows()}, {&vectors(0, first), stride});
+    };
+    team_.parallel_for(ceil_div(vectors.cols(), kColumns), std::cref(combine_some),
+                       2 * kRates.flop * vectors.size() * steps_);
     return vectors.topRows(matrix_.size());
   }
 
