@@ -13,7 +13,7 @@ from cases import (
     make_problem,
     make_weights,
 )
-from forcing import ANY, MOST_CLASS_WEIGHTED_FOLDS, assert_eligibility, forced, run_on
+from forcing import ANY, assert_eligibility, forced, run_on
 
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
@@ -48,7 +48,7 @@ def test_ncpls_options(name, options, modes, with_extra, target):
     assert_eligibility(make_model(name, target, 2, **options), X, y, y_extra=extra)
 
 
-@pytest.mark.parametrize("n_folds", [MOST_CLASS_WEIGHTED_FOLDS, MOST_CLASS_WEIGHTED_FOLDS + 1])
+@pytest.mark.parametrize("n_folds", [32, 33])
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 2}], ids=str)
 @pytest.mark.parametrize(
     "weights", [None, make_weights(90), lambda rows, y: 1.0 + y], ids=["none", "array", "function"]

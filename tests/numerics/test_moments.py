@@ -63,9 +63,10 @@ def test_moments_of_many_rows_equal_raw_products(target):
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 0.2, 2: 4}], ids=str)
 @pytest.mark.parametrize("case", ["zeros", "heavy", "absent"])
-def test_moments_weigh_each_training_set_as_a_refit_does(case, class_weight):
+@pytest.mark.parametrize("n_folds", [4, 70])  # Many folds share bins.
+def test_moments_weigh_each_training_set_as_a_refit_does(n_folds, case, class_weight):
     X, y = make_problem(TALL, "3class")
-    folds, weights = np.arange(len(y)) % 4, make_weights(len(y))
+    folds, weights = np.arange(len(y)) % n_folds, make_weights(len(y))
     if case == "zeros":
         weights[::3] = 0
     elif case == "heavy":
@@ -74,6 +75,16 @@ def test_moments_weigh_each_training_set_as_a_refit_does(case, class_weight):
         y[(y == 2) & (folds > 0)] = 1
     model = lcv.PLSClassifier(3, scaling="autoscale", class_weight=class_weight, decision="argmax")
     assert_equals_refits(model, X, y, folds, ["moments"], sample_weight=weights)
+
+
+def test_moments_balance_the_classes_of_each_inner_fold_and_draw():
+    X, y = make_problem((90, 4, 3), "3class")
+    model = lcv.PLSClassifier(2, class_weight="balanced")
+    options = {"outer": 3, "inner": "loo", "metric": "q2y", "n_permutations": 2, "repeats": 1}
+    fast, plain = (
+        run_on(name, lcv.nested_cv, model, X, y, **options) for name in ("moments", "raw")
+    )
+    assert_allclose(every_score(fast), every_score(plain), atol=1e-9)
 
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])

@@ -91,7 +91,7 @@ def assert_equals_refits(model, X, y, folds, operators=None, may_hand_on=0, **ro
         for field in ("y_pred", "y_score")
     )
     results = {}
-    for operator in operators or operators_for(model, X, y, n_folds=len(set(folds)), **rows):
+    for operator in operators or operators_for(model, X, y, **rows):
         result = results[operator] = run_on(
             operator, lcv.cross_validate, model, X, y, cv=folds, may_hand_on=may_hand_on, **rows
         )

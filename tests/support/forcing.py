@@ -18,10 +18,9 @@ from latentcv import _core
 DEFAULT = ""  # leaves the choice to the cost estimate
 ANY = math.inf  # as `may_hand_on`, any number of fits
 FPCA_OPERATORS = ("raw", "gram", "moments")
-MOST_CLASS_WEIGHTED_FOLDS = 32
 
 
-def operators_for(model, X, y=None, *, sample_weight=None, y_extra=None, n_folds=2, backend="cpu"):
+def operators_for(model, X, y=None, *, sample_weight=None, y_extra=None, backend="cpu"):
     """DEFAULT and the operators that can cross-validate this model, judged without the core."""
     if isinstance(model, (lcv.FPCA, lcv.FPCARegressor, lcv.FPCAClassifier)):
         return (DEFAULT, *FPCA_OPERATORS)
@@ -40,9 +39,7 @@ def operators_for(model, X, y=None, *, sample_weight=None, y_extra=None, n_folds
         needs_rows = responses > 1 or y_extra is not None
         needs_columns = model.multilinear and (X.ndim > 2 or model.orthogonalize_modes)
     squares = not (needs_rows or needs_columns)
-    weighs_cells = not callable(sample_weight) and (
-        settings.get("class_weight") is None or n_folds <= MOST_CLASS_WEIGHTED_FOLDS
-    )
+    weighs_cells = not callable(sample_weight)
 
     able = {
         "raw": linear,
@@ -136,5 +133,5 @@ def assert_eligibility(model, X, y, *, n_folds=3, backend="cpu", **rows):
             lcv.cross_validate(model, X, y, cv=np.arange(len(X)) % n_folds, refit=False, **rows)
         if operator in runs[0]:
             tried.append(operator)
-    expected = operators_for(model, X, y, n_folds=n_folds, backend=backend, **rows)
+    expected = operators_for(model, X, y, backend=backend, **rows)
     assert tuple(tried) == expected, f"the core tried {tried}, not {expected}"

@@ -195,16 +195,18 @@ LaneMoments::LaneMoments(const LaneConfig& config, const RowMoments& layout, con
   for (Index row = 0; by_class && row < data.rows; ++row)
     class_of[row] = data.labels[draw.y_of.empty() ? row : draw.y_of[row]];
   const Buckets classes(class_of);
-  if (by_class) std::fill_n(weighted_.reserve(outputs * stride_), outputs * stride_, 0.0);
+  if (by_class)
+    std::fill_n(outputs_ = weighted_.reserve(outputs * stride_), outputs * stride_, 0.0);
   const Index pieces = std::clamp<Index>(static_cast<Index>(kBudget / 8 / stride_), 1, 128);
 
   for (Index label = 0; label < classes.size(); ++label) {
+    if (by_class && class_factors.col(label).isZero(0)) continue;
     const std::vector<Codes> cells = find_cells(
         partitions, classes[label], std::max<Index>(2048, ceil_div(data.rows, pieces)), team);
     const Index count = std::ssize(cells);
     // Without class weights the outputs replace the cells, a slice at a time.
     double* const sums = cells_.reserve(std::max(count, by_class ? 0 : outputs) * stride_);
-    outputs_ = by_class ? weighted_.data() : sums;
+    if (!by_class) outputs_ = sums;
     if (count == 0 && by_class) continue;
     layout.sum_cells(draw, cells, sums, stride_, team);
     for (Index cell = 0; cell < count; ++cell)

@@ -42,6 +42,14 @@ class MomentPass {
         },
         3 * kRates.step * config.source.data.rows * std::ssize(firsts));
     moments_.emplace(config, layout_, *jobs[0].draw, partitions_, class_factors(outputs), team);
+    // The folds of one bin weigh the classes differently, so their sums are kept apart by class.
+    const auto has_bins = [](const auto& partition) { return partition.span > 1; };
+    if (config.class_weights.empty() || std::ranges::none_of(partitions_, has_bins)) return;
+    for (Index label = 0; label < config.source.data.classes; ++label) {
+      Matrix factors = Matrix::Zero(outputs, config.source.data.classes);
+      factors.col(label).setOnes();
+      by_class_.emplace_back(config, layout_, *jobs[0].draw, partitions_, factors, team);
+    }
   }
 
   void run() {
@@ -51,7 +59,7 @@ class MomentPass {
     Codes binned(jobs_.size(), -1);
     for (Code job = 0; job < std::ssize(jobs_); ++job) {
       const Code fold = jobs_[job].split->fold;
-      if (fold >= 0 && partitions_[partition_of_[job]].span > 1) {
+      if (is_binned(job)) {
         binned[job] = output_of_[job];
       } else {
         // The other outer folds are numbered anew for each, so their first row names them.
@@ -82,13 +90,21 @@ class MomentPass {
       if (bins[output].empty()) return;
       const Index f = partition_of_[bins[output][0]], span = partitions_[f].span;
       const Index first = (output - partitions_[f].first_output) * span;
+      Matrix sums(layout_.size(), std::max<Index>(1, std::ssize(by_class_)));
+      for (Index k = 0; k < sums.cols(); ++k)
+        sums.col(k) =
+            ConstVectorMap((by_class_.empty() ? *moments_ : by_class_[k])[output], sums.rows());
       halve(bins[output], *summaries_[f], first, std::min(first + span, partitions_[f].folds),
-            ConstVectorMap((*moments_)[output], layout_.size()));
+            sums);
     });
   }
 
  private:
   const FoldSummaries& summaries_of(Index job) const { return *summaries_[partition_of_[job]]; }
+
+  bool is_binned(Index job) const {
+    return jobs_[job].split->fold >= 0 && partitions_[partition_of_[job]].span > 1;
+  }
 
   Matrix class_factors(Index outputs) const {
     const ClassWeights& weights = config_.class_weights;
@@ -99,6 +115,7 @@ class MomentPass {
     team_.parallel_for(
         std::ssize(jobs_),
         [&](Index job) {
+          if (is_binned(job)) return;
           std::ranges::copy(summaries_of(job).class_factors(jobs_[job]),
                             factors.row(output_of_[job]).begin());
         },
@@ -106,19 +123,35 @@ class MomentPass {
     return factors;
   }
 
+  // `sums` has one column, or one for each class.
+  void add_rows(Rows rows, Matrix& sums) const {
+    const Draw& draw = *jobs_[0].draw;
+    if (by_class_.empty()) return layout_.add(draw, rows, sums.data(), Write::add);
+    std::vector<Codes> classes(sums.cols());
+    for (Code row : rows)
+      classes[config_.source.data.labels[draw.y_of.empty() ? row : draw.y_of[row]]].push_back(row);
+    for (Index label = 0; label < sums.cols(); ++label) {
+      if (!classes[label].empty()) layout_.add(draw, classes[label], &sums(0, label), Write::add);
+    }
+  }
+
   // `sums` lacks the folds first..last-1. Each half gets the other added, down to single folds.
-  void halve(Rows jobs, const FoldSummaries& members, Index first, Index last, const Vector& sums) {
+  void halve(Rows jobs, const FoldSummaries& members, Index first, Index last, const Matrix& sums) {
     if (jobs.empty()) return;
     team_.checkpoint();
-    if (last - first == 1) return run_block(jobs, sums.data());
+    if (last - first == 1) {
+      if (by_class_.empty()) return run_block(jobs, sums.data());
+      const Vector weighted = sums * members.class_factors(jobs_[jobs[0]]).matrix();
+      return run_block(jobs, weighted.data());
+    }
     const Index middle = (first + last) / 2;
     const Index cut =
         std::ranges::count_if(jobs, [&](Code job) { return jobs_[job].split->fold < middle; });
-    Vector more = sums;
-    layout_.add(*jobs_[0].draw, members.tested(middle, last), more.data(), Write::add);
+    Matrix more = sums;
+    add_rows(members.tested(middle, last), more);
     halve(jobs.first(cut), members, first, middle, more);
     more = sums;
-    layout_.add(*jobs_[0].draw, members.tested(first, middle), more.data(), Write::add);
+    add_rows(members.tested(first, middle), more);
     halve(jobs.subspan(cut), members, middle, last, more);
   }
 
@@ -149,6 +182,7 @@ class MomentPass {
   std::vector<std::optional<FoldSummaries>> summaries_;
   Codes partition_of_, output_of_;
   std::optional<LaneMoments> moments_;
+  std::vector<LaneMoments> by_class_;
 };
 
 // A job on a table of its own training set, which has no cells to share.
@@ -240,9 +274,10 @@ Offer moments_offer(const RunSize& size, Index together) {
                           4 * kRates.copy * size.test * components,
                       scoring + passes * summing / size.lanes,
                       8 * size.test * (components + 3) + 24 * p * (components + size.width)};
+  const double copies = !by_class ? 1 : binned ? 2.0 * (config.source.data.classes + 1) : 2;
   return {OperatorKind::moments,
           size.total_seconds(cost) + (size.one_set ? retry_seconds(size) : 0),
-          8 * moments * (cells * (by_class ? 2 : 1) + 3), [&config, together, cost] {
+          8 * moments * (cells * copies + 3), [&config, together, cost] {
             return std::make_unique<MomentsOperator>(config, together, cost);
           }};
 }
@@ -255,8 +290,8 @@ void offer_moments(const RunSize& merged, Offers& offers) {
   const RunSize size(config, merged.counts, merged.workload, false);
   const Plan& plan = size.workload.plan;
   if (config.has_kernel() || size.counts.needs_rows || config.source.data.weights_of) return;
-  // Class weights multiply whole cells, so no rows may be added to them afterwards.
-  if (!config.class_weights.empty() && (size.one_set || size.folds > kMostBins)) return;
+  // Class weights multiply whole cells, and the table of one training set has none.
+  if (!config.class_weights.empty() && size.one_set) return;
   // Fewer outer folds at a time hold fewer cells, and take more passes.
   const bool shares_cells = plan.shares_inner_labels && !size.one_set;
   for (Index together = shares_cells ? plan.outer_count() / plan.repeats() : 1; together > 1;
