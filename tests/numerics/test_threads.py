@@ -120,8 +120,10 @@ print(lcv.cross_validate(model, rng.random((30, 5)), y[:30]).n_components)
         ((60, 20), "lcv.nested_cv(model, X, y, repeats=100_000)"),
         (
             (50_000, 3),
-            "lcv.cross_validate(lcv.PLSClassifier(), X, y > 0.5, cv='loo', metric='auroc')",
+            "lcv.cross_validate(lcv.PLSRegressor(), X, y, cv='loo', metric='spearman_r', "
+            "groups=np.arange(len(X)) // 2)",
         ),
+        ((30_000, 6), "lcv.cross_validate(lcv.FPCAClassifier(), X, y > 0.5, cv='loo')"),
     ],
 )
 def test_ctrl_c_stops_a_run_within_a_second_and_leaves_the_library_usable(shape, call):

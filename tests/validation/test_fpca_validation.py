@@ -63,6 +63,17 @@ def test_logistic_regression_equals_refits(shape, penalty):
         assert_array_equal(result.y_pred, expected > 0.5)
 
 
+@pytest.mark.parametrize("penalty", [None, "firth"])
+@pytest.mark.parametrize(("n", "count"), [(203, 18), (9001, 2)])
+def test_logistic_regression_on_many_components_or_curves(n, count, penalty):
+    rng = np.random.default_rng(0)
+    X, folds = rng.normal(size=(n, 20)), np.arange(n) % 2
+    y = (X[:, 3] + 2 * rng.logistic(size=n) > 0.5).astype(int)
+    model = lcv.FPCAClassifier(count, penalty=penalty)
+    result = lcv.cross_validate(model, X, y, cv=folds, refit=False)
+    assert_allclose(result.y_score[..., 1], held_out(model, X, folds, y), atol=1e-9)
+
+
 HARD = {
     "plain": (0.5, lambda X: X),
     "float32": (0.5, lambda X: (X + 1e4).astype("f4")),
