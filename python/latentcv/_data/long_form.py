@@ -177,7 +177,8 @@ def _place_in_time(
 
 
 def _union(own: "pd.Index[Any]", curves: Rows) -> tuple[Rows, "pd.Index[Any]"]:
-    points, times = own.factorize(sort=True)
+    points, unique = own.factorize(sort=True)
+    times = pd.Index(unique)
     if times.dtype.kind != "f":
         return points, times
     is_new = np.r_[True, np.diff(times) > _SAME_TIME * (times[-1] - times[0])]
