@@ -178,7 +178,7 @@ def _place_in_time(
 
 def _union(own: "pd.Index[Any]", curves: Rows) -> tuple[Rows, "pd.Index[Any]"]:
     points, unique = own.factorize(sort=True)
-    times = pd.Index(unique)
+    times: pd.Index[Any] = pd.Index(unique)
     if times.dtype.kind != "f":
         return points, times
     is_new = np.r_[True, np.diff(times) > _SAME_TIME * (times[-1] - times[0])]
