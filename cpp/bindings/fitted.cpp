@@ -10,7 +10,12 @@ using Object = const py::object&;
 class HeldFit {
  public:
   HeldFit(const py::dict& settings, const py::dict& arrays)
-      : model_(to_model(settings)), state_(borrowed_.state(arrays)) {}
+      : model_(to_model(settings)), state_(borrowed_.state(arrays)) {
+    // A file must not be able to supply them.
+    std::erase_if(state_, [](const auto& entry) { return entry.first.starts_with("readout"); });
+    prepared_ = prepare_predictions(model_, state_);
+    state_.merge(view(prepared_));
+  }
 
   py::array transform(Object rows, int threads, Object device) const {
     const Model model = placed(device);
@@ -44,6 +49,7 @@ class HeldFit {
 
   Borrowed borrowed_;
   Model model_;
+  State prepared_;
   StateView state_;
 };
 
@@ -62,6 +68,11 @@ py::tuple run_coefficients(const py::dict& state, Index count, bool discriminant
 py::array run_selectivity_ratio(const py::dict& state) {
   Borrowed borrowed;
   return to_numpy(selectivity_ratio(borrowed.state(state)));
+}
+
+py::array run_y_scores(const py::dict& state) {
+  Borrowed borrowed;
+  return to_numpy(y_scores(borrowed.state(state)));
 }
 
 double run_explained_x(const py::dict& state) {
@@ -98,6 +109,7 @@ void bind_fitted(py::module_& module) {
       .def("predict", &HeldFit::predict);
   module.def("coefficients", run_coefficients, "state"_a, "count"_a, "discriminant"_a = false);
   module.def("selectivity_ratio", run_selectivity_ratio, "state"_a);
+  module.def("y_scores", run_y_scores, "state"_a);
   module.def("explained_x", run_explained_x, "state"_a);
   module.def("reconstruct_x", run_reconstruct_x, "state"_a, "scores"_a, "orthogonal_scores"_a);
   module.def("distances", run_distances, "state"_a, "X"_a, "threads"_a);

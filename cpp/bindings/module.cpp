@@ -98,6 +98,8 @@ PYBIND11_MODULE(_core, module) {
                                   "threading"_a = made.threading, "compiler"_a = made.compiler,
                                   "eigen"_a = made.eigen);
   module.def("max_threads", max_threads);
+  // os.environ would add a sixth to the time of a small prediction.
+  module.def("has_backend_variable", [] { return std::getenv("LATENTCV_BACKEND") != nullptr; });
   bind_errors(module);
 
   const py::none none;

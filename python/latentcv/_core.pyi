@@ -308,7 +308,7 @@ def fit(data: Data, model: Model, threads: int) -> dict[str, _Floats]:
     shares); class_totals (G); status (1); and arrays that only `predict` reads.
     Without a kernel: x_weights, x_loadings, x_rotations (p, e; scores are Z @ x_rotations); vip,
     x_deviations (p); x_explained (e); t2, q_residuals (n, for the training rows); weight_total (1).
-    They have y_scores (n, e) too. A calibrated classifier has calibration, as in `Outcome`.
+    `y_scores` reads y_part. A calibrated classifier has calibration, as in `Outcome`.
     With a kernel: x_weights and x_loadings are (n, e), on the training rows' kernel columns;
     gamma (1).
     OPLS: orthogonal_weights, orthogonal_loadings (p, k); orthogonal_scores (n, k).
@@ -340,6 +340,9 @@ def coefficients(state: _State, count: int, discriminant: bool = False) -> tuple
 
 def selectivity_ratio(state: _State) -> _Floats:
     """Linear PLS models: (q, p)."""
+
+def y_scores(state: _State) -> _Floats:
+    """Linear PLS models: the (n, e) Y scores of the training rows."""
 
 def explained_x(state: _State) -> float:
     """Linear PLS models: the share of scaled X that all the components explain."""
@@ -426,6 +429,9 @@ def shuffled_rows(
 
 def max_threads() -> int:
     """OpenMP's current limit, which follows OMP_NUM_THREADS, affinity and threadpoolctl."""
+
+def has_backend_variable() -> bool:
+    """Whether LATENTCV_BACKEND is set."""
 
 def inverse_transform(state: _State, scores: _Floats) -> _Floats:
     """FPCA: (rows, p) curves from their scores on the first components."""

@@ -1,10 +1,11 @@
 // Scores and predictions of a fitted PLS model.
 #include "data/in_place.hpp"
+#include "data/projection.hpp"
 #include "device/device.hpp"
 #include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
+#include "pls/readout.hpp"
 #include "pls/settings.hpp"
-#include "pls/state.hpp"
 
 namespace latentcv {
 namespace {
@@ -42,129 +43,142 @@ Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const
   return scores;
 }
 
-// Visits the model's counts with one linear function of each row, which is less work than its
-// scores. `form(count)` gives the function's slopes on the scores, and its intercept.
-template <class Form, class Visit>
-void predict_linear(const Model& model, const StateView& state, Index components, const Table& x,
-                    Team& team, const Form& form, const Visit& visit) {
-  const Preprocessing steps(state, x.cols);
-  const Shifted centred{x, steps.mean.data()};
-  const Matrix basis = predictive_basis(state, components);
-  const Index step = x.col_stride == 1 ? std::max<Index>(1, (1 << 15) / x.cols) * 8 : 2048;
-  Matrix values = large_matrix(x.rows, 1);
-  for (Index position = 0, done = -1; position < std::ssize(model.counts); ++position) {
-    const Index count = std::min(model.counts[position], components);
-    if (std::exchange(done, count) != count) {
-      const auto [slopes, intercept] = form(count);
-      const Vector weights = raw_weights(state, steps, basis, slopes);
-      values.setZero();
-      team.parallel_for(
-          ceil_div(x.rows, step),
-          [&](Index part) {
-            add_times({centred, part * step, std::min(step, x.rows - part * step), 0, x.cols},
-                      weights, values);
-          },
-          kRates.stream * x.rows * x.cols);
-      check_rows(values, x, team);
-      values.array() += intercept;
-    }
-    visit(position, values);
+// Writes the outputs of a readout to the arrays that are returned. Threads may write different
+// rows.
+class OutputWriter {
+ public:
+  OutputWriter(const Model& model, const StateView& state, Collector& out)
+      : out_(out),
+        width_(state_view(state, "y_mean").rows()),
+        has_classes_(state_view(state, "class_totals").rows() > 0),
+        is_calibrated_(model.is_calibrated()) {
+    // A regression has no scores or labels, but their arrays still get a shape.
+    if (out.required.values) out.all.values = out.room(width_);
+    if (out.required.scores) out.all.scores = out.room(has_classes_ ? width_ : 0);
+    if (out.required.labels)
+      out.all.labels = large_array<Code>({out.counts, has_classes_ ? out.rows : 0});
   }
+
+  bool has_classes() const { return has_classes_; }
+
+  // `sums` has a row for each row of X from `first` on, and lacks the intercepts.
+  template <class Sums>
+  void write(Index position, Index first, const Sums& sums, ConstVectorMap intercepts) const {
+    const Index rows = sums.rows();
+    const auto values = sums.rowwise() + intercepts.transpose();
+    if (!has_classes_) {
+      if (!out_.required.values) return;
+      Eigen::Map<RowMatrix>(out_.all.values[position] + first * width_, rows, width_) = values;
+      return;
+    }
+    Prediction decided;
+    decided.scores.resize(rows, width_);
+    decided.scores.rightCols(sums.cols()) = values;
+    if (sums.cols() < width_) decided.scores.col(0) = -decided.scores.col(1);
+    if (out_.required.scores)
+      write_rows(decided.scores, out_.all.scores[position] + first * width_);
+    if (out_.required.labels) {
+      label_by_scores(decided);
+      std::ranges::copy(decided.labels, out_.all.labels[position] + first);
+    }
+    if (!out_.required.values) return;
+    if (is_calibrated_) softmax(decided.scores);
+    write_rows(decided.scores, out_.all.values[position] + first * width_);
+  }
+
+ private:
+  Collector& out_;
+  Index width_;
+  bool has_classes_, is_calibrated_;
+};
+
+void predict_from_x(const Readout& readout, const Shifted& centred, const OutputWriter& writer,
+                    Index position, Team& team) {
+  const Table& x = centred.table;
+  require(readout.weights().rows() == x.cols,
+          "The fitted model's arrays do not match one another.");
+  const Index step = x.col_stride == 1 ? std::max<Index>(1, (1 << 15) / x.cols) * 8 : 2048;
+  Matrix sums = large_matrix(x.rows, readout.outputs());
+  std::atomic<bool> is_suspect = false;
+  const auto predict_part = [&](Index part) {
+    const Index first = part * step, size = std::min(step, x.rows - first);
+    auto own = sums.middleRows(first, size);
+    own.setZero();
+    add_times({centred, first, size, 0, x.cols}, readout.weights(), sums);
+    if (may_hide_bad_values(own)) is_suspect = true;
+    writer.write(position, first, own, readout.intercepts());
+  };
+  team.parallel_for(ceil_div(x.rows, step), std::cref(predict_part),
+                    kRates.stream * x.rows * x.cols);
+  if (is_suspect) scan_rows(x, team);
 }
 
-// Row by row, as they are returned: turning many responses round would cost more than making them.
-Array<double> predict_responses(const Model& model, const ScoreRegression& regression,
-                                const Matrix& scores, Array<double> values, Team& team) {
-  const Index width = regression.intercepts.size(), stride = padded(width), rows = scores.rows();
-  Matrix loadings = Matrix::Zero(stride, regression.components());
-  loadings.topRows(width) = regression.loadings.transpose();
-  const Index step = std::max<Index>(8, 4096 / stride);
-  team.parallel_for(
-      ceil_div(rows, step),
-      [&](Index part) {
-        const Index first = part * step, size = std::min(step, rows - first);
-        Matrix sums(stride, size);
-        if (regression.components() == 0) sums.setZero();
-        for (Index position = 0, done = 0; position < std::ssize(model.counts); ++position) {
-          const Index count = std::min(model.counts[position], regression.components());
-          if (count > done) {
-            multiply(width, size, count - done, {&loadings(0, done), stride},
-                     {&scores(first, done), rows, 1}, {sums.data(), stride},
-                     done == 0 ? Write::assign : Write::add);
-          }
-          done = count;
-          Eigen::Map<Matrix>(values[position] + first * width, width, size) =
-              sums.topRows(width).colwise() + regression.intercepts;
-        }
-      },
-      kRates.step * std::ssize(values.values));
-  return values;
+void predict_from_scores(const Readout& readout, const Matrix& scores, const OutputWriter& writer,
+                         Index position, Team& team) {
+  const Index rows = scores.rows(), outputs = readout.outputs(), stride = padded(outputs);
+  const Index step = std::clamp<Index>(128 / stride, 1, 10) * kStrip;
+  const auto predict_part = [&](Index part) {
+    const Index first = part * step, size = std::min(step, rows - first);
+    const Index count = readout.count();
+    const Columns<const double> slopes = readout.slopes();
+    // Responses are returned by row, and classes are compared by column. The bits are the same.
+    if (!writer.has_classes() || size < kPacket) {
+      Matrix sums(stride, size);
+      multiply(outputs, size, count, slopes, {scores.data() + (count ? first : 0), rows, 1},
+               {sums.data(), stride});
+      return writer.write(position, first, sums.topRows(outputs).transpose(), readout.intercepts());
+    }
+    Matrix own = Matrix::Zero(padded_stride(size), count), sums(own.rows(), outputs);
+    own.topRows(size) = scores.block(first, 0, size, count);
+    multiply(size, outputs, count, {own.data(), own.rows()}, {slopes.data, slopes.stride, 1},
+             {sums.data(), sums.rows()});
+    writer.write(position, first, sums.topRows(size), readout.intercepts());
+  };
+  team.parallel_for(ceil_div(rows, step), std::cref(predict_part), kRates.step * rows * outputs);
+}
+
+Matrix checked_scores(const Model& model, const StateView& state, const Table& x, Index components,
+                      Team& team) {
+  Matrix scores = pls_scores(model, state, x, team);
+  require(scores.cols() == components, "The fitted model's arrays do not match one another.");
+  return scores;
+}
+
+void predict_by_readout(const Model& model, const StateView& state, const Table& x, Team& team,
+                        Collector& out) {
+  const Index components = state_view(state, "head_loadings").rows();
+  const OutputWriter writer(model, state, out);
+  std::optional<Readout> readout;
+  std::optional<Matrix> scores;
+  for (Index position = 0; position < out.counts; ++position) {
+    const Index count = std::min(model.counts[position], components);
+    if (!readout || readout->count() != count) readout.emplace(model, state, count);
+    if (readout->has_weights() && !model.device) {
+      const Shifted centred{x, state_view(state, "x_mean", x.cols, 1).data()};
+      predict_from_x(*readout, centred, writer, position, team);
+    } else {
+      if (!scores) scores = checked_scores(model, state, x, components, team);
+      predict_from_scores(*readout, *scores, writer, position, team);
+    }
+    if (position > 0) team.checkpoint();
+  }
 }
 
 void predict_pls(const Model& model, const StateView& state, const Table& x,
                  std::span<const double>, Team& team, Collector& out) {
-  const RequiredOutputs& required = out.required;
+  // LDA's values are the 0/1 columns, which are not what its readout gives.
+  const bool needs_indicators = out.required.values && model.decision == Decision::lda &&
+                                state_view(state, "class_totals").rows() > 0;
+  if (Readout::suits(model, state) && !needs_indicators)
+    return predict_by_readout(model, state, x, team, out);
   const ScoreRegression regression = regression_of(state);
-  const bool linear = !model.device && !settings_of(model).lanes.has_kernel();
-  const Index classes = regression.class_totals.size();
+  const Matrix scores = checked_scores(model, state, x, regression.components(), team) *
+                        predictive_basis(state, regression.components());
+  Predictor predictor(regression, model, scores, out.required);
   Prediction prediction;
-  if (linear && classes == 0 && regression.intercepts.size() == 1) {
-    return predict_linear(
-        model, state, regression.components(), x, team,
-        [&](Index count) {
-          return std::pair(regression.loadings.col(0).head(count), regression.intercepts[0]);
-        },
-        [&](Index position, const Matrix& values) {
-          prediction.values = values;
-          out.add(position, prediction);
-        });
-  }
-  if (linear && classes == 2 && model.decision == Decision::lda && !model.decide &&
-      !required.values) {
-    Discriminant lda(regression);
-    const auto half_margin = [&](Index count) {
-      lda.fit(count);
-      return std::pair<Vector, double>((lda.slopes().col(1) - lda.slopes().col(0)) / 2,
-                                       (lda.offsets[1] - lda.offsets[0]) / 2);
-    };
-    prediction.scores = large_matrix(x.rows, 2);
-    return predict_linear(model, state, regression.components(), x, team, half_margin,
-                          [&](Index position, const Matrix& halves) {
-                            prediction.scores << -halves, halves;
-                            if (required.labels) label_by_scores(prediction);
-                            out.add(position, prediction);
-                          });
-  }
-  Matrix scores = pls_scores(model, state, x, team);
-  require(scores.cols() == regression.components(),
-          "The fitted model's arrays do not match one another.");
-  const Matrix basis = predictive_basis(state, regression.components());
-  if (basis.isDiagonal(0)) {
-    scores.array().rowwise() *= basis.diagonal().transpose().array();
-  } else {
-    scores *= basis;
-  }
-  if (classes == 0 && required.values) {
-    // A regression has no scores or labels, but their arrays still get a shape.
-    out.all = {
-        predict_responses(model, regression, scores, out.room(regression.intercepts.size()), team),
-        out.room(0), Array<Code>({out.counts, 0})};
-    return;
-  }
-  const bool calibrated = model.is_calibrated();
-  Predictor predictor(regression, model, scores,
-                      calibrated ? RequiredOutputs{.values = true} : required);
-  for (Index position = 0; position < std::ssize(model.counts); ++position) {
-    const Index count = std::min(model.counts[position], regression.components());
-    predictor.predict(count, prediction);
-    if (calibrated) {
-      Prediction decided;
-      calibration_of(state, count, classes).decide(prediction.values, decided);
-      if (required.values) softmax(decided.values = decided.scores);
-      out.add(position, decided);
-    } else {
-      out.add(position, prediction);
-    }
+  for (Index position = 0; position < out.counts; ++position) {
+    predictor.predict(model.counts[position], prediction);
+    out.add(position, prediction);
     team.checkpoint();
   }
 }
@@ -177,17 +191,13 @@ void check_pls(const Model& model, Code classes) {
 
 Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Team& team) {
   const Preprocessing steps(state, x.cols);
-  const LaneSettings settings = settings_of(model).lanes;
-  if (settings.has_kernel())
-    return kernel_scores(settings, state, {x, steps.mean.data(), steps.factor.data()}, team);
+  const Shifted z{x, steps.mean.data(), steps.factor.data()};
+  if (std::holds_alternative<KernelPls>(model.method))
+    return kernel_scores(settings_of(model).lanes, state, z, team);
   const ConstRowMap rotations = state_view(state, "x_rotations", x.cols);
-  if (model.device) {
-    return device::scores(settings,
-                          {Predictors(x, {}), {x, steps.mean.data(), steps.factor.data()}},
-                          rotations, {}, 0, team);
-  }
-  const Matrix weights = steps.factor.asDiagonal() * rotations;
-  Matrix scores = project({x, steps.mean.data()}, {0, x.rows}, weights, team);
+  if (model.device)
+    return device::scores(settings_of(model).lanes, {Predictors(x, {}), z}, rotations, {}, 0, team);
+  Matrix scores = project_in_place(z, rotations, team);
   check_rows(scores, x, team);
   return scores;
 }

@@ -1,6 +1,8 @@
 // The final fit of a PLS model, and the arrays that it keeps.
 #include <cmath>
 
+#include "data/projection.hpp"
+#include "data/table_products.hpp"
 #include "device/device.hpp"
 #include "operators/gamma.hpp"
 #include "pls/blocks.hpp"
@@ -8,22 +10,33 @@
 #include "pls/held_out.hpp"
 #include "pls/interpret.hpp"
 #include "pls/shared_lanes.hpp"
+#include "pls/y_scores.hpp"
 
 namespace latentcv {
 namespace {
+
+// Writes `count` columns of values * mix from `first` on, in C order. They mix only with each
+// other.
+void write_part(const Eigen::Ref<const Matrix>& values, const Matrix& mix, Index first, Index count,
+                double* out) {
+  if (count == 0) return;
+  const auto own = mix.block(first, first, count, count);
+  const auto columns = values.middleCols(first, count);
+  if (!own.isDiagonal(0)) return write_rows(columns * own, out);
+  write_rows(columns, out, Vector(own.diagonal()).data());
+}
 
 // Turns one lane's components into the arrays of a fitted model. The scores that users see are the
 // orthonormal ones times `normalisation_`, which sets their scale and sign.
 class Writer {
  public:
-  Writer(const Model& model, const Components& found, const Matrix& loadings, State& state,
-         Team& team)
+  Writer(const Model& model, const Components& found, State& state, Team& team)
       : model_(model),
         algorithm_(settings_of(model).algorithm),
         traits_(traits_of(algorithm_)),
         found_(found),
         lane_(found.lane),
-        loadings_(loadings),
+        loadings_(found.loadings),
         state_(state),
         team_(team),
         first_(found.orthogonal),
@@ -52,10 +65,9 @@ class Writer {
   void put_parts(const std::string& name, const Eigen::Ref<const Matrix>& values,
                  const Matrix& mix) {
     const auto part = [&](Index first, Index count) {
-      const auto own = mix.block(first, first, count, count);
-      const auto columns = values.middleCols(first, count);
-      return own.isDiagonal(0) ? to_array(columns * own.diagonal().asDiagonal())
-                               : to_array(columns * own);
+      Array<double> array = large_array({values.rows(), count});
+      write_part(values, mix, first, count, array.values.data());
+      return array;
     };
     if (!lane_.config().has_kernel()) state_["orthogonal_" + name] = part(0, first_);
     state_["x_" + name] = part(first_, count_);
@@ -111,33 +123,47 @@ class Writer {
     put("x_deviations", lane_.columns().deviations);
     put("vip",
         as_vip(traits_.vip == AlgorithmTraits::loadings ? loading_shares() : weight_shares()));
-    const Shifted z{lane_.config().source.x.table, lane_.columns().mean.data(),
-                    lane_.columns().factor.data()};
-    Matrix own;
-    if (!has_scores()) {
-      own = model_.device ? device::scores(lane_.config(), {lane_.config().source.x, z}, rotations_,
-                                           {}, 0, team_)
-                          : project(z, {0, z.table.rows}, rotations_, team_);
-    }
-    const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
-    put_parts("scores", scores, normalisation_);
-    write_y_scores(scores.rightCols(count_));
+    write_training_rows();
+    write_y_scores();
     const MultiblockPls* const blocks = std::get_if<MultiblockPls>(&model_.method);
     if (blocks || selects(algorithm_)) write_support();
-    if (blocks) {
-      write_blocks(*blocks, lane_, state_matrix(view(state_), "x_weights"), scores, explained_y(),
-                   state_, team_);
-    }
-    const Distances found =
-        measure_rows(z, scores, loadings_, lane_.fold().total, team_, &lane_.config());
-    put("t2", ConstVectorMap(found.hotelling_t2.data(), z.table.rows));
-    put("q_residuals", ConstVectorMap(found.q_residuals.data(), z.table.rows));
+    if (!blocks) return;
+    const StateView written = view(state_);
+    write_blocks(*blocks, lane_, state_matrix(written, "x_weights"),
+                 state_matrix(written, "x_scores") * inverse_.diagonal().asDiagonal(),
+                 explained_y(), state_, team_);
+  }
+
+  // The scores, T2 and Q of each row.
+  void write_training_rows() {
+    const LaneConfig& config = lane_.config();
+    const Shifted z{config.source.x.table, lane_.columns().mean.data(),
+                    lane_.columns().factor.data()};
+    const auto room = [&](const char* name, Index cols) {
+      return (state_[name] = large_array({z.table.rows, cols})).values.data();
+    };
+    double *const orthogonal = room("orthogonal_scores", first_),
+                  *const predictive = room("x_scores", count_), *const t2 = room("t2", 1),
+                  *const q = room("q_residuals", 1);
+    const UseScores write = [&](Index row, const auto& scores, const auto& residuals) {
+      write_part(scores, normalisation_, 0, first_, orthogonal + row * first_);
+      write_part(scores, normalisation_, first_, count_, predictive + row * count_);
+      write_t2(scores, lane_.fold().total, t2 + row);
+      std::copy_n(residuals.data(), residuals.size(), q + row);
+    };
+    if (!has_scores() && !model_.device)
+      return project_with_residuals(z, rotations_, loadings_, team_, write);
+    Matrix own;
+    if (!has_scores()) own = device::scores(config, {config.source.x, z}, rotations_, {}, 0, team_);
+    const auto scores = has_scores() ? known_scores(own) : Eigen::Ref<const Matrix>(own);
+    write(0, scores,
+          config.device ? device::residuals(config, {config.source.x, z}, scores, loadings_, team_)
+                        : squared_residuals(z, scores, loadings_, team_));
   }
 
   // u = F c / c'c, where F is what the earlier components leave of y as the model sees it, and c
-  // holds the component's loadings on that. `scores` are the orthonormal predictive ones.
-  void write_y_scores(const Eigen::Ref<const Matrix>& scores) {
-    const Dataset& data = lane_.config().source.data;
+  // holds the component's loadings on that.
+  void write_y_scores() {
     const Vector& factors = lane_.summary().factors;
     Matrix weights = regression_.loadings;
     if (factors.size()) weights *= factors.cwiseAbs2().asDiagonal();
@@ -147,22 +173,11 @@ class Writer {
                   .matrix()
                   .asDiagonal() *
               weights;
-    const Matrix shared = weights * regression_.loadings.transpose();
-    const Matrix earlier = shared.triangularView<Eigen::StrictlyLower>();
-    Array<double>& kept = state_["y_scores"] = large_array({data.rows, count_});
-    // A row of the result is a column here. Runs of rows keep the responses in the cache.
-    constexpr Index kRun = 256;
-    Matrix centred;
-    for (Index first = 0; count_ > 0 && first < data.rows; first += kRun) {
-      const Index size = std::min(kRun, data.rows - first);
-      centred = (-regression_.intercepts).replicate(1, size);
-      if (!data.has_classes()) centred += data.y_matrix().middleRows(first, size).transpose();
-      for (Index i = 0; data.has_classes() && i < size; ++i)
-        centred(data.labels[first + i], i) += 1;
-      Eigen::Map<Matrix> own(kept[first], count_, size);
-      own.noalias() = weights * centred;
-      own.noalias() -= earlier * scores.middleRows(first, size).transpose();
-    }
+    const Matrix shared = -regression_.loadings * weights.transpose();
+    const Matrix earlier = shared.triangularView<Eigen::StrictlyUpper>();
+    keep_y_scores(lane_.config().source.data, regression_.intercepts,
+                  inverse_.bottomRightCorner(count_, count_) * earlier, weights.transpose(), state_,
+                  team_);
   }
 
   void write_support() {
@@ -291,7 +306,6 @@ class Writer {
 struct FinalFit : LaneResult {
   FinalFit(Lane lane, Index wanted) : found(lane, wanted) {}
   Components found;
-  Matrix loadings;
 };
 
 Task fit_lane(const SharedRun& run, Lane lane, std::unique_ptr<LaneResult>& result) {
@@ -299,9 +313,12 @@ Task fit_lane(const SharedRun& run, Lane lane, std::unique_ptr<LaneResult>& resu
   FinalFit& fit = static_cast<FinalFit&>(*result);
   const Done done = [](const Components&) {};
   co_await find_components(run, fit.found, done);
-  fit.loadings = large_matrix(lane.variables().length, fit.found.count);
-  if (lane.lost_precision() || fit.found.count == 0) co_return;
-  co_await lane.adjoint(fit.found.scores.data(), fit.loadings.data(), fit.found.count);
+  Components& found = fit.found;
+  const Index known = found.known_loadings;
+  found.loadings.conservativeResize(Eigen::NoChange, found.count);
+  if (lane.lost_precision() || found.count == known) co_return;
+  co_await lane.adjoint(found.scores.col(known).data(), found.loadings.col(known).data(),
+                        found.count - known);
 }
 
 }  // namespace
@@ -320,7 +337,7 @@ State fit_pls(const Dataset& data, const Model& model, Team& team) {
         require((lane.fold().class_totals.array() > 0).count() != 1,
                 "Only one class has any weight, and a classifier needs at least two.");
         const FinalFit& fit = static_cast<FinalFit&>(*result);
-        Writer(model, fit.found, fit.loadings, state, team).write();
+        Writer(model, fit.found, state, team).write();
       }};
   FinishedFits finished;
   lanes.run({&job, 1}, callbacks, finished, team);

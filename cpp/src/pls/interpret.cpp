@@ -1,18 +1,16 @@
 #include "pls/interpret.hpp"
 
-#include "data/table_products.hpp"
-#include "device/device.hpp"
+#include "data/projection.hpp"
 #include "pls/state.hpp"
+#include "support/packets.hpp"
 
 namespace latentcv {
 
-Distances measure_rows(const Shifted& z, const Eigen::Ref<const Matrix>& scores,
-                       const Matrix& loadings, double total, Team& team, const LaneConfig* fit) {
-  const Vector t2 = scores.rowwise().squaredNorm() * std::max(total - 1, 1.0);
-  const Vector residuals = fit && fit->device
-                               ? device::residuals(*fit, {fit->source.x, z}, scores, loadings, team)
-                               : squared_residuals(z, scores, loadings, team);
-  return {{t2.begin(), t2.end()}, {residuals.begin(), residuals.end()}};
+void write_t2(const Eigen::Ref<const Matrix>& scores, double total, double* out) {
+  VectorMap t2(out, scores.rows());
+  t2.setZero();
+  for (Index k = 0; k < scores.cols(); ++k) t2 += scores.col(k).cwiseAbs2();
+  t2 *= std::max(total - 1, 1.0);
 }
 
 Distances distances(const StateView& state, const Table& given, const ExecutionOptions& execution) {
@@ -37,48 +35,35 @@ Distances distances(const StateView& state, const Table& given, const ExecutionO
   require(loadings.cols() == count, "The fitted model's arrays do not match one another.");
   const Shifted z{x, steps.mean.data(), steps.factor.data()};
   const Matrix basis = state_matrix(state, "score_basis", count, count);
-  const Matrix scores = project(z, {0, x.rows}, rotations * basis, team);
-  check_rows(scores, x, team);
-  return measure_rows(z, scores,
-                      basis.triangularView<Eigen::Upper>().solve(loadings.transpose()).transpose(),
-                      state_view(state, "weight_total", 1, 1)(0, 0), team);
+  const double total = state_view(state, "weight_total", 1, 1)(0, 0);
+  Distances found{std::vector<double>(x.rows), std::vector<double>(x.rows)};
+  project_with_residuals(
+      z, rotations * basis,
+      basis.triangularView<Eigen::Upper>().solve(loadings.transpose()).transpose(), team,
+      [&](Index first, const auto& scores, const auto& residuals) {
+        write_t2(scores, total, found.hotelling_t2.data() + first);
+        std::copy_n(residuals.data(), residuals.size(), found.q_residuals.data() + first);
+      });
+  check_rows(ConstVectorMap(found.q_residuals.data(), x.rows), x, team);
+  return found;
 }
 
 Coefficients coefficients(const StateView& state, Index count, bool discriminant) {
   const ScoreRegression regression = regression_of(state);
   const Preprocessing steps(state);
-  require(count >= 0 && (!discriminant || regression.class_totals.size() > 0),
-          "These coefficients do not exist.");
   count = std::min(count, regression.components());
-  Matrix slopes = regression.loadings.topRows(count);
-  Vector intercepts = regression.intercepts;
-  if (discriminant && state.contains(kCalibration)) {
-    const Calibration calibration = calibration_of(state, count, intercepts.size());
-    slopes *= calibration.slope;
-    intercepts = calibration.slope * intercepts + calibration.intercepts;
-  } else if (discriminant) {
-    Discriminant lda(regression);
-    lda.fit(count);
-    slopes = lda.slopes().colwise() - lda.slopes().rowwise().mean();
-    intercepts = lda.offsets.array() - lda.offsets.mean();
-  }
+  const LinearForm::Kind of_classes =
+      state.contains(kCalibration) ? LinearForm::logits : LinearForm::lda;
+  const auto [slopes, intercepts] =
+      linear_form(state, regression, count, discriminant ? of_classes : LinearForm::values);
   const Index p = steps.mean.size();
   require_memory(8.0 * p * slopes.cols(), "The coefficients",
                  "Use predict, which does not form them.");
   const Matrix basis = predictive_basis(state, regression.components());
-  Coefficients found{Array<double>({slopes.cols(), p}), {}};
-  Matrix weights;
-  if (slopes.cols() > 2) {
-    weights = steps.factor.asDiagonal() *
-              state_view(state, "x_rotations", p, regression.components()).leftCols(count) *
-              basis.topLeftCorner(count, count);
-  }
-  for (Index k = 0; k < slopes.cols(); ++k) {
-    const Vector column = slopes.cols() > 2 ? Vector(weights * slopes.col(k))
-                                            : raw_weights(state, steps, basis, slopes.col(k));
-    std::ranges::copy(column, found.slopes[k]);
-    found.intercepts.push_back(intercepts[k] - column.dot(steps.mean));
-  }
+  Coefficients found{raw_weights(state, basis.topLeftCorner(count, count) * slopes), {}};
+  for (Index k = 0; k < slopes.cols(); ++k)
+    found.intercepts.push_back(intercepts[k] -
+                               simd::row_dot(found.slopes[k], steps.mean.data(), p));
   return found;
 }
 

@@ -23,11 +23,26 @@ Calibration calibration_of(const StateView& state, Index count, Index classes);
 /// Maps the last `count` columns of `x_scores` to orthonormal scores.
 Matrix predictive_basis(const StateView& state, Index count);
 
-/// The weights on X less its mean that give `on_scores` times the first orthonormal scores.
-Vector raw_weights(const StateView& state, const Preprocessing& steps, const Matrix& basis,
-                   const Eigen::Ref<const Vector>& on_scores);
+/// Responses or class scores, as a function of the first orthonormal scores.
+struct LinearForm {
+  /// Responses or 0/1 columns, LDA's class scores, or a calibrated model's logits.
+  enum Kind { values, lda, logits };
+
+  Matrix slopes;  ///< (count, responses)
+  Vector intercepts;
+};
+
+LinearForm linear_form(const StateView& state, const ScoreRegression& regression, Index count,
+                       LinearForm::Kind kind);
+
+/// (outputs, variables): the weights on X less its mean that equal the (count, outputs) `slopes` on
+/// the first columns of `x_scores`.
+Array<double> raw_weights(const StateView& state, const Matrix& slopes);
 
 /// A bad value in X makes its row of a product huge or NaN, which saves a pass to look for one.
+bool may_hide_bad_values(const Eigen::Ref<const Matrix>& products);
+
+/// Throws CellError at such a value.
 void check_rows(const Eigen::Ref<const Matrix>& products, const Table& x, Team& team);
 
 }  // namespace latentcv

@@ -19,7 +19,7 @@ def as_numbers(name: str, value: Any, advice: str = _ENCODE) -> Array:
     `advice` ends the error message if the values are words.
     """
     array = as_array(name, value)
-    if array is not value:
+    if array is not value and not _is_float_view(value, array):
         _refuse_other_types(name, value, advice)
     if array.dtype in READ_IN_PLACE and array.flags.aligned:
         return array
@@ -92,6 +92,15 @@ def _type_family(dtype: Any) -> str | None:
         return "dates or times" if dtype.is_temporal() else None
     is_time = isinstance(dtype, pd.PeriodDtype) or getattr(dtype, "kind", "") in ("m", "M")
     return "dates or times" if is_time else None
+
+
+def _is_float_view(value: Any, array: Array) -> bool:
+    """Whether `array` is a view of a pandas frame's floats, which saves listing the columns' types.
+
+    pandas 3 makes a view read-only, and can give one of several columns only if it stores them so.
+    """
+    is_view = isinstance(value, pd.DataFrame) and not array.flags.writeable
+    return is_view and array.shape[1] > 1 and array.dtype in READ_IN_PLACE
 
 
 def _refuse_other_types(name: str, value: Any, advice: str) -> None:

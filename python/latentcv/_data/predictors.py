@@ -144,8 +144,11 @@ def _with_names(X: Any, table: Array | None, shape: tuple[int, ...]) -> Predicto
     return Predictors(table, shape[0], shape[1:], column_names(X), axes, row_index(X))
 
 
-def read_predictors(X: Any) -> Predictors:
-    """Read a numeric X. Float arrays are not copied or scanned: the core checks their values."""
+def read_table(X: Any) -> tuple[Array, tuple[int, ...]]:
+    """The values of a numeric X as the core takes them, and X's own shape.
+
+    Float arrays are not copied or scanned: the core checks their values.
+    """
     array = as_numbers("X", masked_as_nan(X))
     if array.ndim < 2:
         raise ValueError(
@@ -157,8 +160,14 @@ def read_predictors(X: Any) -> Predictors:
         what = "feature(s)" if n_rows else "sample(s)"
         raise ValueError(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
     is_readable = array.ndim == 2 or array.strides[0] == array.itemsize
-    table = array if is_readable else array.reshape(n_rows, math.prod(shape))
-    return Predictors(table, n_rows, shape) if array is X else _with_names(X, table, array.shape)
+    return array if is_readable else array.reshape(n_rows, math.prod(shape)), array.shape
+
+
+def read_predictors(X: Any) -> Predictors:
+    """Read a numeric X with its names."""
+    table, shape = read_table(X)
+    is_bare = type(X) is np.ndarray
+    return Predictors(table, shape[0], shape[1:]) if is_bare else _with_names(X, table, shape)
 
 
 def read_pipeline_input(X: Any, *, numeric: bool) -> Predictors:

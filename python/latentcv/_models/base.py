@@ -23,8 +23,8 @@ from .._data.blocks import join_blocks, match_blocks
 from .._data.curves import grid_of_data
 from .._data.dataset import Dataset, read_dataset
 from .._data.labels import case_notes
-from .._data.names import check_same_columns, check_same_names, check_same_shape
-from .._data.predictors import Predictors, read_predictors
+from .._data.names import check_same_columns, check_same_shape
+from .._data.predictors import Predictors, read_predictors, read_table
 from .._data.subjects import check_subjects
 from .._support.backends import device_of, on_backend
 from .._support.checks import check_count, show, thread_count
@@ -271,12 +271,11 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         fitted = self._fitted
         if is_plain_table(X) and X.shape[1:] == fitted.shape:
             return X
-        X = match_blocks(X, self._fitted.columns)
-        new = read_predictors(X)
-        check_same_names(fitted.columns, fitted.axes, X)
-        check_same_shape(type(self).__name__, fitted.shape, new.shape, new.n_rows)
-        assert new.table is not None
-        return new.table
+        X = match_blocks(X, fitted.columns)
+        table, shape = read_table(X)
+        fitted.check_names(X)
+        check_same_shape(type(self).__name__, fitted.shape, shape[1:], shape[0])
+        return table
 
     def _new_covariates(self, X: Any, n_rows: int, covariates: Any) -> Floats | None:
         fitted = self._fitted

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import _core
 from .._data.alignment import Alignment
 from .._data.arrays import column_names
 from .._data.axes import Axis
 from .._data.labels import refuse_lookalikes
-from .._data.names import check_same_columns
+from .._data.names import check_same_columns, check_same_names
 from .._support.types import Array, Floats
 
 
@@ -43,8 +44,19 @@ class Fitted:
             model["decision"] = weakref.proxy(decision)
         return _core.Fit(model, self.state)
 
+    def check_names(self, X: Any) -> None:
+        """Refuse new rows whose names differ from those of the training rows."""
+        if not isinstance(X, pd.DataFrame):
+            check_same_names(self.columns, self.axes, X)
+            return
+        # Parts of one frame share their index of columns, and comparing it can outlast predicting.
+        if not X.columns.is_(vars(self).get("_last_columns")):
+            check_same_names(self.columns, self.axes, X)
+            vars(self)["_last_columns"] = X.columns
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "core"}
+        caches = ("core", "_last_columns")
+        return {name: value for name, value in vars(self).items() if name not in caches}
 
 
 def check_observed(fitted: Fitted, X: Any, n_rows: int, y: Any, sample_weight: Any) -> None:

@@ -92,7 +92,9 @@ class Multilevel(PLSFamily):
         -------
         ndarray of shape (rows,), or (rows, responses) if y was a table
         """
-        return super().predict(self._within_subjects(X, groups), n_components)
+        return self._predictions(
+            self._within_subjects(X, groups), self._resolve_count(n_components)
+        )
 
     def predict_path(self, X: Any, *, groups: Any = None) -> Array:
         """`predict` for 1, 2, ..., `n_components` components, stacked along a new first axis."""

@@ -173,11 +173,11 @@ class PLSFamily(Predictor):
         loadings, as in scikit-learn's `PLSRegression`.
         """
         state = self._linear("Y scores").state
-        if "y_scores" not in state:
+        if "y_part" not in state:
             raise AttributeError(
                 "This model was saved by an earlier latentcv, which kept no Y scores. Fit it again."
             )
-        return state["y_scores"]
+        return _core.y_scores(state)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The samples that have the scores `X`, in the units of raw X.
