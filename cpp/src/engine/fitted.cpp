@@ -1,4 +1,5 @@
 // The public calls on a single model, which run its steps and then go to its family.
+#include "data/projection.hpp"
 #include "engine/calibration_folds.hpp"
 #include "engine/families.hpp"
 #include "latentcv/fitted_steps.hpp"
@@ -123,7 +124,7 @@ Array<double> transform(const Model& model, const StateView& state, const Table&
   const Samples samples = after_steps(model, state, x, execution);
   Team team(execution.threads, execution.poll);
   Buffer storage;
-  return to_array(family.transform(model, state, without_masked(state, samples.x, storage), team));
+  return to_rows(family.transform(model, state, without_masked(state, samples.x, storage), team));
 }
 
 Predictions predict(const Model& model, const StateView& state, const Table& x,

@@ -24,11 +24,16 @@ RunSize::RunSize(const LaneConfig& config, const ProductCounts& counts, const Wo
     lanes = splits * workload.draws;
     const bool tests_twin = merges_twins && plan.has_twins();
     const Split& typical = plan.splits.back();
-    for (Code label : plan.partitions[typical.partition]) {
-      train += trains(label, typical.fold);
-      test += label == typical.fold || (tests_twin && label == kOuterTest);
+    const Codes& labels = plan.partitions[typical.partition];
+    const Code tested = typical.fold, twin = tests_twin ? kOuterTest : tested;
+    Code n_train = 0, n_test = 0;
+    for (Code label : labels) {
+      n_train += trains(label, tested);
+      n_test += (label == tested) | (label == twin);
     }
-    folds = static_cast<double>(count_codes(plan.partitions[typical.partition]));
+    train = static_cast<double>(n_train);
+    test = static_cast<double>(n_test);
+    folds = static_cast<double>(count_codes(labels));
   }
   width = static_cast<double>(config.y_basis.width + config.extras);
   components = std::min({1.0 * config.components, train, config.has_kernel() ? n : p});

@@ -162,7 +162,7 @@ void run_alone(const LaneConfig& config, std::span<const Job> jobs, Index job,
     return std::make_unique<MomentLane>(config, jobs[job], fold, layout, sums.data());
   });
   block.advance(callbacks, [](auto) {});
-  score_rows(block, {}, joined, team);
+  if (!config.for_final_model) score_rows(block, {}, joined, team);
   block.finish(callbacks, [job](Index) { return job; });
 }
 
@@ -172,7 +172,9 @@ class MomentsOperator final : public Operator {
       : config_(config), together_(together), cost_(cost) {}
 
   void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
-    if (config_.source.one_set) {
+    // A final fit needs cells only to weight its classes, or to send them to a device.
+    if (config_.source.one_set ||
+        (config_.for_final_model && config_.class_weights.empty() && !config_.remote)) {
       return team.for_each_task(
           std::ssize(jobs), [&](Index i) { run_alone(config_, jobs, i, callbacks, team, cost_); },
           cost_.own_seconds + cost_.product_seconds, cost_.bytes);
@@ -232,9 +234,12 @@ Offer moments_offer(const RunSize& size, Index together) {
                            std::max(cells, binned ? 2 * folds : 0) * moments * (cached ? 3 : 5) *
                            kRates.copy;
   const double summing = rows * per_row + combining + 100 * kRates.call;
-  const double scoring = (config.for_final_model ? size.n : size.test) * p *
-                         (2 * kRates.flop * padded(static_cast<Index>(components)) +
-                          kRates.copy * (0.2 + 1.3 / together));
+  // A final model finds its scores in the pass that it needs for the Q residuals anyway.
+  const double scoring = config.for_final_model
+                             ? size.n * p * 2 * kRates.flop * components
+                             : size.test * p *
+                                   (2 * kRates.flop * padded(static_cast<Index>(components)) +
+                                    kRates.copy * (0.2 + 1.3 / together));
   const double products = size.forwards * p * (0.7 * kRates.stream * p + 8 * kRates.step);
   const LaneCost cost{size.model_seconds(p, 2 * p) + products + 30 * kRates.call +
                           4 * kRates.copy * size.test * components,
