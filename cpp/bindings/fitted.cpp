@@ -11,10 +11,8 @@ class HeldFit {
  public:
   HeldFit(const py::dict& settings, const py::dict& arrays)
       : model_(to_model(settings)), state_(borrowed_.state(arrays)) {
-    // A file must not be able to supply them.
-    std::erase_if(state_, [](const auto& entry) { return entry.first.starts_with("readout"); });
     prepared_ = prepare_predictions(model_, state_);
-    state_.merge(view(prepared_));
+    for (const auto& [name, table] : view(prepared_)) state_[name] = table;
   }
 
   py::array transform(Object rows, int threads, Object device) const {

@@ -2,46 +2,13 @@
 #include "data/in_place.hpp"
 #include "data/projection.hpp"
 #include "device/device.hpp"
-#include "operators/kernel_lane.hpp"
 #include "pls/family.hpp"
+#include "pls/kernel_scores.hpp"
 #include "pls/readout.hpp"
 #include "pls/settings.hpp"
 
 namespace latentcv {
 namespace {
-
-Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const Shifted& x,
-                     Team& team) {
-  const Index p = x.table.cols;
-  const ConstRowMap kernel_rows = state_view(state, "kernel_rows", -1, p);
-  const auto known = kernel_rows.transpose();
-  const Matrix weights = state_matrix(state, "kernel_weights", known.cols());
-  const Vector offsets = state_matrix(state, "kernel_offsets", weights.cols(), 1),
-               known_norms = known.colwise().squaredNorm();
-  const double gamma = state_view(state, "gamma", 1, 1)(0, 0);
-  if (settings.device) {
-    return device::scores(settings, {Predictors(x.table, {}), x}, weights, known, gamma, team)
-               .rowwise() -
-           offsets.transpose();
-  }
-  scan_rows(x.table, team);
-  constexpr Index kRows = 192;
-  Matrix scores(x.table.rows, weights.cols());
-  team.parallel_for(
-      ceil_div(x.table.rows, kRows),
-      [&](Index part) {
-        const RowSet rows = RowSet(0, x.table.rows).part(part * kRows, kRows);
-        Matrix block(p, rows.count);
-        load_rows(x, rows, 0, p, block.data(), p);
-        Matrix kernel = known.transpose() * block;
-        apply_kernel(*settings.kernel, gamma, kernel, known_norms, block.colwise().squaredNorm(),
-                     team);
-        scores.middleRows(rows.first, rows.count) =
-            (kernel.transpose() * weights).rowwise() - offsets.transpose();
-      },
-      (3 * kRates.step + 4 * kRates.flop * p) * x.table.rows * known.cols());
-  return scores;
-}
 
 // Writes the outputs of a readout to the arrays that are returned. Threads may write different
 // rows.
@@ -200,6 +167,17 @@ Matrix pls_scores(const Model& model, const StateView& state, const Table& x, Te
   Matrix scores = project_in_place(z, rotations, team);
   check_rows(scores, x, team);
   return scores;
+}
+
+State prepare_predictions(const Model& model, const StateView& state) {
+  if (!state.contains("score_basis") || model.counts.empty()) return {};  // Not a PLS model.
+  State prepared =
+      std::holds_alternative<KernelPls>(model.method) ? prepare_kernel(state) : State();
+  if (!Readout::suits(model, state)) return prepared;
+  const Index components = state_view(state, "head_loadings").rows();
+  prepared.merge(
+      Readout(model, state, std::clamp<Index>(model.counts.back(), 0, components)).release());
+  return prepared;
 }
 
 const Family& pls_family() {

@@ -59,11 +59,4 @@ Readout::Readout(const Model& model, const StateView& state, Index count)
   weights_ = Table::row_major(weights.values.data(), outputs_, weights.shape[1]);
 }
 
-State prepare_predictions(const Model& model, const StateView& state) {
-  if (!state.contains("score_basis") || model.counts.empty() || !Readout::suits(model, state))
-    return {};
-  const Index components = state_view(state, "head_loadings").rows();
-  return Readout(model, state, std::clamp<Index>(model.counts.back(), 0, components)).release();
-}
-
 }  // namespace latentcv
