@@ -5,12 +5,9 @@ place. A runtime that loads later, as ours does after scikit-learn's, takes that
 """
 
 import contextlib
-import ctypes
 import os
 import sys
 from collections.abc import Iterator
-
-from threadpoolctl import ThreadpoolController
 
 _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")
 
@@ -32,6 +29,10 @@ def unbound() -> Iterator[None]:
 
 
 def _processors_of_places() -> Iterator[int]:
+    import ctypes  # here, since few programs bind threads and these are slow to import
+
+    from threadpoolctl import ThreadpoolController
+
     for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
         runtime = library.dynlib
         for place in range(runtime.omp_get_num_places()):

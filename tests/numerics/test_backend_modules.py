@@ -21,7 +21,8 @@ ON_STAND_IN = """
 import sys, numpy as np, latentcv as lcv, latentcv._cuda_stand_in as stand_in
 from concurrent.futures import ThreadPoolExecutor
 sys.modules["latentcv._cuda"] = stand_in
-lcv._support.backends.resolve_backend("cuda")
+from latentcv._support.backends import resolve_backend
+resolve_backend("cuda")
 X = np.random.default_rng(0).normal(size=(9, 20))
 def predict(backend):
     return lcv.KernelPLSRegressor(2, backend=backend).fit(X, X[:, 0]).predict(X)

@@ -53,6 +53,10 @@ Array<double> transform(const Model& model, const StateView& state, const Table&
 Predictions predict(const Model& model, const StateView& state, const Table& x,
                     std::span<const double> covariates = {}, const ExecutionOptions& execution = {},
                     Outputs outputs = {});
+/// Arrays that `predict` would otherwise work out in every call with the model's last count. To
+/// save that time, merge their view into the state's. They hold for this model only, and may be
+/// none.
+State prepare_predictions(const Model& model, const StateView& state);
 
 // These need a linear PLS model. They describe the columns that its steps put out, except that the
 // last refuses a model with steps.
@@ -61,6 +65,8 @@ Predictions predict(const Model& model, const StateView& state, const Table& x,
 Coefficients coefficients(const StateView& state, Index count, bool discriminant = false);
 /// (responses, columns): the variance that the fitted values explain, over the rest.
 Array<double> selectivity_ratio(const StateView& state);
+/// (training rows, components): what the earlier components leave of y, on each one's Y loadings.
+Array<double> y_scores(const StateView& state);
 /// The share of scaled X's sum of squares that the components explain, orthogonal ones included.
 double explained_x(const StateView& state);
 /// (rows, columns): the samples, in raw units, that have these scores on the first predictive and

@@ -1,5 +1,7 @@
 #include "data/in_place.hpp"
 
+#include "data/widen.hpp"
+
 // Everything that it calls is inlined, so that its sums stay in registers.
 #ifdef __GNUC__
 #define LATENTCV_INNER_LOOP __attribute__((noinline, flatten))
@@ -10,7 +12,10 @@
 namespace latentcv {
 namespace {
 
-constexpr int kLines = 4;
+// The lines that are read together. Along long ones the vectors no longer stay in the first-level
+// cache, so twice as many share each load of those, if there are registers for that.
+constexpr int kLines = 4, kMostLines = kRegisters >= 32 ? 2 * kLines : kLines;
+constexpr Index kLongLine = 768;
 
 template <int Width>
 using Run = Eigen::Array<double, Width, 1>;
@@ -48,8 +53,7 @@ struct Lines {
 
   template <int Width>
   LATENTCV_INLINE Run<Width> at(int k, Index i) const {
-    return Eigen::Array<T, Width, 1>::Map(lines[k] + i).template cast<double>() -
-           of_columns<Width>(shift, k, i);
+    return widen<Width>(lines[k] + i) - of_columns<Width>(shift, k, i);
   }
 
   // Runs step(RunWidth, i) along the lines: `Packets` at a time, then one, then what is left.
@@ -141,22 +145,28 @@ template <bool AreRows, class Use>
 void for_lines(const Patch& patch, const Use& use) {
   const Table& table = patch.x.table;
 
-  const Index first = AreRows ? patch.first_row : patch.first_col,
-              count = AreRows ? patch.rows : patch.cols, gap = count / kLines;
   const Index start = AreRows ? patch.first_col : patch.first_row,
               end = start + (AreRows ? patch.cols : patch.rows);
   with_values(table, [&]<class T>(const T* values) {
-    for (Index i = 0; i < gap; ++i)
-      use(Lines<T, AreRows, kLines>{values, patch.x, first + i, gap, start, end});
-    for (Index i = gap * kLines; i < count; ++i)
-      use(Lines<T, AreRows, 1>{values, patch.x, first + i, 0, start, end});
+    Index first = AreRows ? patch.first_row : patch.first_col,
+          left = AreRows ? patch.rows : patch.cols;
+    const auto take = [&]<int Count>(RunWidth<Count>) {
+      const Index gap = left / Count;
+      for (Index i = 0; i < gap; ++i)
+        use(Lines<T, AreRows, Count>{values, patch.x, first + i, gap, start, end});
+      first += gap * Count;
+      left -= gap * Count;
+    };
+    if (end - start >= kLongLine) take(RunWidth<kMostLines>());
+    take(RunWidth<kLines>());
+    take(RunWidth<1>());
   });
 }
 
 bool has_contiguous_rows(const Patch& patch) { return patch.x.table.col_stride == 1; }
 
 void add_product(const Patch& patch, bool per_row, Vectors in, Eigen::Ref<Matrix>& out) {
-  Vector shares(per_row == has_contiguous_rows(patch) ? 0 : kLines * in.cols());
+  Vector shares(per_row == has_contiguous_rows(patch) ? 0 : kMostLines * in.cols());
   const auto use = [&](const auto& lines) {
     if (per_row == has_contiguous_rows(patch)) return dot(lines, in, out);
     combine(lines, in.cols(), pick(lines, in, shares.data()), {out.data(), out.outerStride()});
@@ -199,44 +209,15 @@ LATENTCV_INNER_LOOP void sum_columns(const Lines<T, AreRows, Count> lines, const
   }
 }
 
-// Finds the scores of `rows` while it adds the `known` ones, still in the cache, to `normal`.
+// Finds the scores of the rows, and adds the rows to `normal` while they are still in the cache.
 template <class Group>
-Run<Group::kCount> score_and_add(const Group& rows, const Group& known,
-                                 const Run<Group::kCount>& shares, const double* in,
-                                 double* normal) {
-  Total totals[Group::kCount];
-  rows.sweep([&]<int Width>(RunWidth<Width>, Index i) {
-    const Run<Width> along = Run<Width>::Map(in + i);
-    Run<Width> sum = Run<Width>::Map(normal + i);
-    unroll<Group::kCount>([&](int k) {
-      totals[k].template add<Width>(rows.template at<Width>(k, i), along);
-      sum += known.template at<Width>(k, i) * shares[k];
-    });
-    Run<Width>::Map(normal + i) = sum;
-  });
-  Run<Group::kCount> scores;
-  unroll<Group::kCount>([&](int k) { scores[k] = totals[k].sum(); });
-  return scores;
-}
-
-// For `count` groups of rows, each one row on from the last.
-template <class Group>
-LATENTCV_INNER_LOOP void normal_product_rows(Group rows, Index count, Index stride,
-                                             const double* in, const double* weights, double* image,
-                                             double* normal) {
-  Group known = rows;
-  Run<Group::kCount> shares = Run<Group::kCount>::Zero();
-  for (Index step = 0; step < count; ++step) {
-    const auto scores = score_and_add(rows, known, shares, in, normal);
-    known = rows;
-    unroll<Group::kCount>([&](int k) {
-      image[rows.place(k)] = scores[k];
-      shares[k] = weights[rows.place(k)] * scores[k];
-      rows.lines[k] += step + 1 < count ? stride : 0;
-    });
-    ++rows.first;
-  }
-  combine(known, 1, shares.data(), {normal, 0});
+void score_and_add(const Group& rows, const double* in, const double* weights, double* image,
+                   double* normal) {
+  unroll<Group::kCount>([&](int k) { image[rows.place(k)] = 0; });
+  dot<1>(rows, {in, 0}, {image, 0});
+  double shares[Group::kCount];
+  unroll<Group::kCount>([&](int k) { shares[k] = weights[rows.place(k)] * image[rows.place(k)]; });
+  combine(rows, 1, shares, {normal, 0});
 }
 
 // `along` has a row for each place in a line, and each line has its `picked` shares of them.
@@ -246,7 +227,7 @@ LATENTCV_INNER_LOOP void square_residuals(const Lines<T, AreRows, Count> lines,
                                           Columns<const double> along, const double* picked,
                                           double* out) {
   Total totals[Count];
-  lines.template sweep<3>([&]<int Width>(RunWidth<Width>, Index i) {
+  lines.template sweep<(Count > kLines ? 2 : 3)>([&]<int Width>(RunWidth<Width>, Index i) {
     Run<Width> rests[Count];
     unroll<Count>([&](int k) {
       rests[k] = lines.template at<Width>(k, i) * lines.template of_columns<Width>(factors, k, i);
@@ -283,17 +264,14 @@ void add_column_sums(const Patch& patch, const double* weights, double* sums, do
 
 void add_normal_product(const Patch& patch, const double* in, const double* weights, double* image,
                         double* normal) {
-  for_lines<true>(patch, [&](const auto& rows) {
-    if (rows.gap == 0 || rows.first == patch.first_row)
-      normal_product_rows(rows, std::max<Index>(rows.gap, 1), patch.x.table.row_stride, in, weights,
-                          image, normal);
-  });
+  for_lines<true>(patch,
+                  [&](const auto& rows) { score_and_add(rows, in, weights, image, normal); });
 }
 
 void add_squared_residuals(const Patch& patch, Vectors scores, Vectors loadings, double* out) {
   const bool by_row = has_contiguous_rows(patch);
   Vectors along = by_row ? loadings : scores, across = by_row ? scores : loadings;
-  Vector shares(kLines * across.cols());
+  Vector shares(kMostLines * across.cols());
   const auto use = [&](const auto& lines) {
     square_residuals(lines, patch.x.factor, along.cols(), {along.data(), along.outerStride()},
                      pick(lines, across, shares.data()), out);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "data/widen.hpp"
 #include "support/random.hpp"
 
 namespace latentcv {
@@ -16,7 +17,7 @@ auto as_doubles(const T* values, Index size) {
 }
 
 // Short or scattered rows end before the processor notices that they are being streamed.
-constexpr Index kAhead = 3;
+constexpr Index kAhead = 3, kValuesAhead = 1024;
 
 template <class T>
 void prefetch(const T* values, Index count) {
@@ -28,7 +29,7 @@ using Part = Eigen::Array<double, kPacket, 1>;
 // Writes read(line, i) to out[line + i * stride], a square of packets at a time. The last squares
 // overlap those before them.
 template <class Read>
-void transpose_lines(Index lines, Index length, double* out, Index stride, const Read& read) {
+void transpose_lines(Index lines, Index length, double* out, Index stride, const Read read) {
   using namespace simd;
   constexpr Index kRun = 512;
   for (Index start = 0; start < length; start += kRun) {
@@ -46,6 +47,20 @@ void transpose_lines(Index lines, Index length, double* out, Index stride, const
   }
 }
 
+// Copies at least a packet of a row. The last packet overlaps the one before, and is read first in
+// case `out` is the row itself.
+template <class T>
+LATENTCV_INLINE void load_line(const T* row, const double* shift, const double* factor, Index cols,
+                               double* out) {
+  const auto read = [=](Index j) {
+    const Part part = widen<kPacket>(row + j) - Part::Map(shift + j);
+    return factor ? Part(part * Part::Map(factor + j)) : part;
+  };
+  const Part last = read(cols - kPacket);
+  for (Index j = 0; j < cols - kPacket; j += kPacket) Part::Map(out + j) = read(j);
+  Part::Map(out + cols - kPacket) = last;
+}
+
 // Reads along whichever axis is contiguous, a few lines at a time so that writes fill cache lines.
 template <class T>
 void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
@@ -58,11 +73,17 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
   const double* shift = x.shift + first_col;
   const double* factor = x.factor ? x.factor + first_col : nullptr;
   if (table.col_stride == 1 && col_step == 1) {
+    // A run of whole rows is usually followed by the next, which can arrive while this one is used.
+    const bool goes_on = !rows.list && cols == table.cols;
+    const Index ahead = goes_on ? std::max(kAhead, kValuesAhead / table.cols) : kAhead,
+                end = goes_on ? table.rows - rows.first : rows.count;
     for (Index i = 0; i < rows.count; ++i) {
       const T* row = values + rows[i] * table.row_stride;
       double* target = out + i * row_step;
-      if (i + kAhead < rows.count) prefetch(values + rows[i + kAhead] * table.row_stride, cols);
-      if (factor) {
+      if (i + ahead < end) prefetch(values + rows[i + ahead] * table.row_stride, cols);
+      if (cols >= kPacket) {
+        load_line(row, shift, factor, cols, target);
+      } else if (factor) {
         for (Index j = 0; j < cols; ++j) target[j] = (row[j] - shift[j]) * factor[j];
       } else {
         for (Index j = 0; j < cols; ++j) target[j] = row[j] - shift[j];
@@ -79,19 +100,18 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
     return;
   }
   if (table.col_stride == 1 && row_step == 1 && rows.count >= kPacket && cols >= kPacket) {
-    return transpose_lines(rows.count, cols, out, col_step, [&](Index i, Index j) {
-      const T* row = values + rows[i] * table.row_stride + j;
-      const Part part =
-          Eigen::Array<T, kPacket, 1>::Map(row).template cast<double>() - Part::Map(shift + j);
-      return factor ? Part(part * Part::Map(factor + j)) : part;
-    });
+    return transpose_lines(rows.count, cols, out, col_step,
+                           [=, row_stride = table.row_stride](Index i, Index j) {
+                             const T* row = values + rows[i] * row_stride + j;
+                             const Part part = widen<kPacket>(row) - Part::Map(shift + j);
+                             return factor ? Part(part * Part::Map(factor + j)) : part;
+                           });
   }
   if (table.row_stride == 1 && col_step == 1 && !rows.list && rows.count >= kPacket &&
       cols >= kPacket) {
-    return transpose_lines(cols, rows.count, out, row_step, [&](Index j, Index i) -> Part {
-      const T* column = values + start_of(j) + rows.first + i;
-      return (Eigen::Array<T, kPacket, 1>::Map(column).template cast<double>() - shift[j]) *
-             (factor ? factor[j] : 1.0);
+    return transpose_lines(cols, rows.count, out, row_step, [=](Index j, Index i) -> Part {
+      const T* column = values + table.col_start(first_col + j) + rows.first + i;
+      return (widen<kPacket>(column) - shift[j]) * (factor ? factor[j] : 1.0);
     });
   }
   constexpr Index kGroup = 8;
@@ -114,6 +134,15 @@ void load(const T* values, const Shifted& x, RowSet rows, Index first_col, Index
       }
     }
   }
+}
+
+// Listed rows that follow one another can be read ahead, and from contiguous columns in packets.
+RowSet as_run(RowSet rows) {
+  if (!rows.list || rows.count == 0) return rows;
+  for (Index i = rows.count - 1; i > 0; --i) {
+    if (rows.list[i] != rows.list[0] + i) return rows;
+  }
+  return {rows.list[0], rows.count};
 }
 
 void refuse_value(const char* name, double value, Index row, Index col) {
@@ -162,6 +191,7 @@ void sum_rows(const T* values, const Table& table, const Vector& mix, const Vect
 
 void load_rows(const Shifted& x, RowSet rows, Index first_col, Index cols, double* out,
                Index stride) {
+  rows = as_run(rows);
   with_values(x.table,
               [&](auto* values) { load(values, x, rows, first_col, cols, out, stride, 1); });
 }

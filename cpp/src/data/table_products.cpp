@@ -30,11 +30,17 @@ void for_parts(const Table& table, bool result_per_row, bool tiled, Matrix& out,
                const Add& add) {
   const Index longer = std::max(table.rows, table.cols), shorter = std::min(table.rows, table.cols);
   const bool is_free = tiled && 8 * (result_per_row ? table.rows : table.cols) > longer;
-  const bool cut_rows = is_free ? result_per_row : table.rows > table.cols;
+  // Products in place are fastest along long lines, so a nearly square X keeps its lines whole.
+  const bool by_row = table.col_stride == 1;
+  const bool keeps_lines =
+      !tiled && (by_row ? table.cols : table.rows) > shorter && longer < 8 * shorter;
+  const bool cut_rows = is_free ? result_per_row : keeps_lines ? by_row : table.rows > table.cols;
   const Index length = cut_rows ? table.rows : table.cols,
               other = cut_rows ? table.cols : table.rows;
   const Index values = (Index{1} << (tiled ? 17 : 18)) / std::max<Index>(shorter, 1);
   Index step = ceil_div(std::max({longer / 256, 3 * kDeep, values}), kDeep) * kDeep;
+  if (keeps_lines)
+    step = ceil_div(std::max({shorter / 256, Index{96}, (Index{1} << 18) / longer}), 8) * 8;
   if (is_free && team.threads() > 1)
     step = std::min(step, ceil_div(length, 2 * team.threads() * kStrip) * kStrip);
   const auto part = [&](Index i, Matrix& target) {
@@ -282,7 +288,9 @@ std::pair<Vector, Vector> TableProducts::fused_normal_product(const Vector& vari
                                                               const Vector& weights,
                                                               Team& team) const {
   const Index n = table_.rows, p = table_.cols;
-  const Index step = ceil_div(std::max({n / 256, Index{48}, (Index{1} << 18) / p}), 8) * 8;
+  // Each part has a sum of its own to clear and add, so none should be much shorter than the rest.
+  const Index about = std::max({n / 256, Index{48}, (Index{1} << 18) / p});
+  const Index step = ceil_div(n, 8 * std::max<Index>(1, (n + about / 2) / about)) * 8;
   Vector scores(n);
   Matrix loadings(p, 1);
   team.parallel_sum(

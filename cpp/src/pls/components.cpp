@@ -10,8 +10,8 @@ Components::Components(Lane lane, Index wanted)
       scores(large_matrix(lane.samples().length, capacity)),
       score_r(capacity, capacity),
       y_loadings(lane.responses() + 1, capacity),
-      weights(large_matrix(lane.config().for_final_model ? lane.variables().length : 0, capacity)) {
-}
+      weights(large_matrix(lane.config().for_final_model ? lane.variables().length : 0, capacity)),
+      loadings(large_matrix(weights.rows(), capacity)) {}
 
 bool Components::accept(const double* weight) {
   score_r.col(count).setZero();
@@ -24,6 +24,11 @@ bool Components::accept(const double* weight) {
   weights.col(count) = ConstVectorMap(weight, weights.rows());
   ++count;
   return true;
+}
+
+void Components::keep_loading(const double* loading) {
+  if (loadings.rows() > 0 && known_loadings == count - 1)
+    loadings.col(known_loadings++) = ConstVectorMap(loading, loadings.rows());
 }
 
 bool extend_basis(Lane lane, Matrix& basis, Index count, double source, bool may_depend) {

@@ -29,6 +29,9 @@ struct Components {
   Matrix y_loadings;
   /// W, for a final model.
   Matrix weights;
+  /// For a final model: Z't for the first `known_loadings` scores, which it need not find again.
+  Matrix loadings;
+  Index known_loadings = 0;
   ModeRecord modes;
   /// False if an iteration was cut short.
   bool converged = true;
@@ -40,6 +43,8 @@ struct Components {
   /// only rounding is new in it.
   bool accept(const double* weight);
   const double* newest() const { return scores.col(count - 1).data(); }
+  /// Offers Z't for the newest score, which must stay in the model.
+  void keep_loading(const double* loading);
   /// F't for the newest score.
   auto newest_y_loadings() const { return y_loadings.col(count - 1).head(y_loadings.rows() - 1); }
 };

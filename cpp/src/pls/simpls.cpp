@@ -25,6 +25,7 @@ Task simpls(Algorithm algorithm, Components& found, CrossCovariance cross, Index
     if (!found.accept(weight.data()) || found.count == last) break;
     const Index basis_size = deflates_by_projection ? found.count - 1 - first : 0;
     co_await lane.adjoint(found.newest(), loadings.col(basis_size).data());
+    found.keep_loading(loadings.col(basis_size).data());
     if (!deflates_by_projection) {
       cross.subtract(loadings.data(), found.newest_y_loadings().data());
     } else if (extend_basis(lane, loadings, basis_size, 1)) {

@@ -75,8 +75,10 @@ Task sparse(const SharedRun& run, Components& first, Matrix cross, const Done& d
     open = std::move(going_on);
     if (open.empty() || component + 1 == first.capacity) break;
     co_await lane.adjoint(scores.data(), loadings.data(), std::ssize(open));
-    for (Index i = 0; SizedFit* fit : open)
+    for (Index i = 0; SizedFit* fit : open) {
+      fit->found.keep_loading(loadings.col(i).data());
       fit->cross.subtract(loadings.col(i++).data(), fit->found.newest_y_loadings().data());
+    }
   }
   for (const SizedFit& fit : fits) done(fit.found);
 }

@@ -59,6 +59,8 @@ def refuse_single_precision(backend: str | None, step: str) -> None:
 
 def device_of(backend: str | None) -> Callable[[], object] | None:
     """A picklable function that opens the GPU, so each worker opens its own; None for CPU."""
+    if backend is None and not _core.has_backend_variable():
+        return None
     name = resolve_backend(backend)
     return None if name == "cpu" else functools.partial(_open, name)
 
