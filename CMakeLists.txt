@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24...4.0)
-project(latentcv VERSION 0.1.0 LANGUAGES CXX)
+project(latentcv VERSION 0.2.0 LANGUAGES CXX)
 
 # A second copy of libomp can crash a process on macOS, and on Windows OpenMP is one more DLL.
 if(APPLE OR WIN32)

@@ -152,8 +152,8 @@ def fit(settings, n, p):
     )
 
 
-job("fit-wide", 2)(partial(fit, n=200, p=5000))
-job("fit-tall", 2)(partial(fit, n=20000, p=200))
+job("fit-wide", 1.5)(partial(fit, n=200, p=5000))
+job("fit-tall", 1.5)(partial(fit, n=20000, p=200))
 
 cached_table = cache(table)
 

@@ -54,6 +54,26 @@ def test_the_response_among_the_variables_is_refused(steps):
     assert "'outcome'" in refusal(lcv.FPCARegressor(), X, y, covariates=y.to_frame())
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_response_is_refused_however_a_selector_rounds_its_statistic(seed):
+    response = pd.Series(np.random.default_rng(seed).normal(size=len(X)), X.index, name="outcome")
+    pipeline = make_pipeline(SelectKBest(f_regression, k=3), regressor)
+    with np.errstate(divide="ignore"):
+        assert "'outcome'" in refusal(pipeline, X.assign(outcome=response), response)
+
+
+def test_the_advice_for_one_row_of_a_frame_works():
+    model = lcv.PLSRegressor(2).fit(X, y)
+    with pytest.raises(ValueError, match="single sample") as caught:
+        model.predict(X.iloc[0])
+    row = follow(str(caught.value), r"X\.to_frame\(\)\.T", X=X.iloc[0])
+    assert_allclose(model.predict(row), model.predict(X)[:1])
+
+
+def test_missing_responses_are_counted():
+    assert "the 10 rows" in refusal(regressor, X, y.mask(np.arange(len(y)) % 4 == 0))
+
+
 def test_a_column_that_the_steps_drop_is_no_leak():
     table = X.assign(outcome=y, **{"Unnamed: 0": np.arange(40)})
     pipeline = make_pipeline(make_column_transformer(("passthrough", list(X))), regressor)

@@ -7,7 +7,6 @@ import latentcv as lcv
 import numpy as np
 import pandas as pd
 import pytest
-from latentcv._storage.migration import upgrade
 from numpy.testing import assert_allclose
 from saved_cases import FOLDER
 from scipy import signal, stats
@@ -312,12 +311,6 @@ def test_alike_neighbours_are_remembered_whatever_the_notes_say(tmp_path):
     replace(result, notes=()).save(tmp_path / "series.lcv")
     with pytest.raises(ValueError, match="neighbouring samples are alike"):
         lcv.load(tmp_path / "series.lcv").interval()
-
-
-@pytest.mark.parametrize(("effect", "is_flagged"), [("the score", True), ("the p-value", False)])
-def test_older_files_tell_of_alike_neighbours_by_their_note(effect, is_flagged):
-    note = f"Neighbouring rows are alike in both X and y, which flatters {effect}."
-    assert upgrade(2, "NestedCVResult", {"notes": (note,)})["_has_alike_neighbours"] is is_flagged
 
 
 @pytest.mark.parametrize(

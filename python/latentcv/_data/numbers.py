@@ -56,8 +56,10 @@ def as_finite(name: str, value: Any, advice: str = _ENCODE) -> Floats:
     if not finite.all():
         position = tuple(np.argwhere(~finite)[0])
         what = "NaN" if np.isnan(array[position]) else "infinity"
+        n_rows = len(np.unique(np.nonzero(~finite)[0]))
+        rows = "the row" if n_rows == 1 else f"the {n_rows:,} rows with such a value"
         raise ValueError(
-            f"{name} contains {what} in {_cell(value, position)}. Drop or mend the row."
+            f"{name} contains {what} in {_cell(value, position)}. Drop or mend {rows}."
         )
     return array
 

@@ -151,9 +151,12 @@ def read_table(X: Any) -> tuple[Array, tuple[int, ...]]:
     """
     array = as_numbers("X", masked_as_nan(X))
     if array.ndim < 2:
+        column, row = "X.reshape(-1, 1)", "X.reshape(1, -1)"
+        if is_pandas(X):
+            column, row = "X.to_frame()", "X.to_frame().T"
         raise ValueError(
             f"X must have one row per sample, but has shape {array.shape}. Reshape your data with "
-            "X.reshape(-1, 1) for a single variable, or X.reshape(1, -1) for a single sample."
+            f"{column} for a single variable, or {row} for a single sample."
         )
     n_rows, shape = len(array), array.shape[1:]
     if array.size == 0:

@@ -1,6 +1,7 @@
 """Refuses columns of X or of the covariates that would leak the response."""
 
 import re
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from .._pipelines.steps import leading_steps, real_steps, some_rows, step_input
 from .._support.checks import show
 from .._support.types import Array
 from .candidates import GridPoint
+
+_MORE_FITS = 7
 
 
 def refuse_leaking_columns(data: Dataset, points: list[GridPoint]) -> None:
@@ -97,9 +100,12 @@ def reaches_a_model(column: int, data: Dataset, points: list[GridPoint]) -> bool
     if any(point.steps_key is None for point in points) or len(data.X.shape) > 1:
         return True
     rows = np.arange(data.n_rows)
-    for point in {point.steps_key: point for point in points}.values():
-        steps = leading_steps(point.pipeline)
-        fit_steps(steps, point.estimator, data.X, rows, data.y_true, rows[:0])
+    # Rounding can make the F statistic of a perfect predictor negative, so that a selector drops
+    # it from one training set and keeps it in the next.
+    trainings = [rows, *(np.delete(rows, row) for row in rows[:_MORE_FITS])]
+    for train, point in product(trainings, {point.steps_key: point for point in points}.values()):
+        steps, y = leading_steps(point.pipeline), data.y_true
+        fit_steps(steps, point.estimator, data.X, train, None if y is None else y[train], rows[:0])
         given, changed = (step_input(real_steps(steps), data.X, some_rows(rows)) for _ in range(2))
         outputs = [steps.transform(table) for table in (given, _roll_column(changed, column))]
         if not np.array_equal(np.asarray(outputs[0]), np.asarray(outputs[1])):

@@ -13,14 +13,6 @@ def upgrade(file_format: int, name: str, fields: dict[str, Any]) -> dict[str, An
     """Upgrade the fields of one record. Any records nested in it are upgraded already."""
     if file_format == 1 and name in _FROM_FORMAT_1:
         _FROM_FORMAT_1[name](fields)
-    if name == "Configuration" and any(isinstance(step, str) for step in fields["steps"]):
-        fields["steps"] = tuple(part for text in fields["steps"] for part in read_step_text(text))
-    if name == "NestedCVResult" and "_has_alike_neighbours" not in fields:
-        # Only the warning recorded it, in these words.
-        fields["_has_alike_neighbours"] = any(
-            note.startswith("Neighbouring ") and "flatters the score" in note
-            for note in fields["notes"]
-        )
     return fields
 
 
@@ -36,6 +28,7 @@ def _fitted(fields: dict[str, Any]) -> None:
 
 def _configuration(fields: dict[str, Any]) -> None:
     fields["family"] = fields["name"]
+    fields["steps"] = tuple(part for text in fields["steps"] for part in read_step_text(text))
     parameters = fields["parameters"]
     if "gamma" in parameters and parameters["gamma"] is None:
         parameters["gamma"] = "1 / variables"  # what None meant, for the methods paragraph
