@@ -69,6 +69,13 @@ class Lane {
   bool adjoint_listed(Rows columns, const double* in, double* out) const {
     return lane_.adjoint_listed(columns, in, out);
   }
+  /// Whether the operator solves the small eigenproblems of many lanes side by side.
+  bool finds_singular_pairs() const { return lane_.finds_singular_pairs; }
+  /// If so, the leading singular pair of a unit weight, as a matrix with a column for each index of
+  /// the first of X's two modes.
+  PendingProduct singular_pair(const double* weight, SingularPair& pair) const {
+    return ask({OperatorLane::Product::singular_pair, weight, nullptr, 1, false, &pair});
+  }
   /// Writes q + 1 values: F't, then the weighted sum of t.
   void correlate(const double* score, double* out) const { lane_.correlate(score, out); }
 

@@ -19,6 +19,8 @@
 
 namespace latentcv {
 
+struct SingularPair;
+
 /// The (scored rows, components) scores of one fit. An operator without rows first gets rotations
 /// here, and replaces them with scores in storage that many lanes share.
 class Scores {
@@ -64,7 +66,7 @@ struct ColumnScaling {
 /// One fit as its operator holds it. `Lane`'s accessors of the same names document the fields.
 class OperatorLane {
  public:
-  enum class Product { forward, adjoint, cross };
+  enum class Product { forward, adjoint, cross, singular_pair };
   /// A product with `count` vectors that follow one another in `in` and in `out`.
   struct Request {
     Product product;
@@ -73,6 +75,8 @@ class OperatorLane {
     Index count = 0;
     /// True if Z't may be needed next, so that the operator can compute it in the same pass.
     bool adjoint_follows = true;
+    /// Takes the place of `out` for a singular pair.
+    SingularPair* pair = nullptr;
   };
 
   OperatorLane(const LaneConfig& config, Fold fold);
@@ -90,6 +94,7 @@ class OperatorLane {
   ColumnScaling columns;
   Vector kernel_means;
   bool lost_precision = false;
+  bool finds_singular_pairs = false;
 
   /// The product that the model waits for, and where it goes on once that is written.
   Request request{};

@@ -14,6 +14,14 @@ LATENTCV_INLINE Packet is_present(Packet values) { return pcmp_eq(values, values
 /// 1 where the mask is set, and 0 elsewhere.
 LATENTCV_INLINE Packet ones_where(Packet mask) { return pand(mask, all(1)); }
 
+/// The packet whose entry i is the sum of the entries of packet i.
+LATENTCV_INLINE Packet sum_each(PacketSquare square) {
+  ptranspose(square);
+  Packet total = square.packet[0];
+  unroll<kPacket - 1>([&](int i) { total = padd(total, square.packet[i + 1]); });
+  return total;
+}
+
 /// The place of a whole packet in a row.
 struct WholePacket {
   Index at;
