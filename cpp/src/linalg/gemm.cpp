@@ -41,7 +41,7 @@ LATENTCV_NO_INLINE void tile(Steps steps, Columns<const double> left, Strided ri
 
 template <class Steps, int Packets,
           int Width = (Packets == 3   ? kWidth
-                       : Packets == 2 ? 6
+                       : Packets == 2 ? std::max(kWidth, 6)
                                       : 8)>
 void strip(Index cols, Steps steps, Columns<const double> left, Strided right, Columns<double> out,
            bool add) {
@@ -101,6 +101,28 @@ void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<
   strips(
       first, last, [cols](Index end) { return std::min(cols, end); }, depth, left,
       {left.data, left.stride, 1}, out, true);
+}
+
+void transpose(Index rows, Index cols, Columns<const double> in, Columns<double> out) {
+  using namespace simd;
+  if (rows < kPacket || cols < kPacket) {
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < cols; ++j) out.data[j + i * out.stride] = in.data[i + j * in.stride];
+    }
+    return;
+  }
+  // The last squares overlap those before them.
+  for (Index col = 0; col < cols; col += kPacket) {
+    for (Index row = 0; row < rows; row += kPacket) {
+      const Index i = std::min(row, rows - kPacket), j = std::min(col, cols - kPacket);
+      PacketSquare square;
+      unroll<kPacket>(
+          [&](int k) { square.packet[k] = ploadu<Packet>(in.data + i + (j + k) * in.stride); });
+      ptranspose(square);
+      unroll<kPacket>(
+          [&](int k) { pstoreu(out.data + j + (i + k) * out.stride, square.packet[k]); });
+    }
+  }
 }
 
 }  // namespace latentcv

@@ -53,6 +53,9 @@ void multiply_listed(Index rows, Index cols, Listed steps, Columns<const double>
 void add_lower_square(Index first, Index last, Index cols, Index depth, Columns<const double> left,
                       Columns<double> out);
 
+/// out (cols x rows) = the transpose of `in` (rows x cols). It needs no padding, and writes none.
+void transpose(Index rows, Index cols, Columns<const double> in, Columns<double> out);
+
 /// The rows that a product handles at a time.
 inline constexpr Index kStrip = 3 * kPacket;
 

@@ -1,5 +1,5 @@
-// The leading eigenpair of a symmetric matrix: by repeated squaring if it is small, and else by
-// Lanczos.
+// The leading eigenpair of a symmetric matrix: by repeated squaring and Chebyshev's iteration if it
+// is small, and else by Lanczos.
 #pragma once
 
 #include "linalg/lanczos.hpp"
@@ -24,5 +24,24 @@ Matrix symmetric_product(const Eigen::Ref<const Matrix>& left,
 
 /// The leading right singular vector and the singular value squared, from the smaller square.
 Eigenpair leading_right(const Eigen::Ref<const Matrix>& matrix);
+
+/// The leading singular vectors, with signs that make left' * matrix * right positive.
+struct SingularPair {
+  Vector left, right;
+};
+
+SingularPair leading_singular_pair(const Eigen::Ref<const Matrix>& matrix);
+
+/// A matrix that is stored by column and has a norm near 1, and the place for its pair.
+struct SingularTask {
+  const double* matrix;
+  SingularPair* pair;
+};
+
+/// Up to this length of the shorter side, matrices are solved faster side by side than one by one.
+inline constexpr Index kLargestSideBySide = 16 * kPacket;
+
+/// The pairs of many matrices of one shape. A pair's bits do not depend on the others.
+void leading_singular_pairs(Index rows, Index cols, std::span<const SingularTask> tasks);
 
 }  // namespace latentcv

@@ -1,6 +1,7 @@
 // The `raw` and `factor` operators: products with X itself, or with its triangular factor. Each
 // lane's scales are applied to the vectors. Neither squares the condition number.
 #include "data/column_copy.hpp"
+#include "linalg/leading_eigenpair.hpp"
 #include "operators/bins.hpp"
 #include "operators/cost_model.hpp"
 #include "operators/scaling.hpp"
@@ -108,6 +109,21 @@ void to_variables(RequestedVectors requested, const TableProducts& x, Team& team
   });
 }
 
+void find_singular_pairs(std::span<RawLane* const> lanes, Team& team) {
+  const std::vector<Index>& shape = lanes[0]->config.source.x.shape;
+  std::vector<SingularTask> tasks;
+  for (const RawLane* lane : lanes) tasks.push_back({lane->request.in, lane->request.pair});
+  const Index count = std::ssize(tasks), step = team.threads() == 1 ? count : kPacket;
+  team.parallel_for(
+      ceil_div(count, step),
+      [&](Index i) {
+        leading_singular_pairs(
+            shape[1], shape[0],
+            std::span(tasks).subspan(i * step, std::min(step, count - i * step)));
+      },
+      4 * kRates.flop * count * shape[0] * shape[1] * std::min(shape[0], shape[1]));
+}
+
 // A single fit waits on memory, so each row makes its score and its share of the loading in one
 // visit.
 void fused_normal_product(RawLane& lane, const TableProducts& x, Team& team) {
@@ -143,28 +159,42 @@ class RawOperator final : public Operator {
     const Predictors& x =
         factored_ ? config_.source.x.factor(config_.centred(), team) : config_.source.x;
     if (block_ > 1 && !shared_) prepare(x, team);
-    for_blocks(std::ssize(jobs), block_, cost_, team, [&](Index first, Index size) {
-      Block<RawLane> block(size, team, cost_.own_seconds, [&](Index i) {
-        auto lane = std::make_unique<RawLane>(config_, jobs[first + i], x.table.cols, fused_);
-        if (listed_) lane->by_columns = &*by_columns_;
-        return lane;
-      });
-      std::optional<TableProducts> own;
-      if (block_ == 1) {
-        Vector shift;
-        block.lanes[0]->scale(scale_fold(config_, block.lanes[0]->fold, x.table, shift, team));
-        own.emplace(x.table, config_.centred() ? shift : x.shift(false), true, team);
-      } else {
-        scale(block, jobs.subspan(first, size), team);
-      }
-      block.advance(callbacks, [&](std::span<RawLane* const> waiting) {
-        serve(waiting, own ? *own : *shared_, team);
-      });
-      block.finish(callbacks, [&](Index i) { return first + i; });
-    });
+    const std::vector<Index>& shape = config_.source.x.shape;
+    const bool finds_pairs = block_ >= kPacket && shape.size() == 2 &&
+                             std::min(shape[0], shape[1]) <= kLargestSideBySide;
+    for_blocks(
+        std::ssize(jobs), most_lanes(x.table, team), cost_, team, [&](Index first, Index size) {
+          Block<RawLane> block(size, team, cost_.own_seconds, [&](Index i) {
+            auto lane = std::make_unique<RawLane>(config_, jobs[first + i], x.table.cols, fused_);
+            if (listed_) lane->by_columns = &*by_columns_;
+            lane->finds_singular_pairs = finds_pairs;
+            return lane;
+          });
+          std::optional<TableProducts> own;
+          if (block_ == 1) {
+            Vector shift;
+            block.lanes[0]->scale(scale_fold(config_, block.lanes[0]->fold, x.table, shift, team));
+            own.emplace(x.table, config_.centred() ? shift : x.shift(false), true, team);
+          } else {
+            scale(block, jobs.subspan(first, size), team);
+          }
+          block.advance(callbacks, [&](std::span<RawLane* const> waiting) {
+            serve(waiting, own ? *own : *shared_, team);
+          });
+          block.finish(callbacks, [&](Index i) { return first + i; });
+        });
   }
 
  private:
+  // A wider block saves readings of X, but no longer once its own vectors take more of the cache
+  // than a small X does. `for_blocks` sees to that for several threads.
+  Index most_lanes(const Table& table, const Team& team) const {
+    constexpr double kCached = 1e6, kLargeTable = 16e6;
+    const double bytes = std::max(kCached, 8.0 * table.rows * table.cols);
+    if (team.threads() > 1 || bytes > kLargeTable) return block_;
+    return std::min(block_, kStrip * static_cast<Index>(1 + bytes / cost_.bytes / kStrip));
+  }
+
   void prepare(const Predictors& x, Team& team) {
     config_.source.x.shift(true);
     if (config_.scaled() && !config_.centred())
@@ -215,16 +245,17 @@ class RawOperator final : public Operator {
       return fused_normal_product(*waiting[0], x, team);
     const Index longest = std::max(x.x().table.rows, x.x().table.cols);
     const Index most = std::max({static_cast<Index>(kBudget / 16 / longest), block_, kPacket});
-    for (const bool forward : {true, false}) {
-      std::vector<RawLane*> lanes;
-      for (RawLane* lane : waiting) {
-        if ((lane->request.product == OperatorLane::Product::forward) == forward)
-          lanes.push_back(lane);
-      }
-      for_requested_vectors<RawLane>(lanes, most, [&](RequestedVectors requested) {
-        (forward ? to_samples : to_variables)(requested, x, team);
-      });
+    std::vector<RawLane*> forwards, adjoints, pairs;
+    for (RawLane* lane : waiting) {
+      using enum OperatorLane::Product;
+      const OperatorLane::Product product = lane->request.product;
+      (product == forward ? forwards : product == singular_pair ? pairs : adjoints).push_back(lane);
     }
+    for_requested_vectors<RawLane>(
+        forwards, most, [&](RequestedVectors requested) { to_samples(requested, x, team); });
+    for_requested_vectors<RawLane>(
+        adjoints, most, [&](RequestedVectors requested) { to_variables(requested, x, team); });
+    if (!pairs.empty()) find_singular_pairs(pairs, team);
   }
 
   const LaneConfig& config_;

@@ -1,5 +1,6 @@
 // N-way canonical PLS (Liland, Indahl, Skogholt and Mishra 2022), with the sample weights in every
 // inner product.
+#include <array>
 #include <cmath>
 
 #include "linalg/factorisations.hpp"
@@ -20,6 +21,18 @@ constexpr double kSharedSine = 1e-5;
 // A unit profile that orthogonalisation leaves this squared norm of has no direction of its own.
 constexpr double kProfileLeft = 1e-16;
 
+// The slow norm that cannot overflow or underflow, but only where the plain one might have.
+double safe_norm(const Eigen::Ref<const Vector>& vector) {
+  const double norm = vector.norm();
+  return norm > 1e-140 && norm < 1e140 ? norm : vector.stableNorm();
+}
+
+// left' * right. With few columns, a general product would spend its time on repacking them.
+Matrix inner_products(const Eigen::Ref<const Matrix>& left, const Eigen::Ref<const Matrix>& right) {
+  if (std::min(left.cols(), right.cols()) <= 12) return left.transpose().lazyProduct(right);
+  return left.transpose() * right;
+}
+
 // An orthonormal basis of some columns, and those that it was made from.
 struct Basis {
   Matrix vectors;
@@ -31,21 +44,23 @@ struct Basis {
 Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor, Team& team) {
   const Space space{columns.rows(), columns.rows()};
   Basis basis{Matrix(columns.rows(), std::min(columns.rows(), columns.cols())), {}};
+  Codes open = first_codes(columns.cols());
   for (Index rank = 0; rank < basis.vectors.cols(); ++rank) {
     if (rank > 0) team.checkpoint();
     Index pivot = -1;
-    double most = kRankShare;
-    for (Index k = 0; k < columns.cols(); ++k) {
-      const double norm = columns.col(k).stableNorm();
-      if (norm > floor && norm > kClearLead * most * sizes[k]) most = norm / sizes[k], pivot = k;
+    double most = kRankShare, length = 0;
+    for (const Index k : open) {
+      const double norm = safe_norm(columns.col(k));
+      if (norm > floor && norm > kClearLead * most * sizes[k])
+        most = norm / sizes[k], length = norm, pivot = k;
     }
     if (pivot < 0) break;
     auto added = basis.vectors.col(rank);
-    added = columns.col(pivot).stableNormalized();
-    added /= std::sqrt(orthogonalise(space, basis.vectors, rank, added.data()));
+    added = columns.col(pivot) / length;
+    added *= 1 / std::sqrt(orthogonalise(space, basis.vectors, rank, added.data()));
     basis.pivots.push_back(pivot);
-    columns.col(pivot).setZero();
-    for (auto column : columns.colwise()) column -= column.dot(added) * added;
+    std::erase(open, pivot);
+    for (const Index k : open) columns.col(k) -= columns.col(k).dot(added) * added;
   }
   basis.vectors.conservativeResize(Eigen::NoChange, std::ssize(basis.pivots));
   return basis;
@@ -54,9 +69,9 @@ Basis pivoted_basis(Matrix columns, const Vector& sizes, double floor, Team& tea
 // The unit combination of `scores` that is closest in angle to `targets`; both are orthonormal.
 // With few rows the two spans share several directions, and the one that holds most of the
 // `candidates` that made the scores wins.
-Eigenpair closest_direction(const Matrix& scores, const Matrix& targets, const Matrix& candidates,
-                            Team& team) {
-  const Matrix cosines = targets.transpose() * scores;
+Eigenpair closest_direction(const Matrix& scores, const Matrix& targets,
+                            const Eigen::Ref<const Matrix>& candidates, Team& team) {
+  const Matrix cosines = inner_products(targets, scores);
   Eigenpair best = leading_right(cosines);
   if (best.value < 1 - square(kSharedSine)) return best;
   const Matrix apart = pivoted_basis((scores - targets * cosines).transpose(),
@@ -89,7 +104,8 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   Matrix scores(lane.samples().length, candidates.cols());
   co_await lane.forward(candidates.data(), scores.data(), candidates.cols());
   const Index rows = lane.samples().dot_length;
-  const Vector sizes = scores.topRows(rows).colwise().stableNorm();
+  Vector sizes(scores.cols());
+  for (Index k = 0; k < scores.cols(); ++k) sizes[k] = safe_norm(scores.col(k).head(rows));
   for (Index k = 0; lane.config().extras > 0 && k < scores.cols(); ++k) {
     orthogonalise(lane.samples(), found.scores, found.count, scores.col(k).data());
   }
@@ -101,9 +117,10 @@ Task canonical_weight(Components& found, const Matrix& cross, const Matrix& resi
   // Of the combinations that give this score, the shortest favours no candidate.
   const Vector units = (sizes.array() > 0).select(sizes.cwiseInverse(), 0);
   const auto [q, r] =
-      orthogonalise(units.asDiagonal() * (scores.topRows(rows).transpose() * spanned.vectors));
+      orthogonalise(units.asDiagonal() * inner_products(scores.topRows(rows), spanned.vectors));
   const Vector mix = q * r.transpose().triangularView<Eigen::Lower>().solve(best.vector);
-  weight = (candidates * units.cwiseProduct(mix)).stableNormalized();
+  weight.noalias() = candidates * units.cwiseProduct(mix);
+  if (const double norm = safe_norm(weight); norm > 0) weight /= norm;
 }
 
 // With one response the only candidate is the canonical one, and its correlation steers nothing, so
@@ -136,18 +153,20 @@ Task report_correlations(Components& found, const Matrix& candidates) {
   }
 }
 
-// Replaces the weight with its closest outer product. False if a mode has no direction left.
-bool make_multilinear(const Ncpls& options, Components& found, Vector& weight) {
-  const std::vector<Index>& shape = found.lane.config().source.x.shape;
+// Replaces the weight with its `closest` outer product. False if a mode has no direction left.
+bool make_multilinear(const Ncpls& options, Components& found, RankOne closest, Vector& weight) {
+  const LaneConfig& config = found.lane.config();
+  const std::vector<Index>&shape = config.source.x.shape, &masked = config.source.x.masked;
   ModeRecord& record = found.modes;
-  const std::vector<Index>& masked = found.lane.config().source.x.masked;
-  RankOne closest = masked_rank_one(weight, shape, masked, options.max_iter, options.tol,
-                                    found.lane.config().team);
-  Vector product = masked_product(closest.modes, masked);
-  record.errors.back() = (weight - weight.dot(product) * product).norm();
+  if (config.for_final_model) {
+    Vector product;
+    masked_product(closest.modes, masked, product);
+    record.errors.back() = (weight - weight.dot(product) * product).norm();
+  }
   record.sweeps.back() = static_cast<double>(closest.sweeps);
   record.converged.back() = closest.converged;
-  for (std::size_t j = 0; j < shape.size(); ++j) {
+  const bool keeps_modes = config.for_final_model || options.orthogonalize_modes;
+  for (std::size_t j = 0; keeps_modes && j < shape.size(); ++j) {
     Vector& mode = closest.modes[j];
     if (record.weights.size() == j) record.weights.emplace_back(shape[j], found.capacity);
     if (options.orthogonalize_modes) {
@@ -158,7 +177,7 @@ bool make_multilinear(const Ncpls& options, Components& found, Vector& weight) {
     }
     record.weights[j].col(found.count) = mode;
   }
-  weight = options.orthogonalize_modes ? masked_product(closest.modes, masked) : std::move(product);
+  masked_product(closest.modes, masked, weight);
   return true;
 }
 
@@ -175,10 +194,12 @@ Task ncpls(const Ncpls& options, Components& found) {
   Matrix cross(lane.variables().length, width + lane.config().extras), residual;
   co_await lane.cross(cross.data());
   if (canonical) residual = lane.response().leftCols(width);
-  Vector weight(lane.variables().length), loading(lane.variables().length);
+  Vector weight(lane.variables().length);
   Matrix taken(lane.variables().length, canonical ? found.capacity : 0);
   Matrix candidates = large_matrix(lane.variables().length, reports ? found.capacity : 0);
   ModeRecord& record = found.modes;
+  const std::array lists{&record.correlations, &record.errors, &record.sweeps, &record.converged};
+  for (auto* list : lists) list->reserve(found.capacity);
   while (found.count < found.capacity) {
     double correlation = kNaN;
     if (canonical) {
@@ -187,22 +208,37 @@ Task ncpls(const Ncpls& options, Components& found) {
     } else {
       const double norm = lane.variables().dot(cross.data(), cross.data());
       if (!lane.weight_above_noise(cross.data(), norm, lane.summary().squares, false)) break;
-      weight = cross.col(0) / std::sqrt(norm);
+      weight = cross.col(0) * (1 / std::sqrt(norm));
       if (reports) candidates.col(found.count) = weight;
     }
     record.correlations.push_back(correlation);
     record.errors.push_back(0);
     record.sweeps.push_back(0);
     record.converged.push_back(1);
-    if (multilinear && !make_multilinear(options, found, weight)) break;
+    if (multilinear) {
+      const Predictors& x = lane.config().source.x;
+      RankOne closest;
+      if (lane.finds_singular_pairs() && x.masked.empty()) {
+        SingularPair pair;
+        co_await lane.singular_pair(weight.data(), pair);
+        closest = rank_one(std::move(pair));
+      } else {
+        closest = masked_rank_one(weight, x.shape, x.masked, options.max_iter, options.tol,
+                                  lane.config().team);
+      }
+      if (!make_multilinear(options, found, std::move(closest), weight)) break;
+    }
     co_await lane.forward(weight.data(), found.next());
     if (!found.accept(weight.data()) || found.count == found.capacity) break;
-    co_await lane.adjoint(found.newest(), loading.data());
     if (canonical) {
       auto newest = taken.col(found.count - 1);
       newest = weight;
-      newest /= std::sqrt(orthogonalise(lane.variables(), taken, found.count - 1, newest.data()));
+      newest *=
+          1 / std::sqrt(orthogonalise(lane.variables(), taken, found.count - 1, newest.data()));
     }
+    // A block of lanes is faster the less room it takes.
+    Vector& loading = weight;
+    co_await lane.adjoint(found.newest(), loading.data());
     for (Index k = 0; k < width; ++k) {
       const double along = found.newest_y_loadings()[k];
       cross.col(k) -= along * loading;
@@ -213,8 +249,7 @@ Task ncpls(const Ncpls& options, Components& found) {
       orthogonalise(lane.variables(), taken, found.count, cross.col(k).data());
     }
   }
-  for (auto* list : {&record.correlations, &record.errors, &record.sweeps, &record.converged})
-    list->resize(found.count);
+  for (auto* list : lists) list->resize(found.count);
   if (reports && found.count > 0) co_await report_correlations(found, candidates);
 }
 

@@ -1,6 +1,7 @@
 // The best rank-one approximation of an array, by alternating least squares.
 #pragma once
 
+#include "linalg/leading_eigenpair.hpp"
 #include "support/parallel.hpp"
 
 namespace latentcv {
@@ -11,6 +12,9 @@ struct RankOne {
   Index sweeps = 0;
   bool converged = true;
 };
+
+/// For two modes, from the pair of the matrix that has a column for each index of the first.
+RankOne rank_one(SingularPair pair);
 
 /// `values` is a non-zero array of this `shape` in C order. With three or more modes, sweeps go on
 /// until no vector moves by `tolerance`; a tolerance of 0 runs them all.
@@ -23,10 +27,8 @@ RankOne masked_rank_one(const Vector& values, std::span<const Index> shape,
                         std::span<const Index> masked, Index most_sweeps, double tolerance,
                         Team& team);
 
-/// The outer product with zeros in the `masked` cells, at unit length if there are any.
-Vector masked_product(std::span<const Vector> modes, std::span<const Index> masked);
-
-/// The outer product, in C order.
-Vector outer_product(std::span<const Vector> modes);
+/// Writes the outer product in C order, with zeros in the `masked` cells, and at unit length if
+/// there are any.
+void masked_product(std::span<const Vector> modes, std::span<const Index> masked, Vector& product);
 
 }  // namespace latentcv
