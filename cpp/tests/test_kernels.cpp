@@ -11,7 +11,9 @@
 #include "linalg/cholesky.hpp"
 #include "linalg/factorisations.hpp"
 #include "linalg/gram_schmidt.hpp"
+#include "linalg/householder.hpp"
 #include "linalg/leading_eigenpair.hpp"
+#include "linalg/lower_strips.hpp"
 #include "linalg/tridiagonal.hpp"
 #include "operators/kernel_lane.hpp"
 #include "support/random.hpp"
@@ -124,6 +126,43 @@ TEST(symmetric_products_equal_eigens) {
   }
 }
 
+TEST(lower_strips_act_as_the_whole_matrix_on_any_number_of_threads) {
+  Team one(1, {}), two(2, {});
+  for (Index cols : {1, 7, 24, 50, 1100}) {
+    for (Index more : {0, 1, 30}) {
+      Matrix whole = uniform(cols + more, cols), expanded(cols + more, cols);
+      whole.topRows(cols) += whole.topRows(cols).transpose().eval();
+      const LowerStrips lower(cols + more, cols);
+      for (Index index = 0; index < lower.strips(); ++index) {
+        LowerStrips::Strip strip = lower.strip(index);
+        strip = whole.block(index * kStrip, 0, strip.rows(), strip.cols());
+      }
+      lower.expand(expanded, two);
+      CHECK(expanded == whole && lower.diagonal() == whole.diagonal());
+      const Vector in = uniform(cols, 1), out = lower.times(in, one);
+      CHECK(near(out, product(whole, in)) && out == lower.times(in, two));
+    }
+  }
+}
+
+TEST(the_tridiagonal_form_gives_back_its_matrix) {
+  for (Index size : kSizes) {
+    const Matrix diagonal = Vector(uniform(size, 1)).asDiagonal();
+    for (const Matrix& matrix : {definite(size), square_of(uniform(2, size)), diagonal,
+                                 Matrix(Matrix::Zero(size, size))}) {
+      for (const double unit : {1e-200, 1.0, 1e200}) {
+        const TridiagonalForm form(unit * matrix);
+        Matrix q = Matrix::Identity(size, size), image(size, size);
+        form.rotate(q);
+        const Matrix turned = q.transpose();
+        for (Index j = 0; j < size; ++j) form.times(turned.col(j).data(), image.col(j).data());
+        CHECK(near(square_of(q), Matrix::Identity(size, size)));
+        CHECK(near(product(q, image / unit), matrix));
+      }
+    }
+  }
+}
+
 TEST(cholesky_equals_eigens_and_stops_at_a_dependent_column) {
   for (Index size : kSizes) {
     Matrix factor = definite(size), values = uniform(2 * size, size);
@@ -170,9 +209,10 @@ TEST(eigenpairs_equal_eigens) {
     CHECK(near(pairs.values, values) && same_span(pairs.vectors, vectors));
 
     // Lanczos gives couplings that are not negative, and their signs do not change the values.
-    const Tridiagonal form = tridiagonalise(matrix);
-    const Vector off = form.off_diagonal.cwiseAbs();
-    CHECK(near(largest_eigenvalues({form.diagonal.data(), off.data(), size}, count, team), values));
+    const TridiagonalForm form(matrix);
+    const Vector off = form.off_diagonal().cwiseAbs();
+    CHECK(
+        near(largest_eigenvalues({form.diagonal().data(), off.data(), size}, count, team), values));
   }
 }
 
@@ -208,6 +248,15 @@ TEST(kernels_equal_eigens_functions) {
   Matrix kernel = products;
   apply_kernel({.kind = Kernel::poly, .degree = 5, .coef0 = 2}, 0.5, kernel, norms, norms, team);
   CHECK(near(kernel, (products.array() / 2 + 2).pow(5) - 32));
+}
+
+TEST(the_radial_kernel_keeps_every_digit_at_any_distance) {
+  Team team(1, {});
+  const Vector distances = Vector::LinSpaced(5001, -40, 8).array().exp();
+  Matrix kernel = Matrix::Zero(distances.size(), 1);
+  apply_kernel({}, 1, kernel, distances, Vector::Zero(1), team);
+  for (Index i = 0; i < distances.size(); ++i)
+    CHECK(std::abs(kernel(i, 0) / std::expm1(-distances[i]) - 1) < 3 * kEpsilon);
 }
 
 TEST(the_hungarian_method_equals_a_search_of_every_assignment) {

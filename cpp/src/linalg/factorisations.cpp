@@ -68,13 +68,6 @@ Orthogonalised orthogonalise(Matrix matrix) {
   return {std::move(q), matrix.topRows(matrix.cols()).triangularView<Eigen::Upper>()};
 }
 
-Tridiagonal tridiagonalise(const Eigen::Ref<const Matrix>& symmetric) {
-  // Householder reflections square the entries.
-  const double largest = symmetric.cwiseAbs().maxCoeff(), scale = largest > 0 ? largest : 1;
-  const Eigen::Tridiagonalization<Matrix> form(symmetric / scale);
-  return {form.matrixQ(), scale * form.diagonal(), scale * form.subDiagonal()};
-}
-
 Eigenpairs symmetric_eigenpairs(const Matrix& symmetric) {
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(symmetric);
   return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};

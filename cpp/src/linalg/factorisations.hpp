@@ -1,5 +1,5 @@
-// Householder QR, tridiagonalisation and full eigendecomposition. Eigen's decompositions are slow
-// to compile, so they are all in one file.
+// Householder QR and full eigendecomposition. Eigen's decompositions are slow to compile, so they
+// are all in one file.
 #pragma once
 
 #include "support/parallel.hpp"
@@ -18,15 +18,6 @@ struct Orthogonalised {
 Orthogonalised orthogonalise(Matrix matrix, Team& team);
 /// The thin Q R of a few columns, where blocks would not pay.
 Orthogonalised orthogonalise(Matrix matrix);
-
-/// symmetric = Q T Q', for a tridiagonal T.
-struct Tridiagonal {
-  Matrix q;
-  Vector diagonal;
-  Vector off_diagonal;
-};
-
-Tridiagonal tridiagonalise(const Eigen::Ref<const Matrix>& symmetric);
 
 /// Descending eigenvalues, with an orthonormal vector for each.
 struct Eigenpairs {

@@ -2,9 +2,11 @@
 #include <cmath>
 #include <map>
 
+#include "operators/bins.hpp"
 #include "operators/cost_model.hpp"
 #include "operators/fold_kernel.hpp"
 #include "operators/kernel_lane.hpp"
+#include "operators/scaling.hpp"
 
 namespace latentcv {
 namespace {
@@ -21,15 +23,6 @@ std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold,
   return lane;
 }
 
-void multiply_tridiagonal(const FoldKernel& kernel, const double* in, double* __restrict out) {
-  const Index last = kernel.diagonal.size() - 1;
-  const double *diagonal = kernel.diagonal.data(), *off = kernel.off_diagonal.data();
-  for (Index i = 1; i < last; ++i)
-    out[i] = off[i - 1] * in[i - 1] + diagonal[i] * in[i] + off[i] * in[i + 1];
-  out[0] = diagonal[0] * in[0] + (last > 0 ? off[0] * in[1] : 0);
-  if (last > 0) out[last] = off[last - 1] * in[last - 1] + diagonal[last] * in[last];
-}
-
 class FoldOperator final : public Operator {
  public:
   FoldOperator(const LaneConfig& config, FoldOptions options, LaneCost cost)
@@ -38,16 +31,11 @@ class FoldOperator final : public Operator {
   void run(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) override {
     if (options_.from_gram) config_.source.x.gram(config_.centred(), team);
     if (options_.shared_by_draws) return run_by_split(jobs, callbacks, team);
-    team.for_each_task(
-        std::ssize(jobs),
-        [&](Index i) {
-          const auto job = static_cast<Code>(i);
-          const Fold fold = config_.fold(jobs[job]);
-          run_block(
-              FoldKernel(config_, fold, options_, team), {&job, 1}, [&](Code) { return fold; },
-              callbacks, team);
-        },
-        options_.build_seconds + cost_.own_seconds + cost_.product_seconds, options_.bytes);
+    const Table& table = config_.source.x.table;
+    const auto fitting = static_cast<Index>(kBudget / (64 * table.cols + 16 * table.rows));
+    const Index most = std::clamp<Index>(fitting, team.threads(), 256 * team.threads());
+    for (Index first = 0; first < std::ssize(jobs); first += most)
+      run_apart(jobs, first, std::min(most, std::ssize(jobs) - first), callbacks, team);
   }
 
   std::optional<double> summary_bytes() const override {
@@ -56,13 +44,40 @@ class FoldOperator final : public Operator {
   }
 
  private:
+  bool tridiagonal() const { return options_.form == FoldForm::tridiagonal; }
+
+  // Each of these jobs has a matrix of its own.
+  void run_apart(std::span<const Job> jobs, Index first, Index count,
+                 const LaneCallbacks& callbacks, Team& team) const {
+    const Predictors& x = config_.source.x;
+    std::vector<Fold> folds(count);
+    std::vector<const Fold*> listed(count);
+    team.for_each_fit(
+        count, [&](Index i) { listed[i] = &(folds[i] = config_.fold(jobs[first + i])); },
+        3 * kRates.step * x.table.rows * count);
+    std::vector<ColumnScaling> scales(count);
+    if (options_.scales_together) {
+      scale_folds(config_, jobs.subspan(first, count), listed, {x.table, x.shift(true), true, team},
+                  team, [&](Index i, Scaled scaled) { scales[i] = std::move(scaled.columns); });
+    }
+    team.for_each_task(
+        count,
+        [&](Index i) {
+          const auto job = static_cast<Code>(first + i);
+          run_block(
+              FoldKernel(config_, folds[i], options_, team, std::move(scales[i])), {&job, 1},
+              [&](Code) { return std::move(folds[i]); }, callbacks, team);
+        },
+        options_.build_seconds + cost_.own_seconds + cost_.product_seconds, options_.bytes);
+  }
+
   // The matrices are kept from batch to batch if they all fit, and else made a few at a time.
   void run_by_split(std::span<const Job> jobs, const LaneCallbacks& callbacks, Team& team) {
     std::map<const Split*, Codes> members;
     for (Code job = 0; job < std::ssize(jobs); ++job) members[jobs[job].split].push_back(job);
     const auto fold_of = [&](Code job) { return config_.fold(jobs[job]); };
     const auto wave = static_cast<Index>(std::max(1.0, kCacheBytes / options_.bytes));
-    const Index size = options_.tridiagonal ? kStrip : 2 * kStrip;
+    const Index size = tridiagonal() ? kStrip : 2 * kStrip;
     for (auto next = members.begin(); next != members.end();) {
       std::vector<std::pair<std::optional<FoldKernel>*, Rows>> missing, blocks;
       for (Index taken = 0; taken < wave && next != members.end(); ++taken, ++next) {
@@ -93,37 +108,42 @@ class FoldOperator final : public Operator {
                  const LaneCallbacks& callbacks, Team& team) const {
     Block<KernelLane> block(std::ssize(jobs), team, cost_.own_seconds,
                             [&](Index i) { return make_lane(config_, fold_of(jobs[i]), kernel); });
-    const Index train = block.lanes[0]->fold.n_train, rows = block.lanes[0]->fold.size();
-    if (options_.tridiagonal) rotate_responses(block, kernel.rotation, team);
-    const Index skipped = options_.tridiagonal ? train : 0;
-    const Columns<const double> dense =
-        options_.tridiagonal ? Columns<const double>{kernel.scored.data(), kernel.scored.rows()}
-                             : Columns<const double>{kernel.matrix.data(), kernel.matrix.stride()};
+    if (tridiagonal()) rotate_responses(block, kernel.tridiagonal);
     Matrix in, out;
     block.advance(callbacks, [&](std::span<KernelLane* const> waiting) {
-      for_requested_vectors(waiting, 10 * kStrip, [&](auto requested) {
-        in.resize(train, std::ssize(requested));
-        for (Index k = 0; const auto& [lane, index] : requested)
-          in.col(k++) = ConstVectorMap(lane->input(index), train);
-        multiply_tall(rows - skipped, dense, in, out, team);
-        for (Index k = 0; const auto& [lane, index] : requested) {
-          if (options_.tridiagonal)
-            multiply_tridiagonal(kernel, lane->input(index), lane->output(index));
-          std::copy_n(&out(0, k++), rows - skipped, lane->output(index) + skipped);
-        }
-      });
+      for_requested_vectors(waiting, 10 * kStrip,
+                            [&](auto requested) { serve(kernel, requested, in, out, team); });
     });
     block.finish(callbacks, [&](Index i) { return jobs[i]; });
   }
 
-  static void rotate_responses(Block<KernelLane>& block, const Matrix& rotation, Team& team) {
-    const Index train = rotation.cols(), width = block.lanes[0]->response.cols();
-    Matrix in(train, width * std::ssize(block.lanes)), out;
+  void serve(const FoldKernel& kernel, std::span<const RequestedVector<KernelLane>> requested,
+             Matrix& in, Matrix& out, Team& team) const {
+    const Fold& fold = requested[0].lane->fold;
+    if (options_.form == FoldForm::lower) {
+      for (const auto& [lane, index] : requested)
+        kernel.times(fold, lane->input(index), lane->output(index), team);
+      return;
+    }
+    const Index skipped = tridiagonal() ? fold.n_train : 0, rows = fold.size() - skipped;
+    in.resize(fold.n_train, std::ssize(requested));
+    for (Index k = 0; const auto& [lane, index] : requested)
+      in.col(k++) = ConstVectorMap(lane->input(index), fold.n_train);
+    multiply_tall(rows, {kernel.dense.data(), kernel.stride}, in, out, team);
+    for (Index k = 0; const auto& [lane, index] : requested) {
+      if (tridiagonal()) kernel.tridiagonal.times(lane->input(index), lane->output(index));
+      std::copy_n(&out(0, k++), rows, lane->output(index) + skipped);
+    }
+  }
+
+  static void rotate_responses(Block<KernelLane>& block, const TridiagonalForm& form) {
+    const Index train = block.lanes[0]->response.rows(), width = block.lanes[0]->response.cols();
+    Matrix rows(width * std::ssize(block.lanes), train);
     for (Index k = 0; const auto& lane : block.lanes)
-      in.middleCols(width * k++, width) = lane->response;
-    multiply_tall(train, {rotation.data(), rotation.rows()}, in, out, team);
+      rows.middleRows(width * k++, width) = lane->response.transpose();
+    form.rotate(rows);
     for (Index k = 0; const auto& lane : block.lanes)
-      lane->response = out.block(0, width * k++, train, width);
+      lane->response = rows.middleRows(width * k++, width).transpose();
   }
 
   const LaneConfig& config_;
@@ -132,33 +152,48 @@ class FoldOperator final : public Operator {
   std::map<const Split*, std::optional<FoldKernel>> kernels_;
 };
 
-Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
+Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram,
+                 bool is_last_resort = false) {
   const Workload& workload = size.workload;
   const double train = size.train, rows = train + size.test;
-  FoldOptions options{
-      .tridiagonal = tridiagonal,
-      .shared_by_draws = draws_share_matrices(size.config, workload),
-      .from_gram = from_gram,
-      .build_seconds = size.kernel_seconds(rows * train) + 4 * kRates.copy * rows * rows,
-      .bytes = 8 * rows * (tridiagonal ? train : rows)};
+  const bool shared = draws_share_matrices(size.config, workload);
+  // Filling in the other triangle takes about as long as this many products with one.
+  constexpr double kFewVectors = 16;
+  const bool lower = !tridiagonal && !shared && size.width <= kFewVectors;
+  const double triangle = train * (train / 2 + size.test);
+  FoldOptions options{.form = tridiagonal ? FoldForm::tridiagonal
+                              : lower     ? FoldForm::lower
+                                          : FoldForm::dense,
+                      .shared_by_draws = shared,
+                      .from_gram = from_gram,
+                      .build_seconds = size.kernel_seconds(triangle) +
+                                       kRates.copy * (triangle + (lower ? 0 : 2 * rows * train)),
+                      .bytes = 8 * (lower || tridiagonal ? triangle : rows * train)};
   if (!from_gram) {
     options.build_seconds +=
         size.gram_seconds(rows) + 2 * kRates.stream * size.n * size.p + 10 * kRates.step * size.p;
   }
-  // Householder's reduction and its Q take 8/3 n^3 flops.
-  if (tridiagonal)
-    options.build_seconds += train * train * (2.7 * kRates.short_flop * train + 20 * kRates.step);
+  options.scales_together =
+      !from_gram && !is_last_resort && !size.config.for_final_model && Bins::suit(size.config);
+  // Householder's reduction takes 4/3 n^3 flops, and each row that it rotates takes 2 n^2.
+  const double rotating = 3 * kRates.flop * train * train;
+  if (tridiagonal) {
+    options.build_seconds +=
+        train * train * (1.8 * kRates.flop * train + 2 * kRates.step) + size.test * rotating;
+  }
   options.kept =
       options.shared_by_draws && options.bytes * size.splits <= size.config.source.cache_bytes;
   const double batches =
       options.kept ? 1 : std::ceil(1.0 * workload.draws / workload.draws_per_batch);
   const double built = options.shared_by_draws ? size.splits * batches : size.lanes;
-  const double per_entry = options.shared_by_draws ? 2 * kRates.flop : kRates.stream;
-  const double products =
-      tridiagonal
-          ? size.width * train * train * per_entry +
-                size.squares * train * (3 + size.test) * kRates.short_flop
-          : (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
+  const double per_entry = shared ? 2 * kRates.flop : kRates.stream;
+  double products =
+      (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
+  if (lower) products = (size.squares + 1) * kRates.stream * triangle;
+  if (tridiagonal) {
+    products = (shared ? size.width : padded(static_cast<Index>(size.width))) * rotating +
+               size.squares * train * (10 * kRates.short_flop + size.test * per_entry);
+  }
   const LaneCost cost{size.kernel_lane_seconds(), products, size.kernel_lane_bytes()};
   double seconds = (from_gram ? size.gram_seconds(size.n) : 0) + built * options.build_seconds +
                    size.total_seconds(cost) + retry_seconds(size);
@@ -167,7 +202,7 @@ Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
   constexpr double kLargestTridiagonal = 1200;
   if (tridiagonal && train > kLargestTridiagonal) seconds = HUGE_VAL;
   return {tridiagonal ? OperatorKind::basis : OperatorKind::fold, seconds,
-          8 * size.n * size.n * (1 + from_gram + 3 * tridiagonal),
+          8 * size.n * size.n * ((lower ? 0.5 : 1.5) + from_gram),
           [&config = size.config, options, cost] {
             return std::make_unique<FoldOperator>(config, options, cost);
           }};
@@ -175,7 +210,7 @@ Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram) {
 
 }  // namespace
 
-Offer unshared_fold_offer(const RunSize& size) { return fold_offer(size, false, false); }
+Offer unshared_fold_offer(const RunSize& size) { return fold_offer(size, false, false, true); }
 
 void offer_fold(const RunSize& size, Offers& offers) {
   if (!can_square(size.config, size.counts)) return;

@@ -1,86 +1,195 @@
 #include "operators/fold_kernel.hpp"
 
-#include "linalg/factorisations.hpp"
 #include "operators/gamma.hpp"
 #include "operators/kernel_lane.hpp"
 #include "operators/scaling.hpp"
+#include "support/packets.hpp"
 
 namespace latentcv {
 namespace {
+
+using UseStrip = std::function<void(Index)>;
 
 Vector training_shares(const Fold& fold) {
   return (fold.weights.size() ? fold.weights : Vector::Ones(fold.n_train)) / fold.total;
 }
 
-// Centres every row and column on the training rows, and returns the means that it removed.
-Vector centre_both_ways(Eigen::Ref<Matrix> matrix, const Fold& fold) {
-  const Index train = fold.n_train;
-  const Vector shares = training_shares(fold);
-  Vector means = matrix.leftCols(train) * shares;
-  const double grand = means.head(train).dot(shares);
-  for (Index j = 0; j < matrix.cols(); ++j)
-    matrix.col(j).array() -= means.array() + (means[j] - grand);
-  return means;
+// Centres the rows from `top` on, and every column, given each row's mean and the mean of those.
+void centre_both_ways(Eigen::Ref<Matrix> part, Index top, const Vector& means, double grand) {
+  for (Index j = 0; j < part.cols(); ++j)
+    part.col(j).array() -= means.segment(top, part.rows()).array() + (means[j] - grand);
+}
+
+// The longest strips start first.
+void for_each_strip(const LowerStrips& lower, Team& team, double seconds_per_entry,
+                    const UseStrip& use) {
+  team.parallel_for(
+      lower.strips(), [&](Index i) { use(lower.strips() - 1 - i); },
+      seconds_per_entry * lower.rows() * lower.cols() / 2);
+}
+
+// In the order of `multiply`, so that equal rows are at a distance of exactly 0.
+void add_squared_norms(const double* strip, Index depth, double* norms) {
+  using namespace simd;
+  Packet sums[3];
+  unroll<3>([&](int i) { sums[i] = ploadu<Packet>(norms + i * kPacket); });
+  for (Index j = 0; j < depth; ++j) {
+    unroll<3>([&](int i) {
+      const Packet entries = ploadu<Packet>(strip + j * kStrip + i * kPacket);
+      sums[i] = pmadd(entries, entries, sums[i]);
+    });
+  }
+  unroll<3>([&](int i) { pstoreu(norms + i * kPacket, sums[i]); });
+}
+
+// Writes the inner products of the `rows` of Z and their squared `norms`. Each finished strip goes
+// to `finish` while it is still in the cache.
+void multiply_rows(const Shifted& z, RowSet rows, const LowerStrips& lower, Vector& norms,
+                   Team& team, const UseStrip& finish) {
+  // Two strips of one slice stay in the first-level cache. A panel has several slices if it has few
+  // rows, which are then read in longer runs, and if threads share it, which then meet less often.
+  constexpr Index kSlice = 104;
+  const Index p = z.table.cols, slice = ceil_div(p, ceil_div(p, kSlice));
+  const Index slices = std::clamp<Index>((team.threads() == 1 ? 700 : 8192) / rows.count, 1, 64);
+  const Index depth = std::min(p, slices * slice);
+  const Buffer panel(lower.strips() * kStrip * depth);
+  std::fill_n(panel.data() + (lower.strips() - 1) * kStrip * depth, kStrip * depth, 0.0);
+  norms.setZero(lower.strips() * kStrip);
+  for (Index done = 0; done < p; done += depth) {
+    const Index width = std::min(depth, p - done);
+    team.parallel_for(
+        lower.strips(),
+        [&](Index index) {
+          const RowSet own = rows.part(index * kStrip, kStrip);
+          double* const out = panel.data() + index * kStrip * depth;
+          load_columns(z, own, done, width, out, kStrip);
+          add_squared_norms(out, width, &norms[index * kStrip]);
+        },
+        kRates.copy * rows.count * width);
+    for_each_strip(lower, team, 2 * kRates.flop * width + kRates.step, [&](Index index) {
+      LowerStrips::Strip strip = lower.strip(index);
+      for (Index first = 0; first < width; first += slice) {
+        const double* const part = panel.data() + first * kStrip;
+        for (Index col = 0; col < strip.cols(); col += kStrip) {
+          multiply(strip.rows(), std::min(kStrip, strip.cols() - col),
+                   std::min(slice, width - first), {part + index * kStrip * depth, kStrip},
+                   {part + col * depth, kStrip, 1}, {&strip(0, col), kStrip},
+                   done + first == 0 ? Write::assign : Write::add);
+        }
+      }
+      if (done + width == p) finish(index);
+    });
+    team.checkpoint();
+  }
+}
+
+void apply_kernel(const Kernel& kernel, double gamma, const LowerStrips& lower, Index index,
+                  const Vector& norms, Team& team) {
+  const LowerStrips::Strip strip = lower.strip(index);
+  latentcv::apply_kernel(kernel, gamma, strip, norms.segment(index * kStrip, strip.rows()), norms,
+                         team);
+}
+
+// Fills `lower` from X, about the fold's own centre.
+void fill_from_table(const LaneConfig& config, const Fold& fold, const ColumnScaling& columns,
+                     const LowerStrips& lower, Team& team) {
+  const Table& table = config.source.x.table;
+  Vector norms;
+  const double gamma =
+      config.has_kernel() ? kernel_gamma(*config.kernel, columns.total_variance, table.cols) : 0;
+  multiply_rows({table, columns.mean.data(), columns.factor.data()}, fold.x_rows, lower, norms,
+                team, [&](Index index) {
+                  if (config.has_kernel())
+                    apply_kernel(*config.kernel, gamma, lower, index, norms, team);
+                });
+}
+
+// Fills `lower` from the Gram matrix of all the rows.
+void fill_from_gram(const LaneConfig& config, const Fold& fold, const LowerStrips& lower,
+                    Team& team) {
+  const auto all = config.source.x.gram(config.centred(), team).map();
+  for_each_strip(lower, team, kRates.step, [&](Index index) {
+    LowerStrips::Strip strip = lower.strip(index);
+    const Code* const rows = &fold.x_rows[index * kStrip];
+    // Each row of the strip is read along a column of the symmetric matrix.
+    for (Index j = 0; j < strip.cols(); ++j) {
+      for (Index i = 0; i < strip.rows(); ++i) strip(i, j) = all(fold.x_rows[j], rows[i]);
+    }
+  });
+  if (!config.has_kernel()) return;
+  const Vector shares = training_shares(fold), means = lower.times(shares, team),
+               norms = all.diagonal()(fold.x_rows);
+  const double grand = shares.dot(means.head(fold.n_train));
+  const double variance =
+      config.kernel->gamma > 0
+          ? 0
+          : variance_from_gram(config, fold, shares.dot(norms.head(fold.n_train)), grand, team);
+  const double gamma = kernel_gamma(*config.kernel, variance, config.source.x.table.cols);
+  for_each_strip(lower, team, kRates.kernel_entry, [&](Index index) {
+    if (config.centred() && config.has_kernel(Kernel::poly))
+      centre_both_ways(lower.strip(index), index * kStrip, means, grand);
+    apply_kernel(*config.kernel, gamma, lower, index, norms, team);
+  });
 }
 
 }  // namespace
 
 FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options,
-                       Team& team) {
-  const Predictors& x = config.source.x;
-  const Index train = fold.n_train, rows = fold.size(), p = x.table.cols;
-  double variance = 0;
+                       Team& team, ColumnScaling known)
+    : lower(fold.size(), fold.n_train), centred(config.centred_scores()) {
+  const Index train = fold.n_train, rows = fold.size();
   if (options.from_gram) {
-    const auto all = x.gram(config.centred(), team).map();
-    matrix = SquareMatrix(rows, team);
-    for (Index j = 0; j < rows; ++j) matrix.map().col(j) = all.col(fold.x_rows[j])(fold.x_rows);
-    if (config.has_kernel() && config.kernel->gamma == 0) {
-      const auto training = matrix.map().topLeftCorner(train, train);
-      const Vector shares = training_shares(fold);
-      variance = variance_from_gram(config, fold, shares.dot(training.diagonal()),
-                                    shares.dot(training * shares), team);
-    }
+    fill_from_gram(config, fold, lower, team);
   } else {
-    Vector shift;
-    columns = scale_fold(config, fold, x.table, shift, team).columns;
-    matrix =
-        gram_matrix({x.table, columns.mean.data(), columns.factor.data()}, fold.x_rows, 0, p, team);
-    variance = columns.total_variance;
-    if (!config.for_final_model) columns = {};
+    if (Vector shift; known.mean.size() == 0)
+      known = scale_fold(config, fold, config.source.x.table, shift, team).columns;
+    fill_from_table(config, fold, known, lower, team);
+    if (config.for_final_model) columns = std::move(known);
   }
-  auto values = matrix.map();
-  auto used = values.leftCols(train);
-  const auto weighted_trace = [&] {
-    double sum = 0;
-    for (Index i = 0; i < train; ++i) sum += fold.weight(i) * std::abs(values(i, i));
-    return sum;
-  };
-  if (config.has_kernel()) {
-    if (options.from_gram && config.centred() && config.has_kernel(Kernel::poly))
-      centre_both_ways(used, fold);
-    const Vector norms = values.diagonal();
-    apply_kernel(*config.kernel, kernel_gamma(*config.kernel, variance, p), used, norms,
-                 norms.head(train), team);
-  }
-  trace = weighted_trace();
+  const Vector shares = training_shares(fold), diagonal = lower.diagonal();
+  trace = fold.total * shares.dot(diagonal.cwiseAbs());
   lost_precision = options.from_gram && loses_precision_in_shared_matrix(config, fold, trace);
-  if (config.centred_scores()) kernel_means = centre_both_ways(used, fold);
-  trace = std::max(trace, weighted_trace());
+  double grand = 0;
+  if (centred) {
+    kernel_means = lower.times(shares, team);
+    grand = shares.dot(kernel_means.head(train));
+    const Vector own = diagonal.array() - 2 * kernel_means.head(train).array() + grand;
+    trace = std::max(trace, fold.total * shares.dot(own.cwiseAbs()));
+  }
+  if (options.form == FoldForm::lower) return;
+
+  const auto make_dense = [&](Index height) {
+    stride = padded_stride(height);
+    Eigen::Map<Matrix> values(dense.reserve(stride * train), stride, train);
+    values.bottomRows(stride - height).setZero();
+    return LowerStrips::Strip(values.data(), height, train, Eigen::OuterStride<>(stride));
+  };
+  auto whole = make_dense(rows);
+  std::exchange(lower, {}).expand(whole, team);
+  if (centred) centre_both_ways(whole, 0, kernel_means, grand);
   if (fold.weights.size()) {
     const Vector roots = fold.weights.cwiseSqrt();
-    used.array().rowwise() *= roots.transpose().array();
-    used.topRows(train).array().colwise() *= roots.array();
+    whole.array().rowwise() *= roots.transpose().array();
+    whole.topRows(train).array().colwise() *= roots.array();
   }
-  if (!options.tridiagonal) return;
+  if (options.form == FoldForm::dense) return;
 
-  Tridiagonal form = tridiagonalise(used.topRows(train));
-  rotation.setZero(padded(train), train);
-  rotation.topRows(train) = form.q.transpose();
-  scored.setZero(padded(rows - train), train);
-  scored.topRows(rows - train).noalias() = used.bottomRows(rows - train) * form.q;
-  diagonal = std::move(form.diagonal);
-  off_diagonal = std::move(form.off_diagonal);
-  matrix = {};
+  tridiagonal = TridiagonalForm(whole.topRows(train));
+  tridiagonal.rotate(whole.bottomRows(rows - train));
+  const Buffer replaced = std::exchange(dense, {});
+  make_dense(rows - train) = whole.bottomRows(rows - train);
+}
+
+void FoldKernel::times(const Fold& fold, const double* in, double* out, Team& team) const {
+  const Index train = fold.n_train;
+  const Vector roots = fold.weights.cwiseSqrt(), shares = training_shares(fold);
+  Vector weighted = ConstVectorMap(in, train);
+  if (roots.size()) weighted.array() *= roots.array();
+  if (centred) weighted -= weighted.sum() * shares;
+  Vector product = lower.times(weighted, team);
+  if (centred) product.array() -= shares.dot(product.head(train));
+  if (roots.size()) product.head(train).array() *= roots.array();
+  std::ranges::copy(product, out);
 }
 
 }  // namespace latentcv

@@ -2,25 +2,43 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
+
+#include "support/packets.hpp"
 
 namespace latentcv {
 namespace {
 
 using Column = Eigen::ArrayXd;
 
-// exp(x) - 1 for x <= 0. Eigen's expm1 is not vectorised.
-void exp_less_one(Eigen::Ref<Vector> values, Column& scratch) {
-  scratch = values.array().max(-700.0).exp() - 1;
-  for (Index i = 0; i < values.size(); ++i) {
-    const double x = values[i], far = scratch[i];
-    const double series =
-        x *
-        (1 + x * (1. / 2 +
-                  x * (1. / 6 +
-                       x * (1. / 24 + x * (1. / 120 +
-                                           x * (1. / 720 + x * (1. / 5040 + x * (1. / 40320))))))));
-    values[i] = x > -0.04 ? series : far;
+// exp(x) - 1 for -700 <= x <= 0, in a loop that compilers vectorise, as Eigen's expm1 is not. With
+// x = k ln 2 + r it is 2^k (exp(r) - 1) + 2^k - 1, and |r| < 0.35 needs 13 terms of the series.
+void exp_less_one(double* values, Index count) {
+  // Adding this rounds to a whole number, and leaves its exponent field in the last bits.
+  constexpr double kRounder = 0x1.8p52 + 1023;
+  // ln 2 in two parts, of which the first has exact products with k.
+  constexpr double kHigh = 0x1.62e42feep-1, kLow = 0x1.a39ef35793c76p-33;
+  for (Index i = 0; i < count; ++i) {
+    const double rounded = values[i] * std::numbers::log2e + kRounder, k = rounded - kRounder;
+    const double power = std::bit_cast<double>(std::bit_cast<std::uint64_t>(rounded) << 52);
+    const double r = values[i] - k * kHigh - k * kLow, r2 = r * r, r4 = r2 * r2;
+    const double first = 1. / 2 + r * (1. / 6) + r2 * (1. / 24 + r * (1. / 120)),
+                 second = 1. / 720 + r * (1. / 5040) + r2 * (1. / 40320 + r * (1. / 362880)),
+                 third = 1. / 3628800 + r * (1. / 39916800) +
+                         r2 * (1. / 479001600 + r * (1. / 6227020800));
+    values[i] = power * (r + r2 * (first + r4 * (second + r4 * third))) + (power - 1);
   }
+}
+
+// Turns inner products into -gamma times squared distances, within the range of `exp_less_one`.
+void to_exponents(double* products, Index count, const double* norms, double norm, double gamma) {
+  using namespace simd;
+  for_each_packet(count, [=](auto place) {
+    const Packet product = place.load(products);
+    const Packet exponent =
+        pmul(all(gamma), psub(padd(product, product), padd(place.load(norms), all(norm))));
+    place.store(products, pmax(pmin(exponent, all(0)), all(-700)));
+  });
 }
 
 // (x + c)^degree - c^degree, by squaring.
@@ -97,16 +115,21 @@ void apply_kernel(const Kernel& kernel, double gamma, Eigen::Ref<Matrix> product
   team.parallel_for(
       ceil_div(products.cols(), kColumns),
       [&](Index part) {
+        const Index first = part * kColumns, rows = products.rows();
+        auto block = products.middleCols(first, std::min(kColumns, products.cols() - first));
+        // Short columns that follow one another in memory are taken as one.
+        const Index joined = products.outerStride() == rows && rows <= kStrip ? block.cols() : 1;
         Column scratch;
-        for (Index j = part * kColumns; j < std::min(products.cols(), (part + 1) * kColumns); ++j) {
-          auto column = products.col(j);
+        for (Index j = 0; j < block.cols(); j += joined) {
+          VectorMap values(block.col(j).data(), joined * rows);
           if (kernel.kind == Kernel::rbf) {
-            column.array() =
-                gamma * (2 * column.array() - (row_norms.array() + col_norms[j])).min(0.0);
-            exp_less_one(column, scratch);
+            for (Index k = j; k < j + joined; ++k)
+              to_exponents(block.col(k).data(), rows, row_norms.data(), col_norms[first + k],
+                           gamma);
+            exp_less_one(values.data(), values.size());
           } else {
-            column *= gamma;
-            power_less_constant(column, kernel.coef0, static_cast<unsigned>(kernel.degree),
+            values *= gamma;
+            power_less_constant(values, kernel.coef0, static_cast<unsigned>(kernel.degree),
                                 scratch);
           }
         }
