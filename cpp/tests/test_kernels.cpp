@@ -139,8 +139,10 @@ TEST(lower_strips_act_as_the_whole_matrix_on_any_number_of_threads) {
       }
       lower.expand(expanded, two);
       CHECK(expanded == whole && lower.diagonal() == whole.diagonal());
-      const Vector in = uniform(cols, 1), out = lower.times(in, one);
-      CHECK(near(out, product(whole, in)) && out == lower.times(in, two));
+      const Vector in = uniform(cols, 1), out = lower.times(cols + more, in, one);
+      CHECK(near(out, product(whole, in)) && out == lower.times(cols + more, in, two));
+      CHECK(near(lower.times(cols, in, two), out.head(cols)));
+      CHECK(more == 0 || near(lower.below_times(in, two), out.tail(more)));
     }
   }
 }

@@ -46,7 +46,8 @@ void add_strip_product(const double* entries, Index top, Index cols, Index mirro
 
 }  // namespace
 
-LowerStrips::LowerStrips(Index rows, Index cols) : rows_(rows), cols_(cols), starts_(1) {
+LowerStrips::LowerStrips(Index rows, Index cols, Buffer room)
+    : rows_(rows), cols_(cols), starts_(1), values_(std::move(room)) {
   for (Index top = 0; top < rows; top += kStrip)
     starts_.push_back(starts_.back() + kStrip * std::min(cols, top + kStrip));
   values_.reserve(starts_.back() + kAhead);
@@ -66,23 +67,37 @@ Vector LowerStrips::diagonal() const {
   return entries;
 }
 
-Vector LowerStrips::times(const Eigen::Ref<const Vector>& vector, Team& team) const {
-  Vector in = Vector::Zero(strips() * kStrip);
+Vector LowerStrips::times(Index rows, const Eigen::Ref<const Vector>& vector, Team& team) const {
+  const Index count = ceil_div(rows, kStrip);
+  Vector in = Vector::Zero(count * kStrip);
   in.head(cols_) = vector;
   Matrix out(in.size(), 1);
-  const Index tasks = std::clamp<Index>(starts_.back() / kStripEntriesPerTask / 2 * 2, 1, 64);
+  const Index tasks = std::clamp<Index>(starts_[count] / kStripEntriesPerTask / 2 * 2, 1, 64);
   team.parallel_sum(
       tasks, out,
       [&](Index task, Matrix& part) {
-        for (Index index = task; index < strips(); index += tasks) {
+        for (Index index = task; index < count; index += tasks) {
           const Index top = index * kStrip;
           const Strip own = strip(index);
           add_strip_product(own.data(), top, own.cols(), top < cols_ ? top : 0, in.data(),
                             part.data());
         }
       },
-      kRates.stream * starts_.back());
-  return out.col(0).head(rows_);
+      kRates.stream * starts_[count]);
+  return out.col(0).head(rows);
+}
+
+Matrix LowerStrips::below_times(const Matrix& vectors, Team& team) const {
+  const Index first = cols_ / kStrip, count = strips() - first;
+  Matrix out(count * kStrip, vectors.cols());
+  team.parallel_for(
+      count,
+      [&](Index i) {
+        multiply(kStrip, out.cols(), cols_, {strip(first + i).data(), kStrip},
+                 {vectors.data(), 1, cols_}, {out.data() + i * kStrip, out.rows()});
+      },
+      (kRates.stream + 2 * kRates.flop * out.cols()) * out.rows() * cols_);
+  return out.middleRows(cols_ - first * kStrip, rows_ - cols_);
 }
 
 void LowerStrips::expand(Eigen::Ref<Matrix> out, Team& team) const {

@@ -14,8 +14,10 @@ class LowerStrips {
   using Strip = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
 
   LowerStrips() = default;
-  /// The entries are not set. There are at least as many rows as columns.
-  LowerStrips(Index rows, Index cols);
+  /// The entries are not set. There are at least as many rows as columns. It can take over the
+  /// `room` of an earlier matrix, as new pages of memory take long to get.
+  LowerStrips(Index rows, Index cols, Buffer room = {});
+  Buffer release() { return std::exchange(values_, {}); }
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
@@ -25,8 +27,11 @@ class LowerStrips {
   /// The diagonal of the square.
   Vector diagonal() const;
 
-  /// The product of the whole matrix with a vector. Its bits do not depend on the threads.
-  Vector times(const Eigen::Ref<const Vector>& vector, Team& team) const;
+  /// The first `rows` rows, which are the square or more, times a vector. The bits do not depend on
+  /// the threads.
+  Vector times(Index rows, const Eigen::Ref<const Vector>& vector, Team& team) const;
+  /// The rows below the square times several vectors.
+  Matrix below_times(const Matrix& vectors, Team& team) const;
   /// Writes the whole matrix.
   void expand(Eigen::Ref<Matrix> out, Team& team) const;
 

@@ -1,6 +1,7 @@
 // The `fold` and `basis` operators: a Gram or kernel matrix per fold, dense or tridiagonal.
 #include <cmath>
 #include <map>
+#include <mutex>
 
 #include "operators/bins.hpp"
 #include "operators/cost_model.hpp"
@@ -11,9 +12,9 @@
 namespace latentcv {
 namespace {
 
-std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold,
-                                      const FoldKernel& kernel) {
-  auto lane = std::make_unique<KernelLane>(config, std::move(fold));
+std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold, const FoldKernel& kernel,
+                                      bool defers_scores) {
+  auto lane = std::make_unique<KernelLane>(config, std::move(fold), defers_scores);
   lane->set_trace(kernel.trace);
   lane->lost_precision = kernel.lost_precision;
   if (config.for_final_model) {
@@ -22,6 +23,26 @@ std::unique_ptr<KernelLane> make_lane(const LaneConfig& config, Fold fold,
   }
   return lane;
 }
+
+// Passes the room of finished matrices on to the next ones. Threads may share it.
+class SpareBuffers {
+ public:
+  Buffer take() {
+    const std::lock_guard lock(guard_);
+    if (spare_.empty()) return {};
+    Buffer last = std::move(spare_.back());
+    spare_.pop_back();
+    return last;
+  }
+  void give(Buffer buffer) {
+    const std::lock_guard lock(guard_);
+    spare_.push_back(std::move(buffer));
+  }
+
+ private:
+  std::mutex guard_;
+  std::vector<Buffer> spare_;
+};
 
 class FoldOperator final : public Operator {
  public:
@@ -56,6 +77,7 @@ class FoldOperator final : public Operator {
         count, [&](Index i) { listed[i] = &(folds[i] = config_.fold(jobs[first + i])); },
         3 * kRates.step * x.table.rows * count);
     std::vector<ColumnScaling> scales(count);
+    SpareBuffers spares;
     if (options_.scales_together) {
       scale_folds(config_, jobs.subspan(first, count), listed, {x.table, x.shift(true), true, team},
                   team, [&](Index i, Scaled scaled) { scales[i] = std::move(scaled.columns); });
@@ -64,9 +86,9 @@ class FoldOperator final : public Operator {
         count,
         [&](Index i) {
           const auto job = static_cast<Code>(first + i);
-          run_block(
-              FoldKernel(config_, folds[i], options_, team, std::move(scales[i])), {&job, 1},
-              [&](Code) { return std::move(folds[i]); }, callbacks, team);
+          FoldKernel kernel(config_, folds[i], options_, team, std::move(scales[i]), spares.take());
+          run_block(kernel, {&job, 1}, [&](Code) { return std::move(folds[i]); }, callbacks, team);
+          spares.give(kernel.lower.release());
         },
         options_.build_seconds + cost_.own_seconds + cost_.product_seconds, options_.bytes);
   }
@@ -77,7 +99,9 @@ class FoldOperator final : public Operator {
     for (Code job = 0; job < std::ssize(jobs); ++job) members[jobs[job].split].push_back(job);
     const auto fold_of = [&](Code job) { return config_.fold(jobs[job]); };
     const auto wave = static_cast<Index>(std::max(1.0, kCacheBytes / options_.bytes));
-    const Index size = tridiagonal() ? kStrip : 2 * kStrip;
+    // A matrix that does not stay in the cache must serve more lanes at each reading.
+    constexpr double kCachedBytes = 4e6;
+    const Index size = (tridiagonal() ? 1 : options_.bytes < kCachedBytes ? 2 : 5) * kStrip;
     for (auto next = members.begin(); next != members.end();) {
       std::vector<std::pair<std::optional<FoldKernel>*, Rows>> missing, blocks;
       for (Index taken = 0; taken < wave && next != members.end(); ++taken, ++next) {
@@ -106,14 +130,21 @@ class FoldOperator final : public Operator {
 
   void run_block(const FoldKernel& kernel, Rows jobs, const std::function<Fold(Code)>& fold_of,
                  const LaneCallbacks& callbacks, Team& team) const {
-    Block<KernelLane> block(std::ssize(jobs), team, cost_.own_seconds,
-                            [&](Index i) { return make_lane(config_, fold_of(jobs[i]), kernel); });
+    const bool defers = options_.form == FoldForm::lower && !config_.for_final_model;
+    Block<KernelLane> block(std::ssize(jobs), team, cost_.own_seconds, [&](Index i) {
+      return make_lane(config_, fold_of(jobs[i]), kernel, defers);
+    });
     if (tridiagonal()) rotate_responses(block, kernel.tridiagonal);
     Matrix in, out;
     block.advance(callbacks, [&](std::span<KernelLane* const> waiting) {
       for_requested_vectors(waiting, 10 * kStrip,
                             [&](auto requested) { serve(kernel, requested, in, out, team); });
     });
+    for (std::size_t i = 0; defers && i < jobs.size(); ++i) {
+      if (block.lanes[i]->lost_precision) continue;
+      for (Scores* scores : block.results[i]->deferred_scores)
+        *scores = kernel.scored_times(block.lanes[i]->fold, scores->values(), team);
+    }
     block.finish(callbacks, [&](Index i) { return jobs[i]; });
   }
 
@@ -189,7 +220,8 @@ Offer fold_offer(const RunSize& size, bool tridiagonal, bool from_gram,
   const double per_entry = shared ? 2 * kRates.flop : kRates.stream;
   double products =
       (size.width * 2 * kRates.flop + (size.squares - size.width) * per_entry) * rows * train;
-  if (lower) products = (size.squares + 1) * kRates.stream * triangle;
+  if (lower)
+    products = kRates.stream * ((size.squares + 1) * train * train / 2 + 2 * size.test * train);
   if (tridiagonal) {
     products = (shared ? size.width : padded(static_cast<Index>(size.width))) * rotating +
                size.squares * train * (10 * kRates.short_flop + size.test * per_entry);

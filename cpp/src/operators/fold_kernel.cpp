@@ -20,6 +20,14 @@ void centre_both_ways(Eigen::Ref<Matrix> part, Index top, const Vector& means, d
     part.col(j).array() -= means.segment(top, part.rows()).array() + (means[j] - grand);
 }
 
+// Multiplies the training rows by the roots of their weights, and centres each column.
+void weigh_and_centre(const Fold& fold, bool centred, Eigen::Ref<Matrix> vectors) {
+  if (fold.weights.size()) vectors.array().colwise() *= fold.weights.array().sqrt();
+  if (!centred) return;
+  const Vector shares = training_shares(fold);
+  for (auto vector : vectors.colwise()) vector -= vector.sum() * shares;
+}
+
 // The longest strips start first.
 void for_each_strip(const LowerStrips& lower, Team& team, double seconds_per_entry,
                     const UseStrip& use) {
@@ -117,7 +125,7 @@ void fill_from_gram(const LaneConfig& config, const Fold& fold, const LowerStrip
     }
   });
   if (!config.has_kernel()) return;
-  const Vector shares = training_shares(fold), means = lower.times(shares, team),
+  const Vector shares = training_shares(fold), means = lower.times(fold.size(), shares, team),
                norms = all.diagonal()(fold.x_rows);
   const double grand = shares.dot(means.head(fold.n_train));
   const double variance =
@@ -135,8 +143,8 @@ void fill_from_gram(const LaneConfig& config, const Fold& fold, const LowerStrip
 }  // namespace
 
 FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options,
-                       Team& team, ColumnScaling known)
-    : lower(fold.size(), fold.n_train), centred(config.centred_scores()) {
+                       Team& team, ColumnScaling known, Buffer room)
+    : lower(fold.size(), fold.n_train, std::move(room)), centred(config.centred_scores()) {
   const Index train = fold.n_train, rows = fold.size();
   if (options.from_gram) {
     fill_from_gram(config, fold, lower, team);
@@ -151,7 +159,7 @@ FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOpt
   lost_precision = options.from_gram && loses_precision_in_shared_matrix(config, fold, trace);
   double grand = 0;
   if (centred) {
-    kernel_means = lower.times(shares, team);
+    kernel_means = lower.times(options.form == FoldForm::lower ? train : rows, shares, team);
     grand = shares.dot(kernel_means.head(train));
     const Vector own = diagonal.array() - 2 * kernel_means.head(train).array() + grand;
     trace = std::max(trace, fold.total * shares.dot(own.cwiseAbs()));
@@ -181,15 +189,20 @@ FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOpt
 }
 
 void FoldKernel::times(const Fold& fold, const double* in, double* out, Team& team) const {
-  const Index train = fold.n_train;
-  const Vector roots = fold.weights.cwiseSqrt(), shares = training_shares(fold);
-  Vector weighted = ConstVectorMap(in, train);
-  if (roots.size()) weighted.array() *= roots.array();
-  if (centred) weighted -= weighted.sum() * shares;
-  Vector product = lower.times(weighted, team);
-  if (centred) product.array() -= shares.dot(product.head(train));
-  if (roots.size()) product.head(train).array() *= roots.array();
-  std::ranges::copy(product, out);
+  VectorMap values(out, fold.n_train);
+  values = ConstVectorMap(in, fold.n_train);
+  weigh_and_centre(fold, centred, values);
+  values = lower.times(fold.n_train, values, team);
+  if (centred) values.array() -= training_shares(fold).dot(values);
+  if (fold.weights.size()) values.array() *= fold.weights.array().sqrt();
+}
+
+Matrix FoldKernel::scored_times(const Fold& fold, Matrix in, Team& team) const {
+  weigh_and_centre(fold, centred, in);
+  Matrix out = lower.below_times(in, team);
+  for (Index k = 0; centred && k < in.cols(); ++k)
+    out.col(k).array() -= kernel_means.dot(in.col(k));
+  return out;
 }
 
 }  // namespace latentcv

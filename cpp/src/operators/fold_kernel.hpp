@@ -29,17 +29,21 @@ struct FoldOptions {
 
 /// The weighted, centred Gram or kernel matrix of one fold, from its training rows to all its rows.
 struct FoldKernel {
-  /// It finds the scaling of the columns itself, unless that is `known`.
+  /// It finds the scaling of the columns itself, unless that is `known`. `room` is for `lower`.
   FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOptions& options, Team& team,
-             ColumnScaling known = {});
+             ColumnScaling known = {}, Buffer room = {});
 
-  /// Multiplies the training entries of `in` by K, given the lower form.
+  // These two are for the lower form, whose lanes defer their scores.
+
+  /// out = K in, on the training rows.
   void times(const Fold& fold, const double* in, double* out, Team& team) const;
+  /// The scored rows of K times the columns of `in`.
+  Matrix scored_times(const Fold& fold, Matrix in, Team& team) const;
 
   double trace = 0;
   bool lost_precision = false;
 
-  /// The lower form, which leaves the weights and the centring to `times`.
+  /// The lower form, which leaves the weights and the centring to its products.
   LowerStrips lower;
   bool centred = false;
   /// The training block in the tridiagonal form.
@@ -49,7 +53,7 @@ struct FoldKernel {
   Index stride = 0;
 
   ColumnScaling columns;  ///< Set for a final model.
-  Vector kernel_means;    ///< The mean of each row over the training columns, before centring.
+  Vector kernel_means;    ///< The mean of each training column, before centring.
 };
 
 }  // namespace latentcv

@@ -58,10 +58,12 @@ void power_less_constant(Eigen::Ref<Vector> values, double constant, unsigned de
 
 }  // namespace
 
-KernelLane::KernelLane(const LaneConfig& config, Fold given) : RowLane(config, std::move(given)) {
-  const Index train = fold.n_train, rows = fold.size();
-  samples = {rows + (config.for_final_model ? train : 0), train};
-  variables = config.direct_kernel ? Space{rows, train} : Space{rows + train, train, rows};
+KernelLane::KernelLane(const LaneConfig& config, Fold given, bool defers_scores)
+    : RowLane(config, std::move(given)), rows_(defers_scores ? fold.n_train : fold.size()) {
+  const Index train = fold.n_train;
+  samples = {rows_ + (config.for_final_model || defers_scores ? train : 0), train};
+  variables = config.direct_kernel ? Space{rows_, train} : Space{rows_ + train, train, rows_};
+  if (defers_scores) scored = train;
 }
 
 void KernelLane::set_trace(double trace) {
@@ -73,8 +75,8 @@ bool KernelLane::serve() {
   for (Index i = 0; i < request.count; ++i) {
     if (forward && !direct) {
       std::copy_n(input(i), samples.length, output(i));
-    } else if (!direct || (forward && config.for_final_model)) {
-      std::copy_n(input(i), fold.n_train, output(i) + fold.size());
+    } else if (!direct || (forward && samples.length > rows_)) {
+      std::copy_n(input(i), fold.n_train, output(i) + rows_);
     }
   }
   return forward && !direct;

@@ -12,7 +12,9 @@ namespace latentcv {
 /// final model, a sample vector ends with the vector that K maps to it.
 class KernelLane : public RowLane {
  public:
-  KernelLane(const LaneConfig& config, Fold fold);
+  /// If it `defers_scores`, it is laid out as for a final model, and the operator applies the
+  /// scored rows of K only once, to the deferred scores.
+  KernelLane(const LaneConfig& config, Fold fold, bool defers_scores = false);
 
   /// Sets `z_squared_norm` from the trace of K, or a bound on it.
   void set_trace(double trace);
@@ -23,6 +25,10 @@ class KernelLane : public RowLane {
 
   /// Leaves the operator to write K input(i) to the start of output(i).
   bool serve() override;
+
+ private:
+  /// The rows of K that a product gives.
+  Index rows_;
 };
 
 /// Replaces inner products with the model's kernel less a constant, which centring removes anyway.
