@@ -186,13 +186,12 @@ class RawOperator final : public Operator {
   }
 
  private:
-  // A wider block saves readings of X, but no longer once its own vectors take more of the cache
-  // than a small X does. `for_blocks` sees to that for several threads.
+  // A wider block saves readings of X. If X is about as small as the cache, it is better to leave
+  // room there for the lanes' own vectors. `for_blocks` sees to that for several threads.
   Index most_lanes(const Table& table, const Team& team) const {
-    constexpr double kCached = 1e6, kLargeTable = 16e6;
-    const double bytes = std::max(kCached, 8.0 * table.rows * table.cols);
-    if (team.threads() > 1 || bytes > kLargeTable) return block_;
-    return std::min(block_, kStrip * static_cast<Index>(1 + bytes / cost_.bytes / kStrip));
+    constexpr double kCache = 1e6, kSmallTable = 3e6;
+    if (team.threads() > 1 || 8.0 * table.rows * table.cols > kSmallTable) return block_;
+    return std::min(block_, kStrip * static_cast<Index>(1 + kCache / cost_.bytes / kStrip));
   }
 
   void prepare(const Predictors& x, Team& team) {
