@@ -36,8 +36,10 @@ foreach(source IN LISTS core_sources)
   cmake_path(GET folder FILENAME folder)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-# In a large unit the compiler runs out of its budget for inlining, on which this kernel depends.
-set_source_files_properties(cpp/src/linalg/gemm.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# In a large unit the compiler runs out of its budget for inlining, on which these kernels depend.
+foreach(kernel gemm eigenvector_batch householder leading_eigenpair lower_strips)
+  set_source_files_properties(cpp/src/linalg/${kernel}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endforeach()
 # windows.h makes macros of ordinary words, such as near and far.
 set_source_files_properties(cpp/src/support/system_memory.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
