@@ -136,7 +136,7 @@ def ncpls(settings, permute):
 
 
 job("ncpls", 15)(partial(ncpls, permute=False))
-job("ncpls-perm", 20)(partial(ncpls, permute=True))
+job("ncpls-perm", 15)(partial(ncpls, permute=True))
 
 
 def fit(settings, n, p):
