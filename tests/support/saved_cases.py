@@ -159,7 +159,8 @@ def facts(item):
         found[name] = getattr(model, name, None)
     for name in ("support_", "ranking_", "blocks_", "block_importance_", "block_scores_"):
         found[name] = getattr(last, name, None)
-    found["noise_variance_"] = getattr(last, "noise_variance_", None)
+    for name in ("noise_variance_", "y_scores_"):
+        found[name] = getattr(last, name, None)
     return {name: np.asarray(value).tolist() for name, value in found.items() if value is not None}
 
 
