@@ -87,6 +87,17 @@ def test_the_block_scores_add_up_to_the_scores(size):
     assert_same(joined, model.x_scores_)
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_fit_from_moments_has_the_block_scores_of_one_from_rows(class_weight, monkeypatch):
+    tall = white_noise(3000, 6, seed=1)
+    labels = tall[:, 0] + tall[:, 4] + tall[:, 5] ** 2 > 2
+    model = multiblock("2class", blocks=[0, 0, 0, 1, 1, 1], class_weight=class_weight)
+    monkeypatch.setenv("LATENTCV_OPERATOR", "raw")
+    expected = model.fit(tall, labels).block_scores_
+    monkeypatch.setenv("LATENTCV_OPERATOR", "moments")
+    assert_same(model.fit(tall, labels).block_scores_, expected)
+
+
 def test_one_block_without_scaling_is_sparse_pls():
     model = multiblock(n_variables=[7], block_scaling=False).fit({"all": X}, Y)
     assert_same(

@@ -156,11 +156,12 @@ class MomentPass {
   }
 
   void run_block(Rows jobs, const double* sums) {
+    // Totals are enough to score a lane, but a final model's block scores weight each row.
+    const bool needs_rows = config_.scale_y || config_.for_final_model;
     Block<MomentLane> block(std::ssize(jobs), team_, cost_.own_seconds, [&](Index i) {
       const Job& job = jobs_[jobs[i]];
-      return std::make_unique<MomentLane>(config_, job,
-                                          summaries_of(jobs[i]).fold(job, config_.scale_y), layout_,
-                                          sums ? sums : (*moments_)[output_of_[jobs[i]]]);
+      return std::make_unique<MomentLane>(config_, job, summaries_of(jobs[i]).fold(job, needs_rows),
+                                          layout_, sums ? sums : (*moments_)[output_of_[jobs[i]]]);
     });
     block.advance(callbacks_, [](auto) {});
     if (!config_.for_final_model) {
