@@ -62,6 +62,16 @@ def test_a_bad_value_is_refused_even_in_a_column_that_was_constant(call, rows, r
         getattr(model, call)(X[:rows])
 
 
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_kernel_model_names_the_bad_cell(kernel, rows):
+    X, y = problem(300, 9)
+    model = lcv.KernelPLSRegressor(3, kernel=kernel).fit(X[:40], y[:40])
+    X[rows - 1, 5] = np.nan
+    with pytest.raises(ValueError, match=f"NaN at row {rows - 1}, column 5"):
+        model.predict(X[:rows])
+
+
 def test_a_frame_that_passed_does_not_excuse_other_columns():
     X, y = problem(30, 4)
     frame = pd.DataFrame(X, columns=list("abcd"))

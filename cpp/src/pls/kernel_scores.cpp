@@ -17,8 +17,8 @@ Vector squared_norms(ConstRowMap rows) {
   return norms;
 }
 
-// (known rows, new rows): their inner products. Too few new rows to fill a packet meet the known
-// ones where those lie.
+// (known rows, new rows): their inner products, when the new rows are too few to fill a packet.
+// `norms` gets the squared norm of each new row.
 Matrix few_products(const Shifted& z, RowSet rows, ConstRowMap known, Vector& norms) {
   const Index p = z.table.cols;
   Matrix own(p, rows.count), products = Matrix::Zero(known.rows(), rows.count);
@@ -30,7 +30,7 @@ Matrix few_products(const Shifted& z, RowSet rows, ConstRowMap known, Vector& no
   return products;
 }
 
-// The same turned round, with padding rows.
+// (new rows and their padding, known rows): the same for any number of new rows.
 Matrix many_products(const Shifted& z, RowSet rows, ConstRowMap known, Vector& norms) {
   constexpr Index kDepth = 400, kKnown = 96;
   const Index p = z.table.cols, stride = padded_stride(rows.count);
@@ -74,27 +74,27 @@ Matrix kernel_scores(const LaneSettings& settings, const StateView& state, const
                                  : squared_norms(known);
   constexpr Index kRows = 120;
   Matrix scores(n, count);
-  Vector all_norms(n);
   const auto score_part = [&](Index part) {
     const RowSet rows = RowSet(0, n).part(part * kRows, kRows);
+    const bool is_few = n < kPacket;
     Vector norms;
-    Matrix kernel, sums(padded_stride(rows.count), count);
-    if (n < kPacket) {
-      Matrix turned = few_products(z, rows, known, norms);
-      apply_kernel(*settings.kernel, gamma, turned, known_norms, norms, team);
-      kernel.setZero(kPacket, known.rows()).topRows(n) = turned.transpose();
+    Matrix kernel = (is_few ? few_products : many_products)(z, rows, known, norms);
+    // Before the kernel is applied, or a NaN in X would be reported as its overflow.
+    check_rows(norms, z.table, team);
+    if (is_few) {
+      apply_kernel(*settings.kernel, gamma, kernel, known_norms, norms, team);
+      const Matrix turned = kernel.transpose();
+      kernel.setZero(kPacket, known.rows()).topRows(n) = turned;
     } else {
-      kernel = many_products(z, rows, known, norms);
       apply_kernel(*settings.kernel, gamma, kernel.topRows(rows.count), norms, known_norms, team);
     }
+    Matrix sums(padded_stride(rows.count), count);
     multiply(rows.count, count, known.rows(), {kernel.data(), kernel.rows()},
              {weights.data(), count, 1}, {sums.data(), sums.rows()});
     scores.middleRows(rows.first, rows.count) = sums.topRows(rows.count).rowwise() - offsets;
-    all_norms.segment(rows.first, rows.count) = norms;
   };
   team.parallel_for(ceil_div(n, kRows), score_part,
                     (3 * kRates.step + 4 * kRates.flop * p) * n * known.rows());
-  check_rows(all_norms, z.table, team);
   return scores;
 }
 

@@ -4,7 +4,8 @@ namespace latentcv {
 namespace {
 
 const std::string kMap = "readout", kWeights = "readout_weights";
-constexpr Index kMostWeights = 4;
+// Up to this many outputs are found straight from X, without the scores.
+constexpr Index kMostDirectOutputs = 4;
 
 bool uses_lda(const Model& model, Index classes) {
   return classes > 0 && model.decision == Decision::lda;
@@ -45,15 +46,16 @@ bool Readout::suits(const Model& model, const StateView& state) {
 Readout::Readout(const Model& model, const StateView& state, Index count)
     : outputs_(state_view(state, "y_mean", -1, 1).rows()) {
   if (outputs_ == 2 && uses_lda(model, state_view(state, "class_totals").rows())) outputs_ = 1;
-  const bool folds = outputs_ <= kMostWeights && !std::holds_alternative<KernelPls>(model.method);
+  const bool is_direct =
+      outputs_ <= kMostDirectOutputs && !std::holds_alternative<KernelPls>(model.method);
   if (const auto kept = state.find(kMap); kept != state.end() && kept->second.rows == count + 1) {
     map_ = table_of(state_view(state, kMap, count + 1, padded(outputs_)));
-    if (folds) weights_ = table_of(state_view(state, kWeights, outputs_));
+    if (is_direct) weights_ = table_of(state_view(state, kWeights, outputs_));
     return;
   }
   const Array<double>& map = own_[kMap] = make_map(model, state, count, outputs_);
   map_ = Table::row_major(map.values.data(), map.shape[0], map.shape[1]);
-  if (!folds) return;
+  if (!is_direct) return;
   const ConstRowMap rows(map.values.data(), count, map.shape[1]);
   const Array<double>& weights = own_[kWeights] = raw_weights(state, rows.leftCols(outputs_));
   weights_ = Table::row_major(weights.values.data(), outputs_, weights.shape[1]);
