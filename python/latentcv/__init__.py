@@ -9,6 +9,7 @@ True
 """
 
 from importlib import import_module as _import_module
+from threading import RLock as _RLock
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 # The core loads at once, so that it sees any later fork. All else loads on first use, because
@@ -117,15 +118,23 @@ _NAMES_BY_MODULE = {
     "._validation.run": ("cross_validate", "nested_cv"),
     "._validation.stability": ("fpca_stability",),
 }
+_IMPORT_LOCK = _RLock()
+
+
+def _load(module: str) -> object:
+    # Two threads that first import parts of scikit-learn together can each get half a module.
+    with _IMPORT_LOCK:
+        return _import_module(module, __name__)
+
 
 if not _TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
-            return _import_module(f".{name}", __name__)
+            return _load(f".{name}")
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                found = globals()[name] = getattr(_import_module(module, __name__), name)
+                found = globals()[name] = getattr(_load(module), name)
                 return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -32,6 +32,32 @@ def test_the_import_loads_the_core_and_lists_every_name_without_loading_it(monke
     assert output_of(script).split() == ["latentcv._core"]
 
 
+def test_threads_that_use_their_first_names_together_load_them_in_turn():
+    script = """if True:
+        import sys, threading, latentcv
+        from concurrent.futures import ThreadPoolExecutor
+
+        names = ["datasets", "preprocessing", "PLSRegressor", "load", "evaluate"]
+        start, loaders = threading.Barrier(len(names)), []
+
+        class Witness:
+            def find_spec(self, name, *_):
+                if name.startswith(("latentcv.", "sklearn")):
+                    loaders.append(threading.get_ident())
+
+        def use(name):
+            start.wait()
+            return getattr(latentcv, name)
+
+        sys.meta_path.insert(0, Witness())
+        with ThreadPoolExecutor(len(names)) as pool:
+            list(pool.map(use, names))
+        turns = 1 + sum(a != b for a, b in zip(loaders, loaders[1:]))
+        print(turns == len(set(loaders)))
+    """
+    assert output_of(script).split() == ["True"]
+
+
 def test_type_checkers_see_the_same_names_as_programs():
     tree = ast.parse(Path(lcv.__file__).read_text(encoding="utf-8"))
     block = next(node for node in tree.body if isinstance(node, ast.If))

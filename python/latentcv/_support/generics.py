@@ -8,54 +8,67 @@ That layer is loaded by the first call that needs it.
 from collections.abc import Callable
 from functools import singledispatch
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from .files import FilePath
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _load(generic: Callable[..., T], layer: str, item: object) -> Callable[..., T]:
-    """The implementation for `item`, once `layer` has registered its own."""
-    import_module(f"latentcv.{layer}")
-    dispatch = generic.dispatch  # type: ignore[attr-defined]
-    found: Callable[..., T] = dispatch(type(item))
-    if found is dispatch(object):
-        raise NotImplementedError
-    return found
+class _Generic(Generic[P, T]):
+    """Calls the implementation that `module` registers for the type of the first argument."""
+
+    def __init__(self, declaration: Callable[P, T], module: str) -> None:
+        self._module = module
+        self._dispatch = singledispatch(declaration)
+        self.register = self._dispatch.register
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        # This also waits while another thread is still registering them.
+        import_module(self._module)
+        return self._dispatch(*args, **kwargs)
 
 
-@singledispatch
+def _in_output(declaration: Callable[P, T]) -> _Generic[P, T]:
+    return _Generic(declaration, "latentcv._output")
+
+
+def _in_storage(declaration: Callable[P, T]) -> _Generic[P, T]:
+    return _Generic(declaration, "latentcv._storage.archive")
+
+
+@_in_output
 def summary(result: object) -> str:
     """The text of `print(result)`."""
-    return _load(summary, "_output", result)(result)
+    raise NotImplementedError
 
 
-@singledispatch
+@_in_output
 def report(item: object) -> str:
     """The methods paragraph."""
-    return _load(report, "_output", item)(item)
+    raise NotImplementedError
 
 
-@singledispatch
+@_in_output
 def figure(item: object) -> Any:
     """The overview figure."""
-    return _load(figure, "_output", item)(item)
+    raise NotImplementedError
 
 
-@singledispatch
+@_in_output
 def html_page(result: object, path: FilePath) -> None:
     """Write a self-contained page."""
-    _load(html_page, "_output", result)(result, path)
+    raise NotImplementedError
 
 
-@singledispatch
+@_in_output
 def html_fragment(result: object) -> str:
     """The view that a notebook shows."""
-    return _load(html_fragment, "_output", result)(result)
+    raise NotImplementedError
 
 
-@singledispatch
+@_in_storage
 def save(result: object, path: FilePath, *, partial: bool) -> None:
     """Write a file that `latentcv.load` reads."""
-    _load(save, "_storage.archive", result)(result, path, partial=partial)
+    raise NotImplementedError
