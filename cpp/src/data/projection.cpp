@@ -76,7 +76,8 @@ struct Tiles {
 // Too few rows to fill a packet, which then holds several scores. The sums have the same order.
 void project_few_rows(const Shifted& z, ConstRowMap weights, Matrix& scores) {
   const Index n = z.table.rows, p = z.table.cols, width = weights.cols(), stride = padded(width);
-  // `multiply` reads whole packets, which for the last few variables would run past the end.
+  // `multiply` reads whole packets, which for the last few variables would run past the end of
+  // `weights`. So the first `inside` variables are read in place, and the rest from a padded copy.
   const Index inside = std::max<Index>(p - ceil_div(stride - width, width), 0);
   Matrix last = Matrix::Zero(stride, p - inside);
   last.topRows(width) = weights.bottomRows(p - inside).transpose();
@@ -156,6 +157,8 @@ void project_with_residuals(const Shifted& z, const Eigen::Ref<const Matrix>& we
       const RowSet rows = mine.part(row, tiles.height);
       const Columns<double> own{&scores(row, 0), scores.rows()};
       tiles.project(rows, count, {weights.data(), 1, weights.outerStride()}, tile, own);
+      // The tile becomes Z - T P'. A difference of squared norms would lose the digits of a close
+      // fit.
       multiply(rows.count, p, count, {own.data, own.stride}, {negated.data(), p, 1},
                {tile.data(), tile.rows()}, Write::add);
       row_squares(rows.count, p, {tile.data(), tile.rows()}, &residuals[row]);

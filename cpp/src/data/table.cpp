@@ -16,7 +16,8 @@ auto as_doubles(const T* values, Index size) {
   return Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>(values, size).template cast<double>();
 }
 
-// Short or scattered rows end before the processor notices that they are being streamed.
+// Short or scattered rows end before the processor notices that they are being streamed. They are
+// fetched `kAhead` rows early, or `kValuesAhead` values early if they follow one another.
 constexpr Index kAhead = 3, kValuesAhead = 1024;
 
 template <class T>

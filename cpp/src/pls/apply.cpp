@@ -41,6 +41,7 @@ class OutputWriter {
     Prediction decided;
     decided.scores.resize(rows, width_);
     decided.scores.rightCols(sums.cols()) = values;
+    // LDA with two classes gives only the second's score.
     if (sums.cols() < width_) decided.scores.col(0) = -decided.scores.col(1);
     if (out_.required.scores)
       write_rows(decided.scores, out_.all.scores[position] + first * width_);
@@ -59,6 +60,7 @@ class OutputWriter {
   bool has_classes_, is_calibrated_;
 };
 
+// Applies the readout's weights straight to X, without forming the scores.
 void predict_from_x(const Readout& readout, const Shifted& centred, const OutputWriter& writer,
                     Index position, Team& team) {
   const Table& x = centred.table;

@@ -32,6 +32,7 @@ Matrix few_products(const Shifted& z, RowSet rows, ConstRowMap known, Vector& no
 
 // (new rows and their padding, known rows): the same for any number of new rows.
 Matrix many_products(const Shifted& z, RowSet rows, ConstRowMap known, Vector& norms) {
+  // The columns and the known rows of one product, few enough to stay in the cache.
   constexpr Index kDepth = 400, kKnown = 96;
   const Index p = z.table.cols, stride = padded_stride(rows.count);
   Matrix tile(stride, std::min(kDepth, p)), products(stride, known.rows());

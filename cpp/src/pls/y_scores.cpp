@@ -5,6 +5,7 @@
 namespace latentcv {
 namespace {
 
+// U = [T, part] map. The part is Y less its mean, or that times `from_responses` if it is narrower.
 const std::string kYPart = "y_part", kYMap = "y_score_map";
 
 Array<double> centred_responses(const Dataset& data, const Vector& mean) {

@@ -170,7 +170,8 @@ class PLSFamily(Predictor):
         """The training rows' Y scores, of shape (n, components), to plot against `x_scores_`.
 
         Each is what the earlier components leave of the centred y, projected on that component's Y
-        loadings, as in scikit-learn's `PLSRegression`.
+        loadings, as in scikit-learn's `PLSRegression`. They are worked out from `x_scores_` each
+        time they are read, so copy both before you change either.
         """
         state = self._linear("Y scores").state
         if "y_part" not in state:
