@@ -141,11 +141,29 @@ TEST(singular_pairs_are_right_alone_and_side_by_side_where_others_change_no_bit)
       const SingularTask task{matrix.data(), &apart};
       leading_singular_pairs(rows, cols, {&task, 1});
       CHECK(apart.left == together[i].left && apart.right == together[i].right);
+      if (gap == 0 && std::min(rows, cols) > 1)
+        CHECK(apart.right == leading_singular_pair(matrix).right);
       for (const SingularPair& pair : {apart, leading_singular_pair(matrix)}) {
         CHECK(std::abs(pair.left.dot(matrix * pair.right) - 1) < 1e-12);
         const double sign = std::copysign(1.0, pair.right.dot(right));
         CHECK(gap * (sign * pair.right - right).norm() < 2e-12);
       }
+    }
+  }
+}
+
+TEST(a_matrix_of_zeros_or_nans_changes_no_bit_of_the_pairs_beside_it) {
+  Random random(7);
+  const std::vector<KnownPair> known = known_pairs(11, 9, random);
+  for (const double value : {0.0, kNaN, HUGE_VAL}) {
+    const Matrix bad = Matrix::Constant(11, 9, value);
+    for (const KnownPair& one : known) {
+      SingularPair alone, beside, unused;
+      const SingularTask tasks[] = {
+          {one.matrix.data(), &alone}, {bad.data(), &unused}, {one.matrix.data(), &beside}};
+      leading_singular_pairs(11, 9, {tasks, 1});
+      leading_singular_pairs(11, 9, {tasks + 1, 2});
+      CHECK(alone.left == beside.left && alone.right == beside.right);
     }
   }
 }

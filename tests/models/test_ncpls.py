@@ -5,7 +5,7 @@ import numpy as np
 import oracle
 import pytest
 from cases import assert_equals_refits, assert_same, make_model, make_problem, make_weights
-from forcing import DEFAULT
+from forcing import DEFAULT, run_on
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 
@@ -221,3 +221,14 @@ def test_the_canonical_correlation_of_one_response_is_a_plain_correlation(shape)
     residuals = y - np.r_[np.full((1, len(y)), y.mean()), model.predict_path(X)[:-1]]
     expected = [np.corrcoef(Z @ (Z.T @ rest), rest)[0, 1] for rest in residuals]
     assert_allclose(model.canonical_correlations_, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("modes", [(2, 2), (3, 4), (10, 9), (20, 30)], ids=str)
+def test_folds_break_a_tie_between_singular_values_as_a_single_fit_does(modes):
+    # Two factors of a balanced design act equally, in different rows and columns of a sample.
+    design = np.tile([[-1.0, -1], [-1, 1], [1, -1], [1, 1]], (16, 1))
+    X, y = np.zeros((64, *modes)), design.sum(axis=1)
+    X[:, 0, 0], X[:, 1, 1] = design.T
+    model = lcv.NCPLSRegressor(1)
+    result = run_on("raw", lcv.cross_validate, model, X, y, cv=np.arange(64) // 4)
+    assert_same(result.y_pred[0], np.tile(model.fit(X[4:], y[4:]).predict(X[:4]), 16))

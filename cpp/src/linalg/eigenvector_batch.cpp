@@ -92,7 +92,8 @@ void EigenvectorBatch::update_and_multiply(Index first, const Entry* u) {
   using namespace simd;
   const auto load = [](const Entry& entry) { return load_once(entry.data()); };
   const Entry *const v = v_.data(), *const w = w_.data();
-  Entry *const out = vector_.data(), *columns[Count];
+  Entry* const out = vector_.data();
+  Entry* columns[Count];
   Packet less_v[Count], less_w[Count], own_u[Count], sums[Count];
   const Packet zero = pset1<Packet>(0);
   unroll<Count>([&](int c) {
@@ -121,9 +122,10 @@ void EigenvectorBatch::update_and_multiply(Index first, const Entry* u) {
 
 // From above, Laguerre's iteration never passes the first eigenvalue, and a margin keeps rounding
 // from doing so. It takes about five steps, or thirty at a tie.
-auto EigenvectorBatch::just_above_first_value() const -> Entry {
+auto EigenvectorBatch::just_above_first_value() -> Entry {
   constexpr double kMargin = 2e-14, kSettled = 5e-14;
   const auto size = static_cast<double>(size_);
+  // Gershgorin's bound. The last entry of `off_` is 0, and stands for the one before the first.
   Entry x = Entry::Zero();
   for (Index i = 0; i < size_; ++i)
     x = x.max(diagonal_[i] + off_[i].abs() + off_[i > 0 ? i - 1 : size_ - 1].abs());
@@ -140,11 +142,15 @@ auto EigenvectorBatch::just_above_first_value() const -> Entry {
       squares += slope.square() - bend;
       taken = off_[i].square() * inverse;
     }
+    nearest_values_ = sum.square() / squares;
     const Entry spread = ((size - 1) * (size * (1 + 1e-12) * squares - sum.square())).max(0.0);
     const Entry step = size / (sum + spread.sqrt());
+    // A place that has settled stays as it is, however long the others go on.
     bool moved = false;
     for (Index k = 0; k < kPacket; ++k) {
-      if (step[k] > kSettled * x[k]) x[k] -= step[k] - kMargin * x[k], moved = true;
+      if (!(step[k] > kSettled * x[k])) continue;
+      x[k] -= step[k] - kMargin * x[k];
+      moved = true;
     }
     if (!moved) break;
   }
@@ -173,7 +179,8 @@ void EigenvectorBatch::iterate_inverse(const Entry& shift) {
 void EigenvectorBatch::reflect_back() {
   Entry* const x = vector_.data();
   for (Index j = size_ - 2; j >= 0; --j) {
-    const Entry *const u = column(j), along = sum_of_products(u, x, j + 1, size_);
+    const Entry* const u = column(j);
+    const Entry along = sum_of_products(u, x, j + 1, size_);
     for (Index i = j + 1, size = size_; i < size; ++i) x[i] -= along * u[i];
   }
   const Entry scale = sum_of_products(x, x, 0, size_).sqrt().inverse();

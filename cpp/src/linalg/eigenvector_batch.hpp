@@ -17,6 +17,9 @@ class EigenvectorBatch {
   void solve();
   /// A unit vector, as accurate as that of `leading_eigenpair`.
   Vector vector(Index place) const;
+  /// Whether the second eigenvalue is within about 1e-11 of the first. The vector may then be any
+  /// mixture of theirs.
+  bool tied(Index place) const { return nearest_values_[place] > 1.01; }
 
  private:
   using Entry = Eigen::Array<double, kPacket, 1>;
@@ -26,14 +29,19 @@ class EigenvectorBatch {
   void tridiagonalise();
   template <int Count>
   void update_and_multiply(Index first, const Entry* u);
-  Entry just_above_first_value() const;
+  Entry just_above_first_value();
   void iterate_inverse(const Entry& shift);
   void reflect_back();
 
   Index size_;
   /// The packed columns. The reduction leaves the vector of a reflection below each diagonal entry.
   std::vector<Entry> lower_;
-  std::vector<Entry> diagonal_, off_, v_, w_, vector_;
+  /// The tridiagonal form.
+  std::vector<Entry> diagonal_, off_;
+  /// Room for each stage. In the end `vector_` holds the eigenvectors.
+  std::vector<Entry> v_, w_, vector_;
+  /// How many eigenvalues lie just below the shift, with those further off counting for less.
+  Entry nearest_values_;
 };
 
 }  // namespace latentcv

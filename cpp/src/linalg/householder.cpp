@@ -19,8 +19,12 @@ constexpr Index band_end(Index j) { return (j / kReflections + 1) * kReflections
 double make_reflection(VectorMap x) {
   constexpr double kNegligible = 1e-200;
   double& last = x[x.size() - 1];
-  const double others = simd::row_dot(x.data(), x.data(), x.size() - 1), before = last;
-  if (others < kNegligible) return x.setZero(), before;
+  const double others = simd::row_dot(x.data(), x.data(), x.size() - 1);
+  if (others < kNegligible) {
+    const double kept = last;
+    x.setZero();
+    return kept;
+  }
   const double norm = std::sqrt(others + square(last)), after = -std::copysign(norm, last);
   last -= after;
   x *= 1 / std::sqrt(norm * std::abs(last));
@@ -66,6 +70,7 @@ TridiagonalForm::TridiagonalForm(const Eigen::Ref<const Matrix>& symmetric)
   }
 }
 
+// The bands before that of column j have lengths of 8, 16 and so on up to `first`.
 double* TridiagonalForm::column(Index j) const {
   const Index length = band_end(j), first = length - kReflections;
   return values_.data() + first * length / 2 + (j - first) * length;

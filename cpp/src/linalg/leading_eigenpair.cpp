@@ -113,7 +113,7 @@ const double* filtered_column(const SmallSquare& power, double first, double res
 }
 
 // Each squaring doubles the exponent of the gap, so even near ties take few steps. `fill` sets the
-// matrix.
+// matrix, and may use the `kSmallRoom` values that it gets with it.
 template <class Fill>
 Eigenpair by_squaring(Index size, const Fill& fill) {
   static_assert(kLargestSquared % kBand == 0);
@@ -125,6 +125,7 @@ Eigenpair by_squaring(Index size, const Fill& fill) {
   const double factor = given.rescale(trace);
   trace *= factor;
   // A squaring costs as much as size / 2 products with a vector, so small ones go further.
+  // The filter takes over from this purity.
   const double clear = size > 16 ? 0.55 : 0.98;
   const Index side = given.side();
   const double* found = nullptr;
@@ -288,8 +289,12 @@ void leading_singular_pairs(Index rows, Index cols, std::span<const SingularTask
       batch.set(k, {square.data, square.side()});
     }
     batch.solve();
-    for (Index i = first; i < std::min(count, first + kPacket); ++i)
-      *tasks[i].pair = complete_pair(matrix(i), turned, batch.vector(i - first));
+    for (Index i = first; i < std::min(count, first + kPacket); ++i) {
+      // A tie has many answers, and a fold must take the one that a single fit would.
+      *tasks[i].pair = batch.tied(i - first)
+                           ? leading_singular_pair(matrix(i))
+                           : complete_pair(matrix(i), turned, batch.vector(i - first));
+    }
   }
 }
 

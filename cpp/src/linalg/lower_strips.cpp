@@ -6,7 +6,8 @@ namespace latentcv {
 namespace {
 
 constexpr Index kStripEntriesPerTask = 1 << 18;
-// The processor's own prefetching does not look far enough ahead to keep the memory busy.
+// How many entries ahead to prefetch. The processor's own prefetching does not look far enough to
+// keep the memory busy.
 constexpr Index kAhead = 768;
 
 // Adds the product with the strip at row `top`. Its first `mirrored` columns also stand for their
@@ -72,6 +73,7 @@ Vector LowerStrips::times(Index rows, const Eigen::Ref<const Vector>& vector, Te
   Vector in = Vector::Zero(count * kStrip);
   in.head(cols_) = vector;
   Matrix out(in.size(), 1);
+  // Each task has a sum of its own, so their number must not depend on the threads.
   const Index tasks = std::clamp<Index>(starts_[count] / kStripEntriesPerTask / 2 * 2, 1, 64);
   team.parallel_sum(
       tasks, out,

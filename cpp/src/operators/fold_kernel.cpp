@@ -184,6 +184,7 @@ FoldKernel::FoldKernel(const LaneConfig& config, const Fold& fold, const FoldOpt
 
   tridiagonal = TridiagonalForm(whole.topRows(train));
   tridiagonal.rotate(whole.bottomRows(rows - train));
+  // `whole` points into this until its scored rows have been copied.
   const Buffer replaced = std::exchange(dense, {});
   make_dense(rows - train) = whole.bottomRows(rows - train);
 }
