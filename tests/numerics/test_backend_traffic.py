@@ -147,3 +147,18 @@ def test_draws_on_moments_equal_the_cpu_with_any_threads(class_weight):
     with forced("moments"):
         result = lcv.nested_cv(on(need("cuda"), model), X, y, n_threads=3, **options)
     assert_close(result.permutation.null, expected, "cuda")
+
+
+@pytest.mark.parametrize("cv", ["loo", 70])
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 0, 2: 4}], ids=str)
+def test_moments_weigh_the_classes_of_many_folds_as_plain_products_do(class_weight, cv):
+    X, y = make_problem((150, 4, 3), "3class")
+    y[5] = 3  # One training set lacks this class.
+    model = lcv.PLSClassifier(3, scaling="autoscale", class_weight=class_weight)
+    options = {"cv": cv, "stratify": False, "sample_weight": np.arange(150) % 4, "refit": False}
+    with forced("raw"):
+        expected = lcv.cross_validate(model, X, y, **options).y_score
+    with forced("moments"):
+        result = lcv.cross_validate(on(need("cuda"), model), X, y, n_threads=2, **options)
+    assert result.backend == "cuda"
+    assert_close(result.y_score, expected, "cuda")
