@@ -328,3 +328,17 @@ def test_reconstruction_error_of_pure_noise():
     assert projected.n_components == 4
     assert any("gap_rmse" in note for note in projected.notes)
     assert lcv.cross_validate(lcv.FPCA(3), X).n_components == 1
+
+
+@pytest.mark.parametrize("shape", [(120, 60), (4000, 4)], ids=["by partition", "by repeat"])
+def test_moments_equal_plain_fits_however_their_cells_are_gathered(shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    options = {"outer": 8, "inner": 8, "n_permutations": 2, "repeats": 1, "refit": False}
+    results = []
+    for route in ("moments", "raw"):
+        with forced(route):
+            results.append(lcv.nested_cv(lcv.FPCARegressor(3), X, y, **options))
+    shared, plain = results
+    assert_allclose(shared.inner[0].fold_scores, plain.inner[0].fold_scores, rtol=1e-9)
+    assert_allclose(shared.permutation.null, plain.permutation.null, rtol=1e-9)

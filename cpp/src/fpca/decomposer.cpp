@@ -12,6 +12,8 @@ double squaring_seconds(double size, double depth) {
 // The seconds for Lanczos to find a few eigenpairs of a matrix of this size.
 double eigen_seconds(double size) { return 10 * kRates.step * size * (size + 300); }
 double pass_seconds(double rows, double cols) { return 2 * kRates.copy * rows * cols; }
+// The seconds to add up the moments of a training set's cells.
+double adding_seconds(Index cells, double cols) { return kRates.copy / 4 * cells * square(cols); }
 
 struct Cost {
   OperatorKind form;
@@ -26,6 +28,12 @@ std::vector<double> rising(std::vector<double> coordinates) {
 }
 
 }  // namespace
+
+double moment_seconds(const Table& x, const DecompositionCounts& counts, double draws) {
+  const auto n = static_cast<double>(x.rows), p = static_cast<double>(x.cols);
+  return counts.passes * (squaring_seconds(p, n) + draws * pass_seconds(n, p)) +
+         counts.sets * adding_seconds(counts.cells, p);
+}
 
 Grid grid_of(const Predictors& x, const Fpca& options) {
   return {x.shape, options.grid.empty() ? rising(x.coordinates) : options.grid};
@@ -54,7 +62,7 @@ Decomposer::Decomposer(const Predictors& x, const Fpca& options, const Decomposi
            (counts.functions ? 3 * pass : 0),
        8 * matrices * square(n)},
       {OperatorKind::moments, counts.passes * squaring_seconds(p, n),
-       eigen_seconds(p) + kRates.copy / 4 * counts.cells * square(p) + pass,
+       eigen_seconds(p) + adding_seconds(counts.cells, p) + pass,
        4 * (counts.cells + 2) * square(p + 2)}};
   bytes_each_ = 12 * square(side) + 16 * (n + p) * std::min<double>(counts.components, side);
   require_memory(bytes_each_, "The FPCA of one training set",

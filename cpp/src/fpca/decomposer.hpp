@@ -21,6 +21,10 @@ struct DecompositionCounts {
   Index cells = 0;
 };
 
+/// The seconds to gather the cells' moments, and their sums with the responses of `draws` in each
+/// pass, and to add them up for every set.
+double moment_seconds(const Table& x, const DecompositionCounts& counts, double draws);
+
 /// The grid that the options give, or else the coordinates of X.
 Grid grid_of(const Predictors& x, const Fpca& options);
 

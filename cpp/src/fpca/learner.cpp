@@ -54,8 +54,7 @@ class FpcaLearner final : public Learner {
     }
     const Dataset& data = source.data;
     const auto p = static_cast<double>(source.x.table.cols);
-    by_sums_ = decomposer_->form() == OperatorKind::moments && regresses() && !data.has_classes() &&
-               data.n_covariates == 0 &&
+    by_sums_ = decomposer_->form() == OperatorKind::moments && can_use_sums() &&
                8 * (p + 2) * counts.cells * workload.draws_per_batch <= 2 * kBudget;
     if (source.shared_by_draws(workload)) {
       const auto affordable = [&](double rows) {
@@ -100,6 +99,9 @@ class FpcaLearner final : public Learner {
   using Sums = std::map<const Draw*, Matrix>;
 
   bool regresses() const { return source_.data.responses > 0; }
+  bool can_use_sums() const {
+    return regresses() && !source_.data.has_classes() && source_.data.n_covariates == 0;
+  }
 
   double kept_bytes(double rows) const { return 8 * (rows + count_ + 1) * (count_ + 1); }
 
@@ -114,12 +116,22 @@ class FpcaLearner final : public Learner {
     const auto draws = static_cast<double>(workload_.folds_stay ? 1 : workload_.draws);
     const Index repeat_cells =
         plan.outer_count() / plan.repeats() * (plan.has_twins() ? 1 : sizes.folds);
-    whole_repeats_ =
-        plan.shares_inner_labels && 4.0 * (repeat_cells + 2) * square(columns + 2) <= 2 * kBudget;
-    return {.sets = draws * plan.training_sets(),
-            .train_rows = sizes.largest,
-            .passes = draws * (whole_repeats_ ? plan.repeats() : std::ssize(plan.partitions)),
-            .cells = whole_repeats_ ? repeat_cells : sizes.folds + 1};
+    const auto counts = [&](Index passes, Index cells) {
+      return DecompositionCounts{.sets = draws * plan.training_sets(),
+                                 .train_rows = sizes.largest,
+                                 .passes = draws * passes,
+                                 .cells = cells};
+    };
+    // Cells that serve a whole repeat take fewer passes over X, but each set adds up more of them.
+    const DecompositionCounts by_repeat = counts(plan.repeats(), repeat_cells),
+                              by_partition = counts(std::ssize(plan.partitions), sizes.folds + 1);
+    const auto seconds = [&](const DecompositionCounts& own) {
+      return moment_seconds(source_.x.table, own, can_use_sums() ? workload_.draws / draws : 0);
+    };
+    whole_repeats_ = plan.shares_inner_labels &&
+                     4.0 * (repeat_cells + 2) * square(columns + 2) <= 2 * kBudget &&
+                     seconds(by_repeat) <= seconds(by_partition);
+    return whole_repeats_ ? by_repeat : by_partition;
   }
 
   // The number of the job's training set, if every draw has it, or -1.
