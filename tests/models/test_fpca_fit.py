@@ -265,3 +265,12 @@ def test_bad_curves(data):
         lcv.FPCA().fit(X)
     with pytest.raises(ValueError, match="fitted with 1 covariates"):
         lcv.FPCARegressor().fit(data.X, data.y, covariates=np.arange(80)).predict(data.X)
+
+
+@pytest.mark.parametrize("last", [0.5, 0.03, 1e-3, 1e-5, 1e-9])
+def test_the_weights_of_wide_curves_are_orthonormal_however_fast_the_variances_fall(last):
+    rng = np.random.default_rng(0)
+    left = np.linalg.qr(np.c_[np.ones(20), rng.normal(size=(20, 6))])[0][:, 1:]
+    X = left * np.geomspace(1, last, 6) @ np.linalg.qr(rng.normal(size=(1500, 6)))[0].T
+    weights = lcv.FPCA(6).fit(X).x_weights_
+    assert_allclose(weights.T @ weights, np.eye(6), rtol=0, atol=1e-12)

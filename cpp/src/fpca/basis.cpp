@@ -9,6 +9,13 @@
 namespace latentcv::fpca {
 namespace {
 
+// Whether V' V is the identity to rounding, judged by its product with a vector of ones.
+bool is_orthonormal(const Matrix& vectors) {
+  constexpr double kRounding = 1e-13;
+  const Vector total = vectors * Vector::Ones(vectors.cols());
+  return (((vectors.transpose() * total).array() - 1).abs() < kRounding).all();
+}
+
 PackedSymmetric remaining_square(const Shifted& z, Rows rows, Side side, const Matrix& removed,
                                  Team& team) {
   const Index n = std::ssize(rows), p = z.table.cols, size = side == Side::curves ? n : p;
@@ -42,10 +49,13 @@ void append(Eigenpairs& known, const Eigenpairs& more) {
 Vector orient(Matrix& weights) {
   Vector signs(weights.cols());
   for (Index k = 0; k < weights.cols(); ++k) {
-    Index largest;
-    weights.col(k).cwiseAbs().maxCoeff(&largest);
-    signs[k] = weights(largest, k) < 0 ? -1 : 1;
-    weights.col(k) *= signs[k];
+    auto column = weights.col(k);
+    // Asking Eigen for the position would take one entry at a time.
+    const double largest = column.cwiseAbs().maxCoeff();
+    const double* entry = column.data();
+    while (std::abs(*entry) < largest) ++entry;
+    signs[k] = *entry < 0 ? -1 : 1;
+    if (*entry < 0) column = -column;
   }
   return signs;
 }
@@ -59,11 +69,11 @@ Centring centre(const Training& training, Team& team) {
   const Matrix stacked =
       TableProducts(training.x, basis.mean, true, team)
           .column_sums(by_row_of_x(training, Vector::Ones(training.size())), team);
-  const auto sums = stacked.reshaped(stacked.rows() / 2, 2).topRows(training.x.cols);
+  const auto sums =
+      Eigen::Map<const Matrix>(stacked.data(), stacked.rows() / 2, 2).topRows(training.x.cols);
   basis.mean += sums.col(0) / n;
-  const Vector weights = grid.factors(basis.scales).cwiseAbs2();
-  const Vector spreads =
-      (sums.col(1) - sums.col(0).cwiseAbs2() / n).cwiseMax(0).cwiseProduct(weights);
+  basis.spreads = (sums.col(1) - sums.col(0).cwiseAbs2() / n).cwiseMax(0);
+  const Vector weights = grid.roots.cwiseAbs2(), spreads = basis.spreads.cwiseProduct(weights);
   // A column cannot hold more rounding than it has spread: a constant one has none, however large.
   const Vector levels = n * basis.mean.cwiseAbs2().cwiseProduct(weights);
   const auto spread_within = [&](double share) {
@@ -117,10 +127,12 @@ Eigenpairs extend_eigenpairs(const Training& training, const Centring& centring,
 Matrix weights_of_curves(const Training& training, const Basis& basis, Matrix vectors, Team& team) {
   const Index p = training.x.cols;
   vectors.array().rowwise() *= basis.squares.array().rsqrt().transpose();
-  const Matrix combined = TableProducts(training.x, basis.mean, true, team)
-                              .transposed_times(by_row_of_x(training, vectors), team);
   Matrix scaled = large_matrix(p, vectors.cols());
-  scaled.noalias() = basis.factors.asDiagonal() * combined.topRows(p);
+  scaled.noalias() =
+      basis.factors.asDiagonal() * TableProducts(training.x, basis.mean, true, team)
+                                       .transposed_times(by_row_of_x(training, vectors), team)
+                                       .topRows(p);
+  if (is_orthonormal(scaled)) return scaled;
   // Z' magnifies what a later vector holds of the earlier ones, which this takes out again.
   return orthogonalise(std::move(scaled), team).q;
 }

@@ -13,6 +13,8 @@ struct SmoothFit;
 struct Basis {
   Vector mean;
   Vector scales;  ///< Per channel.
+  /// Each column's sum of squares about its mean, in data units. Only `centre` finds them.
+  Vector spreads;
   Vector factors;
   Matrix weights;    ///< The leading right singular vectors of Z, as many as its rank allows.
   Vector squares;    ///< Their singular values, squared.
@@ -26,7 +28,7 @@ struct Basis {
     return count() > 0 ? project(scaled(x), rows, weights, team) : Matrix(rows.count, 0);
   }
   /// The weights in data units.
-  Matrix eigenfunctions() const { return weights.array().colwise() / factors.array(); }
+  auto eigenfunctions() const { return (weights.array().colwise() / factors.array()).matrix(); }
 };
 
 /// Makes the largest entry of each column positive, and returns the signs that did so.

@@ -1,7 +1,7 @@
 #include "fpca/family.hpp"
 
 #include "data/outer_products.hpp"
-#include "data/table_products.hpp"
+#include "data/projection.hpp"
 #include "fpca/decomposer.hpp"
 #include "fpca/folds.hpp"
 #include "fpca/regression.hpp"
@@ -37,15 +37,6 @@ Basis basis_for_share(const Decomposer& decomposer, Rows rows, double share, Tea
   }
 }
 
-// The standard deviation of each column of X, given their means.
-Vector column_deviations(const Table& x, const Vector& means, Team& team) {
-  Matrix ones = Matrix::Zero(padded_stride(x.rows), 1);
-  ones.topRows(x.rows).setOnes();
-  const Matrix sums = TableProducts(x, means, true, team).column_sums(ones, team);
-  return (sums.col(0).segment(sums.rows() / 2, x.cols) / static_cast<double>(x.rows - 1))
-      .cwiseSqrt();
-}
-
 void add_regression(const Dataset& data, const Model& model, const Grid& grid, const Basis& basis,
                     const Matrix& scores, State& state, Team& team) {
   const Index count = model.counts.back();
@@ -65,11 +56,11 @@ void add_regression(const Dataset& data, const Model& model, const Grid& grid, c
     raw.col(k).noalias() = design.to_raw * path.coefficients.col(k);
   const Vector slopes = (basis.weights * raw.col(count).tail(count)).cwiseProduct(basis.factors);
   state["coefficient_path"] = to_array(raw.rightCols(count));
-  state["coef_function"] =
-      to_array(slopes.cwiseQuotient(grid.factors(Vector::Ones(grid.channels)).cwiseAbs2()));
+  state["coef_function"] = to_array(slopes.cwiseQuotient(grid.roots.cwiseAbs2()));
   state["intercept"] = scalar(raw(0, count) - slopes.dot(basis.mean));
-  state["x_deviations"] = to_array(basis.smooth ? basis.smooth->deviations
-                                                : column_deviations(data.x, basis.mean, team));
+  state["x_deviations"] =
+      to_array(basis.smooth ? basis.smooth->deviations
+                            : Vector((basis.spreads / (data.rows - 1.0)).cwiseSqrt()));
   state["logistic"] = scalar(data.has_classes());
 }
 
@@ -99,8 +90,8 @@ State fit_curves(const Dataset& data, const Model& model, Team& team) {
   if (!options.smoothing) data.predictors->scan(team);
   decomposer.prepare(team);
   const Codes rows = first_codes(data.rows);
-  const Basis basis = by_share ? basis_for_share(decomposer, rows, options.variance_share, team)
-                               : decomposer.basis(rows, count, team);
+  Basis basis = by_share ? basis_for_share(decomposer, rows, options.variance_share, team)
+                         : decomposer.basis(rows, count, team);
   require(basis.count() > 0,
           "All curves of X are the same, to rounding, so there is no component to find.");
   const Grid& grid = decomposer.grid;
@@ -118,9 +109,11 @@ State fit_curves(const Dataset& data, const Model& model, Team& team) {
   keep("x_mean", basis.mean);
   keep("channel_scales", basis.scales);
   keep("x_factors", basis.factors);
-  keep("x_weights", basis.weights);
-  keep("x_loadings", basis.eigenfunctions());
-  keep("x_scores", scores);
+  state["x_weights"] = to_rows(basis.weights);
+  state["x_scores"] = to_rows(scores);
+  // The eigenfunctions take the place of the weights, which spares wide curves a copy.
+  basis.weights = basis.eigenfunctions();
+  state["x_loadings"] = to_rows(basis.weights);
   keep("variances", basis.squares / static_cast<double>(data.rows - 1));
   keep("x_explained", basis.squares / basis.total);
   if (basis.smooth) decomposer.smoother()->add_to_state(*basis.smooth, state);

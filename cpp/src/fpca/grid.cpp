@@ -29,19 +29,22 @@ Grid::Grid(std::span<const Index> shape, std::span<const double> given) {
     weights[j - 1] += step / 2;
     weights[j] += step / 2;
   }
+  roots.resize(columns());
+  for (Index c = 0; c < channels; ++c) roots(Eigen::seqN(c, points, channels)) = weights;
+  roots = roots.cwiseSqrt();
 }
 
-Vector Grid::factors(const Vector& scales) const {
-  Vector factors(columns());
-  for (Index j = 0; j < points; ++j) {
-    const double root = std::sqrt(weights[j]);
-    for (Index c = 0; c < channels; ++c) factors[j * channels + c] = root / scales[c];
-  }
-  return factors;
+Vector Grid::by_column(const Vector& by_channel) const {
+  Vector values(columns());
+  for (Index c = 0; c < channels; ++c)
+    values(Eigen::seqN(c, points, channels)).setConstant(by_channel[c]);
+  return values;
 }
 
-Vector Grid::channel_sums(const Vector& by_column) const {
-  return Eigen::Map<const Matrix>(by_column.data(), channels, points).rowwise().sum();
+Vector Grid::factors(const Vector& scales) const { return roots.cwiseQuotient(by_column(scales)); }
+
+Vector Grid::channel_sums(const Vector& values) const {
+  return Eigen::Map<const Matrix>(values.data(), channels, points).rowwise().sum();
 }
 
 }  // namespace latentcv::fpca

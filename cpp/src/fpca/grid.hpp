@@ -15,12 +15,15 @@ struct Grid {
   Index channels;
   Vector times;
   Vector weights;  ///< The weight of each point in the trapezoid rule.
+  Vector roots;    ///< Per column, the root of its weight.
 
   Index columns() const { return points * channels; }
+  /// A value for each channel, repeated at every point.
+  Vector by_column(const Vector& by_channel) const;
   /// Per column, the root of its weight over its channel's scale.
   Vector factors(const Vector& scales) const;
   /// The sum of each channel's columns.
-  Vector channel_sums(const Vector& by_column) const;
+  Vector channel_sums(const Vector& values) const;
 };
 
 }  // namespace latentcv::fpca

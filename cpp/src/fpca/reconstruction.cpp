@@ -1,5 +1,6 @@
 #include "fpca/reconstruction.hpp"
 
+#include "data/projection.hpp"
 #include "linalg/cholesky.hpp"
 
 namespace latentcv::fpca {
@@ -46,16 +47,19 @@ class Reconstruction {
     }
     const Vector units =
         blocks.hidden ? Vector::Ones(grid.channels).eval() : basis.scales.cwiseAbs2().eval();
-    column_factors_ =
-        (units.replicate(grid.points, 1) / (grid.weights.sum() * grid.channels)).cwiseSqrt();
-    Matrix weights = basis.weights;
+    column_factors_ = grid.by_column((units / (grid.weights.sum() * grid.channels)).cwiseSqrt());
     if (blocks.hidden) factor_blocks(team);
-    for (Index b = 0; blocks.hidden && b < blocks.count; ++b) {
-      team.checkpoint();
-      divide_by_transpose(weights.block(starts_[b], 0, starts_[b + 1] - starts_[b], count_),
-                          factors_[b]);
+    predictors_ = large_matrix(count_, x.cols);
+    for (Index b = 0; b < blocks.count; ++b) {
+      for (Index first = starts_[b]; first < starts_[b + 1]; first += kPanel) {
+        team.checkpoint();
+        const Index width = std::min(kPanel, starts_[b + 1] - first);
+        Matrix part = column_factors_.segment(first, width).asDiagonal() *
+                      basis.weights.block(first, 0, width, count_);
+        if (blocks.hidden) divide_by_transpose(part, factors_[b]);
+        write_rows(part, predictors_.data() + first * count_);
+      }
     }
-    predictors_ = (column_factors_.asDiagonal() * weights.leftCols(count_)).transpose();
   }
 
   Index count() const { return count_; }

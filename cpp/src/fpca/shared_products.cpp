@@ -12,8 +12,6 @@ namespace {
 // three digits.
 constexpr double kLeastSpreadShare = 1e-3;
 
-Vector root_weights(const Grid& grid) { return grid.factors(Vector::Ones(grid.channels)); }
-
 // Whether a sum of squares about the mean is sound, when it was taken from the `raw` one about the
 // shift, and the shift's own is `level`. If not, the training set needs a pass of its own.
 bool is_sound(double spread, double raw, double level, Index rows) {
@@ -39,7 +37,6 @@ double sum_at(const double* values, Rows places) {
 
 SharedGrams::SharedGrams(const Predictors& x, const Grid& grid, bool scale_channels, Team& team)
     : scale_channels_(scale_channels), levels_(scale_channels ? grid.channels : 1) {
-  const Vector roots = root_weights(grid);
   const Index parts = levels_.size();
   for (Index c = 0; c < parts; ++c) {
     Table part = x.table;
@@ -51,7 +48,7 @@ SharedGrams::SharedGrams(const Predictors& x, const Grid& grid, bool scale_chann
         part, [&](auto* values) -> const void* { return values + c * part.col_stride; });
     part.col_stride *= parts;
     const auto every = Eigen::seqN(c, part.cols, parts);
-    const Vector shift = x.shift(true)(every), factors = roots(every);
+    const Vector shift = x.shift(true)(every), factors = grid.roots(every);
     levels_[c] = shift.cwiseProduct(factors).squaredNorm();
     matrices_.push_back(
         gram_matrix({part, shift.data(), factors.data()}, {0, part.rows}, 0, part.cols, team));
@@ -117,7 +114,7 @@ Matrix SharedGrams::scores(const Fit& fit, Rows rows, Team& team) const {
 
 CellMoments::CellMoments(const Predictors& x, const Grid& grid, Codes cells, Team& team)
     : shift_(x.shift(true)),
-      roots_(root_weights(grid)),
+      roots_(grid.roots),
       cells_(std::move(cells)),
       layout_{grid.columns(), grid.columns() + 1} {
   const Buckets members(cells_);

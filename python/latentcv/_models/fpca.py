@@ -94,7 +94,7 @@ class FunctionalModel(LatentModel):
     def _set_attributes(self, fitted: Fitted) -> None:
         super()._set_attributes(fitted)
         state, shape = fitted.state, fitted.shape
-        times = fitted.model.get("grid", range(shape[0]))
+        times = fitted.model.get("grid", np.arange(shape[0]))
         self.grid_ = np.array(
             times if fitted.coordinates is None else fitted.coordinates, dtype=float
         )
