@@ -203,6 +203,17 @@ def test_separation_agrees_with_linear_programming():
     assert 40 < sum(verdicts) < 160
 
 
+@pytest.mark.parametrize(("seed", "n"), [(39, 12), (334, 25), (694, 25), (1129, 25)])
+def test_an_outlier_with_huge_log_odds_does_not_keep_a_fit_from_converging(seed, n):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(n, 8)), np.arange(n) % 2
+    X[2, 0] *= 10 ** rng.uniform(0, 5)
+    model = lcv.FPCAClassifier(3, penalty=None).fit(X, y)
+    A = np.c_[np.ones(n), model.x_scores_]
+    gradient = A.T @ (y - model.predict_proba(X)[:, 1]) / np.linalg.norm(A, axis=0)
+    assert_allclose(gradient, 0, atol=1e-9)
+
+
 @pytest.mark.parametrize("unit", [1e-16, 1e-60, 1e60])
 def test_units_do_not_matter(data, unit):
     plain = lcv.FPCARegressor(4).fit(data.X, data.y).predict(data.X)

@@ -19,6 +19,9 @@ constexpr int kMostHalvings = 30;
 // Firth's, which always has a maximum, also ends if the next would be negligible at the present
 // rate.
 constexpr double kConverged = 1e-8, kNegligible = 1e-11;
+// Without the penalty, an outlying curve can end with log odds of thousands, whose rounding exceeds
+// kConverged. So under this length, each row's move is measured against its own log odds.
+constexpr double kNearlyConverged = 1e-4;
 constexpr double kLongestFirthStep = 5;
 // Firth's Hessian costs the most, and is kept after a step that is this short, and this much
 // shorter than the one before.
@@ -58,7 +61,7 @@ Status Logistic::fit(Eigen::Ref<Vector> coefficients) {
     if (!step_.allFinite()) break;
     aim(step_.data());
     const double least = moves_.minCoeff(), longest = std::max(moves_.maxCoeff(), -least);
-    if (longest <= kConverged || (firth_ && square(longest) <= kNegligible * last)) {
+    if (has_converged(longest, last)) {
       coefficients += step_.head(size_);
       return Status::ok;
     }
@@ -82,6 +85,13 @@ Status Logistic::fit(Eigen::Ref<Vector> coefficients) {
       return Status::separated;
   }
   return Status::diverged;
+}
+
+// From the lengths of the step that is aimed, and of the one before.
+bool Logistic::has_converged(double longest, double last) const {
+  if (firth_) return longest <= kConverged || square(longest) <= kNegligible * last;
+  return longest <= kNearlyConverged &&
+         (moves_.array().abs() <= kConverged * margins_.array().max(1.0)).all();
 }
 
 Columns<const double> Logistic::part(Index first) const {

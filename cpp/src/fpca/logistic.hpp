@@ -21,6 +21,7 @@ class Logistic {
   Status fit(Eigen::Ref<Vector> coefficients);
 
  private:
+  bool has_converged(double longest, double last) const;
   Columns<const double> part(Index first) const;
   void aim(const double* step);
   double advance(double length);
