@@ -120,7 +120,7 @@ def gains_over_chance(result):
 
 
 def numbers_in(pattern, text):
-    return [float(number) for number in re.findall(pattern + r"\s*(-?[\d.]+(?:e[-+]\d+)?)", text)]
+    return [float(number) for number in re.findall(pattern + r"\s*(-?\d[\d.]*(?:e[-+]\d+)?)", text)]
 
 
 def legend(plot, result):

@@ -116,7 +116,7 @@ double Logistic::advance(double length) {
     auto margins = margins_.segment(first, rows);
     margins += length * moves_.segment(first, rows);
     const Run odds = (-margins.array().abs()).exp();
-    Run likelier(rows);
+    Run likelier = Run::Ones(rows);
     Packet wrong = all(0);
     // No probability is formed as 1 - P.
     for (Index i = 0; i < rows; i += kPacket) {
