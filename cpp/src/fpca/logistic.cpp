@@ -116,7 +116,7 @@ double Logistic::advance(double length) {
     auto margins = margins_.segment(first, rows);
     margins += length * moves_.segment(first, rows);
     const Run odds = (-margins.array().abs()).exp();
-    Run likelier = Run::Ones(rows);
+    Eigen::Array<double, kRun, 1> likelier = Eigen::Array<double, kRun, 1>::Ones();
     Packet wrong = all(0);
     // No probability is formed as 1 - P.
     for (Index i = 0; i < rows; i += kPacket) {
@@ -130,7 +130,7 @@ double Logistic::advance(double length) {
       wrong = padd(wrong, pmin(margin, all(0)));
     }
     // At most kRun factors of at least 1/2 cannot underflow, and save as many logarithms.
-    sums(0, size_ + 1) -= std::log(likelier.prod()) + predux(wrong);
+    sums(0, size_ + 1) -= std::log(likelier.head(rows).prod()) + predux(wrong);
     add_weighted_square(rows, &variances_[first], part(first), size_, {sums.data(), sums.rows()});
     if (firth_) return;
     add_products(rows, &residuals_[first], part(first).data, part(first), size_, &sums(0, size_));
