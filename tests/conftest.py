@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+os.environ["MPLBACKEND"] = "agg"  # no test may open a window
 DATA = Path(os.environ.get("LATENTCV_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 

@@ -19,7 +19,6 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OrdinalEncoder, StandardScaler
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::latentcv.LatentCVWarning")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(1, 9, size=(48, 12)), [f"s{i}" for i in range(48)]).add_prefix("v")

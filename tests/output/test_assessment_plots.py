@@ -9,7 +9,6 @@ from latentcv import plots
 from numpy.testing import assert_allclose
 from sklearn.calibration import calibration_curve
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(80, 6))).add_prefix("tube", axis=0)

@@ -18,7 +18,6 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 rng = np.random.default_rng(0)
 rows = np.arange(40)

@@ -19,7 +19,6 @@ from sklearn.metrics import auc, confusion_matrix, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, RobustScaler
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning", "error:.*layout")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(48, 12))).add_prefix("peak")

@@ -14,7 +14,6 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 20))

@@ -11,7 +11,6 @@ from latentcv.preprocessing import SNV, Ranges
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 rng = np.random.default_rng(0)
 GENES = rng.normal(size=(30, 60))

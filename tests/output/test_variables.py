@@ -10,7 +10,6 @@ from latentcv.preprocessing import SNV, Detrend
 from numpy.testing import assert_allclose
 from sklearn.pipeline import Pipeline
 
-plt.switch_backend("agg")
 pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning", "error:.*layout")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(60, 30))).add_prefix("m")
