@@ -186,7 +186,7 @@ def test_each_common_slip_gets_a_remedy_that_works():
     for model in (regressor, make_pipeline(StandardScaler(), regressor)):
         assert follow(refusal(model, lazy, y), r"X\.collect\(\)", X=lazy).shape == X.shape
     dated = X.assign(day=pd.date_range("2020-01-01", periods=40))
-    for table in (dated, pl.DataFrame(dated.to_dict("list"))):
+    for table in (dated, pl.DataFrame({name: dated[name].to_numpy() for name in dated})):
         assert follow(refusal(regressor, table, y), r"X\.drop\(.*\)", X=table).shape == X.shape
     blocks = {"a": X.iloc[:, :5], "b": X.iloc[:, 5:]}
     assert (
