@@ -59,9 +59,11 @@ void power_less_constant(Eigen::Ref<Vector> values, double constant, unsigned de
 }  // namespace
 
 KernelLane::KernelLane(const LaneConfig& config, Fold given, bool defers_scores)
-    : RowLane(config, std::move(given)), rows_(defers_scores ? fold.n_train : fold.size()) {
+    : RowLane(config, std::move(given)),
+      rows_(defers_scores ? fold.n_train : fold.size()),
+      keeps_source_(config.for_final_model || defers_scores) {
   const Index train = fold.n_train;
-  samples = {rows_ + (config.for_final_model || defers_scores ? train : 0), train};
+  samples = {rows_ + (keeps_source_ ? train : 0), train};
   variables = config.direct_kernel ? Space{rows_, train} : Space{rows_ + train, train, rows_};
   if (defers_scores) scored = train;
 }
@@ -75,7 +77,7 @@ bool KernelLane::serve() {
   for (Index i = 0; i < request.count; ++i) {
     if (forward && !direct) {
       std::copy_n(input(i), samples.length, output(i));
-    } else if (!direct || (forward && samples.length > rows_)) {
+    } else if (!direct || (forward && keeps_source_)) {
       std::copy_n(input(i), fold.n_train, output(i) + rows_);
     }
   }

@@ -29,6 +29,8 @@ class KernelLane : public RowLane {
  private:
   /// The rows of K that a product gives.
   Index rows_;
+  /// Whether a sample vector ends with the vector that K maps to it.
+  bool keeps_source_;
 };
 
 /// Replaces inner products with the model's kernel less a constant, which centring removes anyway.
