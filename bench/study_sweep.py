@@ -15,19 +15,14 @@ import warnings
 import numpy as np
 from harness import print_header, print_row, ratio
 from study_cells import CALLS, SHAPES, Study
-from sweep import show, timed
-from sweep_cells import random_shapes
+from sweep import add_shape_arguments, chosen_shapes, show, timed
 
 
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("calls", nargs="*", help="names or patterns; all by default")
     parser.add_argument("--list", action="store_true", help="print the calls and stop")
-    parser.add_argument(
-        "--shapes", nargs="*", default=list(SHAPES), help=f"among {SHAPES}, or as 200x5000"
-    )
-    parser.add_argument("--random", type=int, default=0, help="add this many random shapes")
-    parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+    add_shape_arguments(parser, SHAPES)
     parser.add_argument("--repeats", type=int, default=3, help="times to make each call")
     parser.add_argument("--limit", type=float, default=20, help="seconds before we stop a call")
     parser.set_defaults(seconds=0)  # a second call could find the first one's work kept
@@ -37,10 +32,9 @@ def main():
     if args.list:
         print(*names, sep="\n")
         return
-    shapes = [SHAPES.get(name) or tuple(map(int, name.split("x"))) for name in args.shapes]
     harness.print_setup()
     print_header("call", "shape", "from arrays", "from frames", "beside", "its time", "ours / its")
-    for n, p in [*shapes, *random_shapes(args.random, args.seed).values()]:
+    for n, p in chosen_shapes(args, SHAPES).values():
         with_arrays, with_frames = Study(n, p, frames=False), Study(n, p, frames=True)
         for name in names:
             trials = []

@@ -209,17 +209,32 @@ def growth(cells, args):
         print_row(cell.feature, shape, show(base), *columns)
 
 
+def add_shape_arguments(parser, named_shapes):
+    parser.add_argument(
+        "--shapes",
+        nargs="*",
+        default=list(named_shapes),
+        help=f"among {named_shapes}, or as 200x5000",
+    )
+    parser.add_argument("--random", type=int, default=0, help="add this many random shapes")
+    parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+
+
+def chosen_shapes(args, named_shapes):
+    """The rows and columns of each shape that the command line asks for, by its name."""
+    shapes = {
+        name: named_shapes.get(name) or tuple(map(int, name.split("x"))) for name in args.shapes
+    }
+    return shapes | random_shapes(args.random, args.seed)
+
+
 def main():
     modes = {mode.__name__: mode for mode in (speed, operators, threads, memory, growth)}
     parser = harness.parser(__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("features", nargs="*", help="names or patterns; all by default")
     parser.add_argument("--list", action="store_true", help="print the features and stop")
-    parser.add_argument(
-        "--shapes", nargs="*", default=list(SHAPES), help=f"among {list(SHAPES)}, or as 200x5000"
-    )
-    parser.add_argument("--random", type=int, default=0, help="add this many random shapes")
-    parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+    add_shape_arguments(parser, SHAPES)
     parser.add_argument("--seconds", type=float, default=0.3, help="time spent repeating a call")
     parser.add_argument("--limit", type=float, default=20, help="seconds before we stop our call")
     parser.add_argument("--threads", type=int, default=2)
@@ -234,8 +249,7 @@ def main():
     if args.list:
         print(*features, "import", sep="\n")
         return
-    shapes = {name: SHAPES.get(name) or tuple(map(int, name.split("x"))) for name in args.shapes}
-    shapes |= random_shapes(args.random, args.seed)
+    shapes = chosen_shapes(args, SHAPES)
     cells = [(name, Cell(feature, *size)) for name, size in shapes.items() for feature in features]
     harness.print_setup()
     modes[args.mode]([(name, cell) for name, cell in cells if cell.is_possible], args)
