@@ -18,6 +18,7 @@ constexpr std::size_t kHugePage = 2 << 20, kLarge = kHugePage * 3 / 2;
 }  // namespace
 
 bool can_hold(double bytes, const std::string& root) {
+  if (bytes < 2 * kBudget) return true;  // Reading the limits would slow a small fit.
   // A control group grants any allocation, and kills the process once the pages are touched.
   if (bytes > 1e15 || bytes > physical_memory() || bytes > cgroup_memory_limit(root)) return false;
   // Untouched pages cost nothing, and the attempt meets any limit on the address space.
@@ -28,7 +29,7 @@ bool can_hold(double bytes, const std::string& root) {
 }
 
 void require_memory(double bytes, const std::string& what, const std::string& advice) {
-  if (bytes < 2 * kBudget || can_hold(bytes)) return;
+  if (can_hold(bytes)) return;
   char size[64];
   std::snprintf(size, sizeof size, "%.1f GB", bytes / 1e9);
   throw TooLargeError(what + " would need " + size +
