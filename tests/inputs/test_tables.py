@@ -103,6 +103,18 @@ def test_other_copies_and_counters_are_named():
     assert "counter" not in notes(regressor, X.rank(), y)
 
 
+@pytest.mark.parametrize("response", [0, 1, 150, 299])
+@pytest.mark.parametrize("slope", [1e-3, -40])
+def test_a_copy_of_one_among_many_responses_is_named(response, slope):
+    Y = np.random.default_rng(1).normal(size=(40, 300))
+    Y[:20, 0] = 2  # constant in the first rows
+    Y[:8, 1] = Y[:8, 2]  # like another in the first rows
+    copy = (slope * (Y[:, response] + 0.3)).astype(np.float32)
+    assert "codes, in column 'mg', so" in notes(regressor, X.assign(mg=copy), Y)
+    copy[25] += slope
+    assert "copy" not in notes(regressor, X.assign(mg=copy), Y)
+
+
 @pytest.mark.parametrize("argument", ["y", "groups"])
 @pytest.mark.parametrize(
     ("usual", "slip"), [("case", "case "), ("a b", "a\N{NO-BREAK SPACE}b"), (1, "1"), (1.0, "1")]

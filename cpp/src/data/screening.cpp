@@ -12,27 +12,69 @@ namespace {
 // With fewer rows, these patterns arise by chance.
 constexpr Index kFewestScreened = 8;
 constexpr Index kFewestCounted = 12;
+// Allows for a copy that was stored in single precision.
+constexpr double kCopyTolerance = 1e-6;
 
 std::uint64_t hash_of(double value) {
   return Random::mix(std::bit_cast<std::uint64_t>(value + 0.0));
 }
 
-// The columns that are a + b y with b not zero. `low` and `high` are rows where y differs. The
-// tolerance allows for a copy that was stored in single precision.
-void add_linear_copies(const Table& x, const auto& y, Rows rows, Code low, Code high,
-                       std::vector<Index>& copies) {
-  const auto fits = [&](Index col, Code row, double share) {
-    const double start = entry(x, low, col), range = entry(x, high, col) - start;
-    return range != 0 && std::abs(entry(x, row, col) - start - share * range) <=
-                             1e-6 * std::abs(range) * (1 + std::abs(share));
-  };
-  std::vector<Index> left(x.cols);
-  std::iota(left.begin(), left.end(), 0);
-  for (auto row = rows.rbegin(); row != rows.rend() && !left.empty(); ++row) {
-    const double share = (y(*row) - y(low)) / (y(high) - y(low));
-    std::erase_if(left, [&](Index col) { return !fits(col, *row, share); });
+// A number made from the first rows, which is the same for v and a + b v. It is -1 if v is constant
+// in those rows.
+double affine_invariant(const auto& v, Rows rows) {
+  const double first = v(rows[0]);
+  double sum = 0, least = 0, most = 0;
+  for (Index k = 1; k < kFewestScreened; ++k) {
+    const double change = v(rows[k]) - first;
+    sum += change * (1.0 / (k + 1));
+    least = std::min(least, change);
+    most = std::max(most, change);
   }
-  copies.insert(copies.end(), left.begin(), left.end());
+  return most > least ? std::abs(sum) / (most - least) : -1;
+}
+
+// Whether x is a + b y with b not zero. `low` and `high` are rows where y differs.
+bool is_linear_copy(const auto& x, const auto& y, Rows rows, Code low, Code high) {
+  const double start = x(low), range = x(high) - start;
+  return range != 0 && std::all_of(rows.rbegin(), rows.rend(), [&](Code row) {
+           const double share = (y(row) - y(low)) / (y(high) - y(low));
+           return std::abs(x(row) - start - share * range) <=
+                  kCopyTolerance * std::abs(range) * (1 + std::abs(share));
+         });
+}
+
+// The columns that copy a numeric response. Each is compared only with the responses that have
+// about its invariant, since all pairs of thousands would take longer than the fits.
+std::vector<Index> linear_copies(const Dataset& data, Rows rows) {
+  struct Response {
+    double invariant;
+    Index index;
+    Code low, high;
+  };
+  const auto y_matrix = data.y_matrix();
+  const auto response = [&](Index k) { return [&, k](Code row) { return y_matrix(row, k); }; };
+  std::vector<Response> varying;
+  for (Index k = 0; k < data.responses; ++k) {
+    const auto y = response(k);
+    auto ends = std::ranges::minmax(rows.first(kFewestScreened), {}, y);
+    if (y(ends.min) == y(ends.max)) ends = std::ranges::minmax(rows, {}, y);
+    if (y(ends.min) < y(ends.max))
+      varying.push_back({affine_invariant(y, rows), k, ends.min, ends.max});
+  }
+  std::ranges::sort(varying, {}, &Response::invariant);
+  constexpr double kReach = 20 * kCopyTolerance;  // more than the tolerance can move an invariant
+  std::vector<Index> copies;
+  for (Index col = 0; !varying.empty() && col < data.x.cols; ++col) {
+    const auto x = [&](Code row) { return entry(data.x, row, col); };
+    const double own = affine_invariant(x, rows);
+    auto other = std::ranges::lower_bound(varying, own - kReach, {}, &Response::invariant);
+    for (; other != varying.end() && other->invariant <= own + kReach; ++other) {
+      if (!is_linear_copy(x, response(other->index), rows, other->low, other->high)) continue;
+      copies.push_back(col);
+      break;
+    }
+  }
+  return copies;
 }
 
 // Whether the column varies, but not within any class. `firsts` holds a row of each class, or -1.
@@ -43,26 +85,14 @@ bool follows_classes(const Dataset& data, Rows rows, Index col, Rows firsts) {
          std::ranges::any_of(firsts, [&](Code row) { return row >= 0 && at(row) != at(rows[0]); });
 }
 
-std::vector<Index> response_copies(const Dataset& data, Rows rows) {
+std::vector<Index> class_copies(const Dataset& data, Rows rows) {
   std::vector<Index> copies;
-  if (data.has_classes()) {
-    if (std::ssize(rows) < 2 * data.classes) return copies;
-    Codes firsts(data.classes, -1);
-    for (Code row : rows) firsts[data.labels[row]] = row;
-    for (Index col = 0; col < data.x.cols; ++col) {
-      if (follows_classes(data, rows, col, firsts)) copies.push_back(col);
-    }
-    return copies;
+  if (std::ssize(rows) < 2 * data.classes) return copies;
+  Codes firsts(data.classes, -1);
+  for (Code row : rows) firsts[data.labels[row]] = row;
+  for (Index col = 0; col < data.x.cols; ++col) {
+    if (follows_classes(data, rows, col, firsts)) copies.push_back(col);
   }
-  for (Index response = 0; response < data.responses; ++response) {
-    const auto y = [&](Code row) { return data.y_matrix()(row, response); };
-    // With thousands of responses, a search of every row would take longer than the rest.
-    auto ends = std::ranges::minmax(rows.first(kFewestScreened), {}, y);
-    if (y(ends.min) == y(ends.max)) ends = std::ranges::minmax(rows, {}, y);
-    if (y(ends.min) < y(ends.max)) add_linear_copies(data.x, y, rows, ends.min, ends.max, copies);
-  }
-  std::ranges::sort(copies);
-  copies.erase(std::unique(copies.begin(), copies.end()), copies.end());
   return copies;
 }
 
@@ -109,7 +139,7 @@ Suspects Data::suspects() const {
   if (!data.predictors || std::ssize(rows) < kFewestScreened) return found;
   Team team(1, {});
   found.far_rows = far_rows(data.predictors->scan(team).squared_distances, rows);
-  found.response_copies = response_copies(data, rows);
+  found.response_copies = data.has_classes() ? class_copies(data, rows) : linear_copies(data, rows);
   for (Index col = 0; data.rows >= kFewestCounted && col < data.x.cols; ++col) {
     if (is_counter(data.x, col)) found.counters.push_back(col);
   }
