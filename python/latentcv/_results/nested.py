@@ -1,6 +1,5 @@
 """The result of nested cross-validation."""
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._data.arrays import column_titles, read_only
-from .._support.exceptions import warn
 from .._support.types import Array, Floats, Rows
-from .base import Result, cached_table, masked
+from .base import cached_table, masked
 from .flat import CVResult
 from .held_out_scores import HeldOutScores, HeldOutScoresSource, OuterFold
 from .importance import Importance, ImportanceSource
@@ -23,13 +21,14 @@ from .outliers import misclassified, unusual_samples
 from .permutation import PermutationTest
 from .predictions import HeldOutPredictions, cross_count, response_index
 from .ranking import Ranking, rank_recipes
+from .refits import ResultWithRefits
 from .sizes import size_of
 from .statuses import NO_MODEL
 from .uncertainty import NoIntervalError, Uncertainty, check_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NestedCVResult(Result):
+class NestedCVResult(ResultWithRefits):
     """How well choosing and fitting a model, taken together, predict samples that neither saw.
 
     The object is immutable.
@@ -60,28 +59,6 @@ class NestedCVResult(Result):
             read_only(self.permutation.null)
         if self._null_stability is not None and not self._selects_variables:
             object.__setattr__(self, "_null_stability", None)  # it would only keep X alive
-
-    def _state(self) -> dict[str, Any]:
-        """Make the refits first, since neither X nor the callbacks are stored."""
-        self._refit_together()
-        try:
-            importance = self._resolve_importance()
-        except Exception as error:
-            importance = Importance(unavailable=f"Importance was not stored: {error}", lost=True)
-        try:
-            null = self._resolve_null_stability()
-        except Exception as error:
-            null = NullStability()
-            if not importance.lost:
-                warn(f"stability_null was not stored: {error}")
-        try:
-            scores = self._resolve_held_out_scores()
-        except Exception as error:
-            scores = HeldOutScores(unavailable=f"The held-out scores were not stored: {error}")
-            if not importance.lost:
-                warn(str(scores.unavailable))
-        refits = {"_importance": importance, "_null_stability": null, "_held_out_scores": scores}
-        return super()._state() | refits
 
     @cached_property
     def _outcome(self) -> NestedOutcome:
@@ -525,47 +502,8 @@ class NestedCVResult(Result):
         position = self._candidates[self._refitted, 0]
         return size_of(self.settings.configurations[position]) != "all"
 
-    def _refit_together(self) -> None:
-        """Share the refits of the importance and the held-out scores, if neither is known yet."""
-        source = self._held_out_scores
-        if source is None or isinstance(source, HeldOutScores):
-            return
-        if isinstance(self._importance, Importance):
-            return
-        # After a failure each is tried alone, so that one does not take the other with it.
-        with contextlib.suppress(Exception):
-            importance, scores = source.importance_and_scores(self._folds_with_model())
-            object.__setattr__(self, "_importance", importance)
-            object.__setattr__(self, "_held_out_scores", scores)
-
-    def _resolve_null_stability(self) -> NullStability:
-        source = self._null_stability or NullStability()
-        if not isinstance(source, NullStability):
-            source = source.null_stability(self._training_sets())
-            object.__setattr__(self, "_null_stability", source)
-        return source
-
-    def _resolve_importance(self) -> Importance:
-        source = self._importance or Importance(unavailable="This result holds no importance.")
-        if not isinstance(source, Importance):
-            source = source.importance(self._training_sets())
-            object.__setattr__(self, "_importance", source)  # X goes with the last such source
-        return source
-
-    def _resolve_held_out_scores(self) -> HeldOutScores:
-        source = self._held_out_scores or HeldOutScores(
-            unavailable="This result was saved by an earlier version, without held-out scores."
-        )
-        if not isinstance(source, HeldOutScores):
-            source = source.held_out_scores(self._folds_with_model())
-            object.__setattr__(self, "_held_out_scores", source)
-        return source
-
     def _folds_with_model(self) -> Iterator[OuterFold]:
         has_model = ~np.isin(self._outcome.status[self._outer, self._chosen], NO_MODEL)
         positions, splits = self._candidates[self._chosen, 0].tolist(), self.splits
         for fold in np.flatnonzero(has_model).tolist():
             yield OuterFold(*splits[fold], positions[fold])
-
-    def _training_sets(self) -> Iterator[Rows]:
-        return (fold.train for fold in self._folds_with_model())
