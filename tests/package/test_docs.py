@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import latentcv as lcv
-import matplotlib
 import pytest
 from latentcv._core import METRICS
 from matplotlib import pyplot
@@ -20,7 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::latentcv.LatentCVWarning")
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
-    matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     yield
     pyplot.close("all")
