@@ -14,6 +14,7 @@ import warnings
 
 import numpy as np
 from harness import print_header, print_row, ratio
+from matplotlib import pyplot
 from study_cells import CALLS, SHAPES, Study
 from sweep import add_shape_arguments, chosen_shapes, show, timed
 
@@ -42,6 +43,7 @@ def main():
                 ours, beside, other = CALLS[name](with_arrays)
                 calls = ours, CALLS[name](with_frames)[0], other
                 trials.append([timed(call, args)[0] for call in calls])
+                pyplot.close("all")
             arrays, frames, theirs = np.min(trials, axis=0)
             times = show(arrays), show(frames), beside, show(theirs), ratio(arrays / theirs)
             print_row(name, f"{n} x {p}", *times)
