@@ -9,6 +9,7 @@ Import this module before NumPy. To add jobs to `targets.py`, put a file named `
 """
 
 import argparse
+import itertools
 import os
 import platform
 import sys
@@ -84,18 +85,21 @@ def matches(name, patterns):
 
 
 def best_time(call, budget):
-    """The shortest of as many calls as fit in `budget` seconds (at least one), and the answer.
+    """The shortest of as many calls as fit in `budget` seconds, and the answer.
 
-    The shortest, because other processes and cold caches only ever add time.
+    The shortest, because other processes and cold caches only ever add time. A call of a few
+    seconds or less is made at least three times, since the first use of new memory can take
+    longer than the work. With no budget, the call is made once.
     """
     deadline = time.perf_counter() + budget
     best = np.inf
-    while True:
+    for calls in itertools.count(1):
         start = time.perf_counter()
         answer = call()
         end = time.perf_counter()
         best = min(best, end - start)
-        if end + best > deadline:
+        is_warm = calls >= 3 or best > 5 or not budget
+        if is_warm and end + best > deadline:
             return best, answer
 
 
